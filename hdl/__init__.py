@@ -1,0 +1,1 @@
+"""Amaranth components. They read models and never train."""

@@ -1,0 +1,64 @@
+"""What every core looks like from outside, and how to get one for a model."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Literal
+
+from amaranth.hdl import Shape
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from svmgate.models.model import Model
+from svmgate.models.packing import Packing, whole_bytes
+
+Family = Literal["ice40", "ecp5"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A core's size without synthesis, and the clocks between its results."""
+
+    cells: int
+    brams: int
+    dsps: int
+    interval: float
+
+
+class Core(wiring.Component):
+    """A classifier between two streams. Each packet in gives exactly one packet out, in order.
+
+    `i` carries the beats of `packing`. `o` carries `answer_beats` answers of shape `answer`, extended
+    to whole bytes, with `error` set where the packet in had the wrong length. With both streams
+    flowing, a result leaves every `interval` clocks on average, and no row takes more than `patience`.
+    """
+
+    def __init__(
+        self,
+        packing: Packing,
+        answer: Shape,
+        *,
+        interval: float,
+        patience: int,
+        answer_beats: int = 1,
+        ports: dict[str, Any] | None = None,
+    ) -> None:
+        self.packing = packing
+        self.answer = answer
+        self.answer_beats = answer_beats
+        self.interval = interval
+        self.patience = patience
+        beat = data.StructLayout({"data": packing.bits, "last": 1})
+        result = data.StructLayout({"data": whole_bytes(answer.width), "last": 1, "error": 1})
+        super().__init__(
+            {"i": In(stream.Signature(beat)), "o": Out(stream.Signature(result)), **(ports or {})}
+        )
+
+
+def build_core(model: Model) -> Core:
+    """The model's core, as an Amaranth component."""
+    return import_module(f"svmgate.hdl.{model.machine.kind}").build(model)
+
+
+def estimate(model: Model, family: Family = "ice40") -> Estimate:
+    """The size of `build_core(model)` in the family's logic cells, block RAMs and multipliers."""
+    return import_module(f"svmgate.hdl.{model.machine.kind}").estimate(model, family)

@@ -1,0 +1,1 @@
+"""Arithmetic, encoders, training and import. Nothing here imports Amaranth."""

@@ -1,0 +1,1 @@
+"""Ternary EVP codes: the encoder, the `evp` engine and the index."""

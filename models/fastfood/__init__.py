@@ -1,0 +1,1 @@
+"""Random Fourier features from Hadamard transforms."""

@@ -1,0 +1,1 @@
+"""The `lns` engine: SVMs that multiply by adding logarithms."""

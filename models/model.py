@@ -1,0 +1,128 @@
+"""The one model type: a schema, a machine of integer tables, and what its answers mean."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from svmgate.models.arrays import Array, Floats, Ints, map_rows
+from svmgate.models.errors import BadInput
+from svmgate.models.files import PathLike
+from svmgate.models.schema import Schema
+from svmgate.models.settings import CoreOptions, Values, parse
+
+Task = Literal["classification", "regression", "anomaly", "search"]
+Label = bool | int | float | str
+
+# Cells handled at a time, so that intermediate arrays stay in the processor's cache.
+CHUNK_CELLS = 1 << 17
+
+
+class Machine:
+    """An engine's integer tables and their golden model. Subclasses are frozen dataclasses.
+
+    `kind` is the tag in model files and the name of the module in `svmgate.hdl` that builds the core.
+    """
+
+    kind: ClassVar[str]
+    engine: ClassVar[str]
+
+    def predict(self, levels: Ints) -> Ints:
+        """What the core answers for each row: a class index, an integer value, or several ids."""
+        raise NotImplementedError
+
+
+class Reference:
+    """The floating-point model that a machine approximates. Subclasses are frozen dataclasses."""
+
+    kind: ClassVar[str]
+
+    def predict(self, real: Floats) -> Array:
+        """A class index, or a value in the user's units, for each row of unrounded levels."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a core's answer means: an index into `labels`, or the value `offset + step * answer`."""
+
+    task: Task = "classification"
+    labels: tuple[Label, ...] = ()
+    offset: float = 0.0
+    step: float = 1.0
+    column: str | None = None
+
+    @cached_property
+    def _labels(self) -> Array:
+        return np.array(self.labels)
+
+    def decode(self, answers: Array) -> Array:
+        """The user's labels or values for a core's answers."""
+        if self.task == "regression":
+            return self.offset + self.step * answers
+        return self._labels[answers] if self.labels else answers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A frozen classifier. `predict` and the generated core read the same tables.
+
+    `settings` are the engine's settings as training resolved them. `notes` holds JSON values that
+    describe the model, such as its scores; they never affect an answer.
+    """
+
+    schema: Schema
+    machine: Machine
+    output: Output
+    reference: Reference | None = None
+    options: CoreOptions = field(default_factory=CoreOptions)
+    settings: dict[str, Any] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def engine(self) -> str:
+        return self.machine.engine
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.output.labels
+
+    def answers(self, X: Any) -> Ints:
+        """The core's raw answer for each row."""
+        return self._map(X, lambda real: self.machine.predict(self.schema.quantise(real)))
+
+    def predict(self, X: Any) -> Array:
+        """Bit for bit what the hardware answers, as the user's labels or in the user's units."""
+        return self.output.decode(self.answers(X))
+
+    def predict_float(self, X: Any) -> Array:
+        """What the floating-point model answers."""
+        if self.reference is None:
+            raise BadInput("this model holds no floating-point model")
+        answers = self._map(X, self.reference.predict)
+        return answers if self.output.task == "regression" else self.output.decode(answers)
+
+    def with_options(self, values: Values | None) -> "Model":
+        """The same model with other options for its core, such as `lanes`."""
+        return replace(self, options=parse(CoreOptions, vars(self.options) | dict(values or {})))
+
+    def with_notes(self, **notes: Any) -> "Model":
+        return replace(self, notes=self.notes | notes)
+
+    def save(self, path: PathLike) -> None:
+        """Write a safetensors file that `svmgate.load` opens."""
+        from svmgate.models.storage import save
+
+        save(self, path)
+
+    def __repr__(self) -> str:
+        answer = f"{len(self.labels)} classes" if self.labels else self.output.task
+        return f"<svmgate.Model: {self.engine}, {len(self.schema.features)} features, {answer}>"
+
+    def _map(self, X: Any, function: Any) -> Array:
+        table = self.schema.align(X)
+        chunk = max(CHUNK_CELLS // len(self.schema.features), 1)
+        return map_rows(
+            lambda rows: function(self.schema.real(replace(table, values=rows))), table.values, chunk
+        )

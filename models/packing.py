@@ -1,0 +1,58 @@
+"""Where each feature sits in the beats of a packet."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from svmgate.models.arrays import Array, Ints
+from svmgate.models.schema import Schema
+
+
+def whole_bytes(bits: int) -> int:
+    """The `tdata` width that holds `bits`: AXI4-Stream counts in bytes."""
+    return max(-(-bits // 8), 1) * 8
+
+
+@dataclass(frozen=True)
+class Packing:
+    """Features in order, `per_beat` to a beat, the first in the lowest bits.
+
+    A slot is as wide as the widest feature that uses it. Cores ignore bits outside the fields.
+    """
+
+    schema: Schema
+    per_beat: int = 1
+
+    @property
+    def beats(self) -> int:
+        return -(-len(self.schema.features) // self.per_beat)
+
+    @cached_property
+    def slot_widths(self) -> list[int]:
+        return [int(self.schema.widths[slot :: self.per_beat].max()) for slot in range(self.per_beat)]
+
+    @cached_property
+    def slot_positions(self) -> list[int]:
+        return np.cumsum([0, *self.slot_widths[:-1]]).tolist()
+
+    @property
+    def bits(self) -> int:
+        """The width of `tdata`."""
+        return whole_bytes(sum(self.slot_widths))
+
+    def place(self, feature: int) -> tuple[int, int]:
+        """The beat and the lowest bit of a feature."""
+        beat, slot = divmod(feature, self.per_beat)
+        return beat, self.slot_positions[slot]
+
+    def pack(self, levels: Ints) -> Array:
+        """Bytes of shape (rows, beats, bits / 8), each beat little-endian."""
+        packed = np.zeros((len(levels), self.beats, self.bits // 8), dtype=np.uint8)
+        for index, feature in enumerate(self.schema.features):
+            beat, position = self.place(index)
+            # Flipping the top bit turns a level into a two's-complement word.
+            word = (levels[:, index] ^ -feature.low) << position % 8
+            for byte in range(position // 8, (position + feature.width + 7) // 8):
+                packed[:, beat, byte] |= (word >> 8 * (byte - position // 8)).astype(np.uint8)
+        return packed

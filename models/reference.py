@@ -1,0 +1,67 @@
+"""Floating-point SVMs over unrounded levels."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from svmgate.models.arrays import Array, Floats
+from svmgate.models.expansion import Expansion
+from svmgate.models.model import Reference
+
+Kernel = Literal["rbf", "poly", "sigmoid"]
+
+# Kernel values held at a time.
+KERNEL_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class LinearReference(Reference):
+    """A linear model whose weights apply to `real - centre`."""
+
+    kind: ClassVar[str] = "linear"
+
+    centre: Floats
+    expansion: Expansion
+
+    def predict(self, real: Floats) -> Array:
+        return self.expansion.predict(real - self.centre)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelReference(Reference):
+    """A kernel machine whose `vectors` live in the space `(real - centre) * scale`.
+
+    A two-dimensional `scale` is a projection: `(real - centre) @ scale + shift`.
+    """
+
+    kind: ClassVar[str] = "kernel"
+
+    centre: Floats
+    scale: Floats
+    vectors: Floats
+    expansion: Expansion
+    gamma: float
+    kernel: Kernel = "rbf"
+    coef0: float = 0.0
+    degree: int = 3
+    shift: Floats | None = None
+
+    def transform(self, real: Floats) -> Floats:
+        centred = real - self.centre
+        points = centred * self.scale if self.scale.ndim == 1 else centred @ self.scale
+        return points if self.shift is None else points + self.shift
+
+    def kernel_values(self, real: Floats) -> Floats:
+        """Rows by support vectors."""
+        points = self.transform(real)
+        products = points @ self.vectors.T
+        if self.kernel == "rbf":
+            squares = (points**2).sum(axis=1)[:, None] + (self.vectors**2).sum(axis=1)
+            return np.exp(-self.gamma * np.maximum(squares - 2 * products, 0))
+        products = self.gamma * products + self.coef0
+        return products**self.degree if self.kernel == "poly" else np.tanh(products)
+
+    def predict(self, real: Floats) -> Array:
+        parts = np.array_split(real, len(real) * len(self.vectors) // KERNEL_CELLS + 1)
+        return np.concatenate([self.expansion.predict(self.kernel_values(part)) for part in parts])

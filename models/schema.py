@@ -1,0 +1,152 @@
+"""How the host turns a row into the integers that a core takes.
+
+A *word* is what travels on the wire: `round((x - offset) / step)`, saturated to its field. A *level*
+is that word counted from the field's lowest value, so engines see unsigned integers only.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from svmgate.models.arrays import Floats, Ints
+from svmgate.models.errors import BadInput
+from svmgate.models.lns.arithmetic import LnsFormat
+from svmgate.models.table import Table
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One field of a core's input, computed from column number `column`.
+
+    `codes` maps a categorical column's words to values. `fill` is the value taken for a missing cell
+    and for a category that `codes` lacks. A feature that `marks_missing` is 1 for a missing cell.
+    """
+
+    name: str
+    column: int
+    width: int
+    signed: bool = False
+    offset: float = 0.0
+    step: float = 1.0
+    fill: float = 0.0
+    codes: dict[str, int] | None = None
+    marks_missing: bool = False
+
+    @property
+    def low(self) -> int:
+        """The lowest word of the field."""
+        return -(1 << (self.width - 1)) if self.signed else 0
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a model takes and the features made of them.
+
+    With `log_format`, `(x - offset) / step` is sent as an LNS word, not rounded to an integer.
+    """
+
+    columns: tuple[str, ...]
+    features: tuple[Feature, ...]
+    named: bool = False
+    log_format: LnsFormat | None = None
+
+    @cached_property
+    def widths(self) -> Ints:
+        """Each feature's width in bits."""
+        return np.array([f.width for f in self.features], dtype=np.int64)
+
+    @cached_property
+    def _fields(self) -> Floats:
+        return np.array([(f.offset, f.step, f.low, f.fill) for f in self.features], dtype=float).T.copy()
+
+    @cached_property
+    def _sources(self) -> Ints | slice:
+        sources = [f.column for f in self.features]
+        return slice(None) if sources == list(range(len(self.columns))) else np.array(sources)
+
+    @cached_property
+    def _markers(self) -> list[int]:
+        return [index for index, f in enumerate(self.features) if f.marks_missing]
+
+    @cached_property
+    def categories(self) -> dict[int, tuple[str, ...]]:
+        """The words known in each categorical column."""
+        known: dict[int, tuple[str, ...]] = {}
+        for feature in self.features:
+            if feature.codes is not None:
+                known[feature.column] = (*known.get(feature.column, ()), *feature.codes)
+        return known
+
+    def align(self, data: Any) -> Table:
+        """The model's columns of `data`: by name where both have names, else by position."""
+        table = Table.of(data)
+        if self.named and table.names is not None and table.names != self.columns:
+            position = {name: index for index, name in enumerate(table.names)}
+            if absent := [name for name in self.columns if name not in position]:
+                raise BadInput(f"the data lacks {len(absent)} of the model's columns, first {absent[0]!r}")
+            table = table.select([position[name] for name in self.columns])
+        if table.values.shape[1] != len(self.columns):
+            raise BadInput(f"the model takes {len(self.columns)} columns; got {table.values.shape[1]}")
+        for column in table.categories.keys() - self.categories.keys():
+            raise BadInput(f"column {self.columns[column]!r} must hold numbers; got text")
+        return table
+
+    def real(self, data: Any) -> Floats:
+        """Levels before rounding and saturation: what the float model sees."""
+        table = self.align(data)
+        offset, step, low, fill = self._fields
+        values = table.values[:, self._sources]
+        missing = np.isnan(values)
+        values = np.where(missing, fill, values)
+        if self._markers:
+            values[:, self._markers] = missing[:, self._markers]
+        if self.categories:
+            for index, feature in enumerate(self.features):
+                if feature.codes is not None:
+                    words, cells = _words(table, feature.column)
+                    codes = [feature.codes.get(word, feature.fill) for word in words]
+                    values[:, index] = np.array([*codes, feature.fill])[cells]
+        values -= offset
+        values /= step
+        values -= low
+        return values
+
+    def quantise(self, real: Floats) -> Ints:
+        """Round and saturate what `real` gave."""
+        if self.log_format:
+            return self.log_format.encode(real)
+        return np.minimum(np.maximum(np.rint(real), 0), (1 << self.widths) - 1).astype(np.int64)
+
+    def levels(self, data: Any) -> Ints:
+        """What a machine takes: rows by features, each from 0 to 2**width - 1."""
+        return self.quantise(self.real(data))
+
+    def surprises(self, data: Any) -> dict[str, int]:
+        """Count the cells that were missing, of an unseen category, or outside their field."""
+        table = self.align(data)
+        unseen = 0
+        for column, known in self.categories.items():
+            words, cells = _words(table, column)
+            unseen += int(np.array([word not in known for word in words] + [False])[cells].sum())
+        real = self.real(table)
+        if self.log_format:
+            outside = np.abs(real) > self.log_format.largest
+        else:
+            outside = np.rint(real) != self.quantise(real)
+        return {
+            "missing": int(np.isnan(table.values).sum()),
+            "unseen": unseen,
+            "saturated": int(outside.sum()),
+        }
+
+
+def _words(table: Table, column: int) -> tuple[tuple[str, ...], Ints]:
+    """A column's words, and each cell's index into them (-1 where missing)."""
+    cells = table.values[:, column]
+    if column in table.categories:
+        return table.categories[column], np.nan_to_num(cells, nan=-1).astype(np.int64)
+    # A few rows of a categorical column may all look like numbers.
+    numbers, index = np.unique(cells, return_inverse=True)
+    return tuple(f"{number:.15g}" for number in numbers), np.where(np.isnan(cells), -1, index)

@@ -1,0 +1,51 @@
+"""`--set KEY=VALUE` pairs, checked against the dataclass that declares them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from svmgate.models.errors import BadInput
+
+Values = Mapping[str, Any]
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class CoreOptions:
+    """Choices that change a core but never its answers.
+
+    `lanes` is the number of rows that a kernel machine works on at once; None fills the device.
+    `reload` makes the tables writable through a bus.
+    """
+
+    lanes: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None
+    reload: bool = False
+
+
+def keys(declaration: Any) -> list[str]:
+    """The setting names of a dataclass."""
+    return [entry.name for entry in fields(declaration)]
+
+
+def check_keys(values: Values, known: list[str]) -> None:
+    for key in values:
+        if key not in known:
+            raise BadInput(f"unknown setting {key!r}; the settings here are {', '.join(sorted(set(known)))}")
+
+
+def parse(declaration: type[T], values: Values) -> T:
+    """Build `declaration` from values that may still be text."""
+    check_keys(values, keys(declaration))
+    plain = {key: value.item() if hasattr(value, "item") else value for key, value in values.items()}
+    for key, value in plain.items():
+        try:
+            msgspec.convert({key: value}, declaration, strict=False)
+        except msgspec.ValidationError as error:
+            raise BadInput(
+                f"setting {key} cannot be {value!r}: {str(error).partition(' - at')[0]}"
+            ) from error
+    return msgspec.convert(plain, declaration, strict=False)

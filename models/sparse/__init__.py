@@ -1,0 +1,1 @@
+"""The `sparse` engine: learned support vectors of one LUT each."""

@@ -1,0 +1,1 @@
+"""Simulation of cores against their golden models."""

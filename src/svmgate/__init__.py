@@ -1,0 +1,45 @@
+"""From a data file or a fitted SVM to a verified FPGA classifier.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "models.errors": ["BadInput", "CheckFailed", "DoesNotFit"],
+    "models.model": ["Model"],
+    "models.storage": ["load"],
+    "training": ["train", "train_file"],
+    "conversion": ["convert", "import_file"],
+    "front": ["search"],
+    "flow": ["build"],
+    "hardware": ["core", "estimate", "generate", "simulate", "synthesize"],
+    "deploy": ["bitstream", "flash", "prove"],
+    "host.driver": ["Board"],
+    "estimators": [
+        "Binarizer",
+        "BitvectorClassifier",
+        "EVPClassifier",
+        "EVPEncoder",
+        "Fastfood",
+        "FastfoodClassifier",
+        "LNSClassifier",
+        "SparseClassifier",
+    ],
+    "models.evp.index": ["EVPIndex"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'svmgate' has no attribute {name!r}")
+    return getattr(import_module(f"svmgate.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Files that take a core into a larger design."""
