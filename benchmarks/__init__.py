@@ -1,0 +1,1 @@
+"""Benchmarks. Run one from the checkout with `python -m benchmarks.NAME`."""
