@@ -1,16 +1,13 @@
 """Rows as a file gave them: features, labels, and an account of what was read."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from svmgate.data.columns import Column
 from svmgate.models.arrays import Array, Ints
-from svmgate.models.model import Label
 from svmgate.models.table import Table
-
-TRUTH = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,31 +42,19 @@ def describe(summary: dict[str, Any]) -> list[str]:
     lines = [line + "."]
     lines += [f"Left out column {name!r}: {reason}." for name, reason in summary.get("left_out", {}).items()]
     lines += summary.get("remarks", [])
+    if summary.get("missing"):
+        lines.append(f"Missing cells: {summary['missing']:,}.")
     split = summary.get("split")
     if split and split["kind"] != "shuffled":
         lines.append(f"Scores use held-back {split['kind']}: {split['reason']}.")
     return lines
 
 
-def label_indices(y: Array, labels: Sequence[Label]) -> Ints:
-    """Each label's index in a model's `labels`, or -1.
-
-    The same spelling wins. Failing that, "+1", "1.0" and "True" are the one label whose value is 1.
-    """
-    exact = {str(label): index for index, label in enumerate(labels)}
-    meanings = [_meaning(str(label)) for label in labels]
-
-    def find(word: str) -> int:
-        if word in exact:
-            return exact[word]
-        return meanings.index(_meaning(word)) if meanings.count(_meaning(word)) == 1 else -1
-
-    words, cells = np.unique(np.asarray(y).astype(str), return_inverse=True)
-    return np.array([find(word) for word in words.tolist()], dtype=np.int64)[cells]
-
-
-def _meaning(word: str) -> float | str:
-    try:
-        return float(word.replace(",", "."))
-    except ValueError:
-        return TRUTH.get(word.strip().lower(), word.strip())
+def table_of(columns: list[Column], rows: int, named: bool) -> Table:
+    # The matrix is filled a few rows at a time, so that the writes stay in the cache.
+    values = np.empty((rows, len(columns)))
+    for start in range(0, rows, 4096):
+        for at, column in enumerate(columns):
+            values[start : start + 4096, at] = column.values[start : start + 4096]
+    names = tuple(column.name for column in columns) if named else None
+    return Table(values, names, {at: c.words for at, c in enumerate(columns) if c.words is not None})

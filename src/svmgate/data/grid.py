@@ -1,0 +1,119 @@
+"""What every file format is read into: blocks of cells that have no roles yet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from svmgate.models.arrays import Ints
+from svmgate.models.errors import BadInput
+
+# Rows and cells are limited only where a file is held in memory whole.
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 32_768
+MAX_CELLS = 250_000_000
+MAX_LINE = 4 << 20
+MAX_UNPACKED_BYTES = 4 << 30
+BLOCK_CELLS = 1 << 19
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller knows. A model's `names` and category `words` tell a header from a row of data.
+
+    `indices` are a model's feature numbers, which a few rows of a sparse file do not reveal.
+    """
+
+    whole: bool = True
+    names: frozenset[str] = frozenset()
+    words: frozenset[str] = frozenset()
+    indices: range | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some rows, as one Arrow array a column. `lines` says where a text file or a sheet has them."""
+
+    columns: list[pa.Array]
+    lines: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """An open file. `marks` holds the decimal mark of each column, where the file shows one."""
+
+    width: int
+    blocks: Iterator[Block]
+    names: tuple[str, ...] | None = None
+    marks: dict[int, str] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+    # A LIBSVM file numbers its features.
+    indices: range | None = None
+    # LIBSVM and .npz files keep their labels apart. They come as the last column, with this name.
+    label: str | None = None
+
+    def name(self, column: int) -> str:
+        if self.label and column == self.width - 1:
+            return self.label
+        return self.names[column] if self.names else str(column)
+
+    def find(self, key: str | int, purpose: str) -> int:
+        """The column of this name, or else at this position."""
+        if isinstance(key, str) and (column := self.named(key)) is not None:
+            return column
+        if str(key).removeprefix("-").isdecimal() and -self.width <= int(key) < self.width:
+            return int(key) % self.width
+        choices = f"a position from 0 to {self.width - 1}"
+        if self.names:
+            choices += f" or one of {listed(list(self.names))}"
+        raise BadInput(f"there is no column {key!r} {purpose}; give {choices}")
+
+    def named(self, name: str) -> int | None:
+        """The column of this name, or the only one whose name differs just in case and spacing."""
+        if name == self.label:
+            return self.width - 1
+        if self.names is None:
+            return None
+        if name in self.names:
+            return self.names.index(name)
+        alike = [column for column, own in enumerate(self.names) if folded(own) == folded(name)]
+        return alike[0] if len(alike) == 1 else None
+
+
+def folded(name: str) -> str:
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
+def listed(words: list[str], most: int = 12) -> str:
+    return ", ".join(map(shown, words[:most])) + (", ..." if len(words) > most else "")
+
+
+def shown(text: str) -> str:
+    """A user's text in a message: quoted, short, and free of control characters."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def check_size(rows: int, columns: int) -> None:
+    for count, limit, what in (
+        (columns, MAX_COLUMNS, "columns"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise BadInput(f"it has more than the limit of {limit:,} {what}")
+
+
+def check_unpacked(size: int, limit: int = MAX_UNPACKED_BYTES) -> None:
+    if size > limit:
+        raise BadInput(f"its contents are larger than the limit of {limit >> 20:,} MiB")
+
+
+def strings(cells: list[str] | tuple[str, ...]) -> pa.Array:
+    """An Arrow array of text. `pa.array` would import pandas, which takes a third of a second."""
+    encoded = [cell.encode() for cell in cells]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))

@@ -1,0 +1,170 @@
+"""A file read for a model: its columns are matched to those that the model was trained on."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from svmgate.data.cells import MISSING, clean, spellings
+from svmgate.data.columns import Column, Columns
+from svmgate.data.dataset import Dataset, table_of
+from svmgate.data.formats import open_grid, reading
+from svmgate.data.grid import Block, Grid, Request, folded, listed
+from svmgate.data.labels import label_indices, read_labels
+from svmgate.models.errors import BadInput
+from svmgate.models.files import PathLike
+from svmgate.models.model import Model
+
+
+@dataclass(frozen=True)
+class Match:
+    """Where the file has each of the model's columns, and the label."""
+
+    features: list[int]
+    label: int | None
+
+
+def read_rows(path: PathLike, model: Model, *, label: str | int | None = None) -> Iterator[Dataset]:
+    """The file's rows for `model`, a few thousand at a time, with or without labels.
+
+    A row whose label is missing has "" in `y`, or NaN for regression.
+    """
+    with reading(path):
+        grid, match = _open(path, model, label, whole=False)
+        first = 0
+        for block in grid.blocks:
+            yield _dataset(grid, [block], match, model, first)
+            first += len(block)
+
+
+def read_all(path: PathLike, model: Model, *, label: str | int | None = None) -> Dataset:
+    """All that `read_rows` gives, in one data set."""
+    with reading(path):
+        grid, match = _open(path, model, label, whole=True)
+        return _dataset(grid, grid.blocks, match, model, 0)
+
+
+def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) -> tuple[Grid, Match]:
+    schema = model.schema
+    layout = model.notes.get("data", {}).get("layout", {})
+    first_index = 1 if layout.get("first_index") is None else layout["first_index"]
+    grid = open_grid(
+        path,
+        Request(
+            whole,
+            frozenset(map(folded, schema.columns if schema.named else ())),
+            frozenset(chain(map(str, model.labels), *schema.categories.values())),
+            range(first_index, first_index + len(schema.columns)),
+        ),
+    )
+    if (block := next(grid.blocks, None)) is None:
+        raise BadInput("it has no rows of data")
+    grid = replace(grid, blocks=chain([block], grid.blocks))
+    given = grid.find(label, "to take as the label") if label is not None else None
+    given = grid.width - 1 if given is None and grid.label else given
+    if schema.named and grid.names:
+        return grid, _by_name(grid, block, model, given)
+    return grid, _by_position(grid, block, model, layout, given)
+
+
+def _by_name(grid: Grid, block: Block, model: Model, label: int | None) -> Match:
+    exact = {name: at for at, name in enumerate(grid.names or ())}
+    found = [exact[name] if name in exact else grid.named(clean(name)) for name in model.schema.columns]
+    features = [at for at in found if at is not None]
+    if absent := [name for name, at in zip(model.schema.columns, found, strict=True) if at is None]:
+        raise BadInput(f"it lacks {len(absent)} of the model's {len(found)} columns: {listed(absent, 6)}")
+    if len(set(features)) < len(features):
+        raise BadInput(
+            "the model has columns whose names differ only in case, and the file lacks one of them"
+        )
+    if label is None and model.output.column is not None:
+        label = grid.named(model.output.column)
+    elif label is None:
+        # An imported model does not know what its label column is called.
+        spare = sorted(set(range(grid.width)) - set(features))
+        fitting = [at for at in spare if _holds_labels(block, at, model)]
+        label = fitting[-1] if fitting and (len(fitting) == 1 or fitting[-1] == grid.width - 1) else None
+    return Match(features, label)
+
+
+def _by_position(grid: Grid, block: Block, model: Model, layout: dict[str, Any], label: int | None) -> Match:
+    """The file is laid out as the training file was, with or without its label and its unused columns."""
+    count = len(model.schema.columns)
+    trained = layout.get("label", count)
+    unused = set(layout.get("left_out", ()))
+    everything = range(layout.get("width", count + 1))
+    matches: list[Match] = []
+    for absent in (set(), {trained}, unused, unused | {trained}):
+        present = [at for at in everything if at not in absent]
+        features = [new for new, at in enumerate(present) if at != trained and at not in unused]
+        matches.append(Match(features, present.index(trained) if trained in present else None))
+    for at in (count, 0) if label is None else (label,):
+        matches.append(Match([column for column in range(count + 1) if column != at], at))
+    widths = [len(everything) - len(set(gone) & set(everything)) for gone in ((), {trained}, unused)]
+    widths += [count, count + 1, count + 1]
+    fitting = [
+        match
+        for match, width in zip(matches, widths, strict=False)
+        if width == grid.width and label in (None, match.label)
+    ]
+    if not fitting:
+        have = grid.width - (label is not None)
+        raise BadInput(
+            f"the model takes {count} feature columns, with or without a label; the file has {have}"
+        )
+    # One spare column may be the label or an unused one, and the values say which.
+    labelled = [m for m in fitting if m.label is not None and _holds_labels(block, m.label, model)]
+    unlabelled = [match for match in fitting if match.label is None]
+    if labelled and unlabelled and labelled[0].features != unlabelled[0].features and not model.labels:
+        raise BadInput("its spare column could be the label or an unused one; add a header, or give --label")
+    if labelled and (labelled[0] == fitting[0] or not unlabelled or labelled[0].label == count):
+        return labelled[0]
+    return (unlabelled or labelled or fitting)[0]
+
+
+def _holds_labels(block: Block, at: int, model: Model) -> bool:
+    if model.output.task != "classification":
+        return at == len(block.columns) - 1
+    words, codes = spellings(block.columns[at])
+    known = (label_indices(np.array(words), model.labels) >= 0) | np.isin(words, list(MISSING))
+    return bool(known[codes].mean() > 0.9)
+
+
+def _dataset(grid: Grid, blocks: Iterable[Block], match: Match, model: Model, first: int) -> Dataset:
+    categories = {match.features[at]: words for at, words in model.schema.categories.items()}
+    labelled = [] if match.label is None else [match.label]
+    columns = Columns(grid, blocks, match.features + labelled, {*categories, *labelled}, first)
+    features = []
+    for at, name in zip(match.features, model.schema.columns, strict=True):
+        column = _known(columns, at, categories[at]) if at in categories else columns.as_numbers(at)
+        features.append(replace(column, name=name))
+        if at != match.label:
+            columns.release(at)
+    y, label = None, None
+    if match.label is not None:
+        label = grid.name(match.label)
+        if model.output.task == "regression":
+            y = columns.as_numbers(match.label).values
+        else:
+            y = read_labels(columns, match.label).spelled()
+    spare = sorted(set(range(grid.width)) - {*match.features, *labelled})
+    summary = {
+        "rows": columns.rows,
+        "features": len(features),
+        "label": label,
+        "left_out": {grid.name(at): "the model does not use it" for at in spare},
+        "remarks": grid.remarks,
+    }
+    return Dataset(table_of(features, columns.rows, model.schema.named), y, label, None, summary)
+
+
+def _known(columns: Columns, at: int, known: tuple[str, ...]) -> Column:
+    """A categorical column in the model's spellings: its "2" is the file's "2.0"."""
+    column = columns.as_words(at, MISSING - set(known))
+    words = column.words or ()
+    indices = label_indices(np.array(words, dtype=str), known)
+    return replace(
+        column, words=tuple(known[i] if i >= 0 else word for word, i in zip(words, indices, strict=True))
+    )

@@ -1,0 +1,99 @@
+"""Which columns only identify or date a row. As features they would learn the file, not the task."""
+
+import re
+
+import numpy as np
+
+from svmgate.data.columns import Column
+from svmgate.data.grid import shown
+from svmgate.models.arrays import Floats
+from svmgate.models.errors import BadInput
+
+TIME = "it holds times"
+# Fewer rows than this can rise, or differ, by chance.
+MIN_ROWS = 20
+
+_ID_NAME = re.compile(
+    r"(.* )?(id|uuid|guid)|id .*|unnamed 0|idx|index|rownames|seq|(row|line|record)( (no|nr|num|number))?"
+    r"|(serial|sample|sample code|sequence|case) (no|nr|num|number)"
+)
+_CLOCK_NAME = re.compile(r"(.* )?(timestamp|time stamp|datetime|date time)( .*)?|date|unix ?time")
+_TIME_NAME = re.compile(
+    r"(.* )?(time|date|millis|micros|uptime|elapsed|epoch|ticks?)( .*)?|(t|ts|ms|seconds)( [mun]?s)?"
+)
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ](\d\d|\d{4})"
+    r"|[A-Za-z]{3,9} \d\d?,? \d{4})([ T,].*)?"
+    r"|.*\b\d\d?:\d\d(:\d\d)?\b.*"
+)
+_QUANTITY = re.compile(r"[-+$€£]?\s?[.,]?\d[\d.,;|'\s+-]*\s?(?P<unit>[^\d\s]{0,5})")
+
+
+def reason_to_leave_out(column: Column, named: bool, alone: bool, rest: list[Column]) -> str | None:
+    """A column that is `alone` has no other beside it. `rest` is given for the first column only."""
+    present = column.present
+    name = _spaced(column.name) if named else ""
+    if not len(present):
+        return "it is empty"
+    if column.words is not None:
+        return _for_words(column, name, len(present))
+    steps = np.diff(present)
+    rising = len(present) >= MIN_ROWS and bool((steps > 0).all())
+    ordered = (steps >= 0).mean() > 0.9 and (steps > 0).sum() > 4 * (steps < 0).sum() if len(steps) else False
+    if _CLOCK_NAME.fullmatch(name) or (ordered and (_TIME_NAME.fullmatch(name) or _since_1970(present))):
+        return TIME
+    if (present != np.rint(present)).any():
+        return TIME if rising and rest else None
+    if _ID_NAME.fullmatch(name) and (present.min() >= 0):
+        return "it holds ids"
+    if len(present) < MIN_ROWS or alone:
+        return None
+    if np.ptp(present) + 1 == len(present) and len(np.unique(present)) == len(present):
+        return "it numbers the rows"
+    if rising and rest:
+        return "it rises on every row, like a clock or a row number"
+    if rest and not named and _serial_numbers(present, rest):
+        return "it holds ids"
+    return None
+
+
+def names_ids(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(_spaced(name)))
+
+
+def _for_words(column: Column, name: str, cells: int) -> str | None:
+    words = column.words or ()
+    some = words[:: max(len(words) // 200, 1)]
+    if 2 * sum(bool(_DATE.fullmatch(word)) for word in some) > len(some) or _CLOCK_NAME.fullmatch(name):
+        return TIME
+    if _ID_NAME.fullmatch(name):
+        return "it holds ids"
+    if re.fullmatch(r"(.* )?(file)?name", name):
+        return "it holds names"
+    units = [match["unit"] for word in some if (match := _QUANTITY.fullmatch(word)) and "-" not in word[1:]]
+    if len(words) > MIN_ROWS and 2 * len(units) > len(some) and len(set(units)) <= 2:
+        raise BadInput(
+            f"column {shown(column.name)} holds values such as {shown(some[len(some) // 2])}, which are not"
+            " plain numbers; remove the units or spaces, or leave it out with --drop"
+        )
+    if 2 * len(words) > cells >= MIN_ROWS:
+        return "it holds names or free text"
+    return None
+
+
+def _spaced(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _since_1970(values: Floats) -> bool:
+    """Unix times of this century's first decades, in seconds down to nanoseconds."""
+    return any(values.min() > 0.9 * unit and values.max() < 2.5 * unit for unit in (1e9, 1e12, 1e15, 1e18))
+
+
+def _serial_numbers(values: Floats, rivals: list[Column]) -> bool:
+    """Large, nearly all different, and unlike the readings beside them, as a raw sensor word is not."""
+    if values.min() < 1000 or len(np.unique(values)) < 0.8 * len(values):
+        return False
+    middle = float(np.median(values))
+    others = max(float(np.abs(rival.present).max(initial=0)) for rival in rivals)
+    return middle >= 1e5 and middle > 100 * others and np.ptp(values) > middle / 2
