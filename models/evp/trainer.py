@@ -1,0 +1,68 @@
+"""The training steps of a kernel machine over codes, whatever encoder makes the codes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.bvm import fitting
+from svmgate.models.bvm.codes import CodeMachine, CodeSvm
+from svmgate.models.model import Machine, Model, Reference
+from svmgate.models.precision import probe_rows
+from svmgate.models.problem import Problem
+from svmgate.models.tuning import at_most
+
+# Exact training grows faster than the square of the rows, so it takes a sample beyond this.
+FIT_ROWS = 20_000
+SEARCH_ROWS = 2500
+PROBES = 4000
+LADDER = (32, 128, 512, 2048)
+
+
+class CodeTrainer:
+    """The exact SVM, from which models of any number of vectors are made. Engines add the encoder."""
+
+    def __init__(self, problem: Problem, settings: Any) -> None:
+        self.schema = problem.schema()
+        self.problem = at_most(problem, FIT_ROWS)
+        self.levels = self.schema.levels(self.problem.table)
+        self.settings = self.choose(self.problem.sample(SEARCH_ROWS), settings)
+        self.rows = self.encode(self.levels)
+        self.svm = fitting.fit_svm(self.rows, self.problem.y, self.settings.C, self.settings.gamma)
+
+    def choose(self, sample: Problem, settings: Any) -> Any:
+        """Fit the encoder, and return `settings` with its choices, C and gamma filled in."""
+        raise NotImplementedError
+
+    def encode(self, levels: Ints) -> Array:
+        raise NotImplementedError
+
+    def snap(self, means: Floats) -> Array:
+        """The nearest legal vector to each mean of vectors."""
+        raise NotImplementedError
+
+    def parts(self, machine: CodeMachine, svm: CodeSvm) -> tuple[Machine, Reference]:
+        raise NotImplementedError
+
+    def ladder(self) -> Iterator[Model]:
+        if self.settings.vectors is None:
+            counts = [count for count in LADDER if self.problem.classes <= count < len(self.svm.vectors)]
+            yield from map(self.model, counts)
+        yield self.model(self.settings.vectors)
+
+    def model(self, vectors: int | None) -> Model:
+        problem, settings, svm = self.problem, self.settings, self.svm
+        if vectors:
+            svm = fitting.shrink(svm, self.rows, problem.y, vectors, settings.C, self.snap, problem.seed)
+        probes = self.encode(probe_rows(self.levels, PROBES, problem.seed))
+        quantised = fitting.quantise(svm, probes, settings.fraction_bits, settings.product_bits)
+        machine, reference = self.parts(quantised, svm)
+        multiplier = quantised.weighted.multiplier
+        widths = {"fraction_bits": multiplier.fraction_bits, "product_bits": multiplier.product_bits}
+        return Model(
+            self.schema,
+            machine,
+            problem.output,
+            reference,
+            settings=vars(settings) | widths | {"vectors": vectors},
+            notes={"vectors": len(svm.vectors), "unpruned_vectors": len(self.svm.vectors)},
+        )

@@ -1,0 +1,49 @@
+"""A linear SVM on dense features, with all classes in one matrix product.
+
+LIBLINEAR fits one class at a time on a sparse copy, which on random features is many times slower.
+"""
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import minimize
+
+from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.expansion import Expansion
+from svmgate.models.tuning import class_weights
+
+# About the share of rows inside the margin, which sets the curvature that the preconditioner expects.
+ACTIVE_SHARE = 0.05
+
+
+def fit_hinge(features: Array, y: Ints, C: float, iterations: int) -> Expansion:
+    """Weston and Watkins's multi-class SVM with the squared hinge loss, by L-BFGS.
+
+    `C` has the scale of a kernel SVM's, for features that are cosines.
+    """
+    rows, classes, count = np.arange(len(y)), int(y.max()) + 1, features.shape[1]
+    by_class = class_weights(y)
+    costs = np.array([by_class.get(label, 1.0) for label in range(classes)], np.float32)[y, None]
+    mean = features.mean(axis=0)
+    design = np.column_stack([features - mean, np.ones(len(y), np.float32)])
+    penalty = np.append(np.full(count, count / (4 * C)), 1e-3)[:, None]
+    curvature = ACTIVE_SHARE * (design.T @ design).astype(np.float64)
+    curvature += np.diag(penalty[:, 0] + 1e-4 * curvature.diagonal().mean())
+    whiten = solve_triangular(cholesky(curvature), np.eye(count + 1)).astype(np.float32)
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        weights = whiten @ flat.reshape(-1, classes).astype(np.float32)
+        scores = design @ weights
+        slack = np.maximum(scores - (scores[rows, y] - 1)[:, None], 0)
+        slack[rows, y] = 0
+        pull = slack * costs
+        value = float(np.vdot(slack, pull)) + float(np.sum(penalty * weights**2))
+        pull[rows, y] = -pull.sum(axis=1)
+        gradient = (pull.T @ design).T + (penalty * weights).astype(np.float32)
+        return value / 2, (whiten.T @ gradient).ravel().astype(np.float64)
+
+    options = {"maxiter": iterations, "ftol": 1e-4}
+    best = minimize(loss, np.zeros((count + 1) * classes), jac=True, method="L-BFGS-B", options=options).x
+    weights = whiten @ best.reshape(-1, classes)
+    if classes == 2:
+        weights = np.diff(weights)
+    return Expansion(weights[:-1], weights[-1] - mean @ weights[:-1], "sign" if classes == 2 else "argmax")

@@ -1,0 +1,117 @@
+"""The front end that `evp` and `fastfood` share: scale each feature, then rotate with Hadamard blocks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.fastfood.hadamard import hadamard, random_signs
+from svmgate.models.schema import Schema
+
+# Divide each feature by its range or by its standard deviation, or keep the user's units.
+Scaling = Literal["range", "standard", "none"]
+SCALINGS: tuple[Scaling, ...] = ("range", "standard", "none")
+
+MANTISSA_BITS = 4
+# A feature this many halvings weaker than the strongest is dropped: nothing of a 32-bit level is left.
+MAX_SHIFT = 40
+
+
+def unit_gains(levels: Ints, schema: Schema, scaling: Scaling) -> Floats:
+    """A gain for each feature, such that their mean variance is 1. A constant feature gets 0."""
+    spreads = levels.std(axis=0)
+    if not spreads.any():
+        return spreads
+    steps = np.array([feature.step for feature in schema.features])
+    units = {"range": np.ptp(levels, axis=0), "standard": spreads, "none": steps.max() / steps}[scaling]
+    gains = 1 / np.where(spreads > 0, units, np.inf)
+    return gains / np.sqrt(np.mean((gains * spreads) ** 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """`floor(level * mantissa * 2**exponent) - centre` for each feature: a few adders and a shifter."""
+
+    mantissas: Ints
+    exponents: Ints
+    centres: Ints
+
+    @staticmethod
+    def nearest(gains: Floats, origin: Floats) -> "Scaler":
+        """The scaler nearest to `(level - origin) * gains`."""
+        live = gains > 2.0**-MAX_SHIFT
+        fractions, exponents = np.frexp(np.where(live, gains, gains.max() if live.any() else 1))
+        mantissas = np.rint(fractions * 2**MANTISSA_BITS).astype(np.int64) * live
+        carry = mantissas >> MANTISSA_BITS
+        mantissas, exponents = mantissas >> carry, exponents + carry - MANTISSA_BITS
+        return Scaler(mantissas, exponents, np.rint(origin * np.ldexp(mantissas, exponents)).astype(np.int64))
+
+    def apply(self, levels: Ints) -> Ints:
+        left, right = np.maximum(self.exponents, 0), np.maximum(-self.exponents, 0)
+        return (levels * (self.mantissas << left) >> right) - self.centres
+
+    def apply_real(self, real: Floats) -> Floats:
+        # Rounding down takes half a step off on average, where there is a fraction to lose.
+        gains = np.ldexp(self.mantissas, self.exponents)
+        return real * gains - (self.centres + (gains % 1 > 0) / 2)
+
+    def reach(self, widths: Ints) -> Ints:
+        """The largest magnitude that each feature can take."""
+        return np.abs(self.apply(np.array([0 * widths, (1 << widths) - 1]))).max(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Rotation:
+    """Rounds of sign flips and Hadamard transforms; `signs` is (rounds, outputs).
+
+    The features are padded with zeros to `period` and repeated until they fill the outputs.
+    """
+
+    features: int
+    period: int
+    block: int
+    signs: Array
+
+    @staticmethod
+    def none(features: int) -> "Rotation":
+        return Rotation(features, features, 1, np.empty((0, features), dtype=np.int8))
+
+    @staticmethod
+    def filling_words(features: int, seed: int, least: int = 1) -> "Rotation":
+        """One round that fills whole 64-bit words, so that a code is no longer than without it.
+
+        Features repeat to fill the last block, as zeros there would leave it too weak to be selected.
+        """
+        outputs = -(-max(features, least) // 64) * 64
+        signs = random_signs(np.random.default_rng(seed), 1, outputs)
+        return Rotation(features, features, 64 if outputs % 128 else 128, signs)
+
+    @property
+    def outputs(self) -> int:
+        return self.signs.shape[1]
+
+    @cached_property
+    def sources(self) -> Ints:
+        """The feature at each position before the first round; `features` stands for a zero."""
+        return np.minimum(np.arange(self.outputs) % self.period, self.features)
+
+    @cached_property
+    def repeats(self) -> Ints:
+        """How often each feature enters. Dividing it by the root of this keeps scalar products."""
+        return np.bincount(self.sources)[: self.features]
+
+    def apply(self, values: Array) -> Array:
+        if self.period > self.features:
+            values = np.pad(values, ((0, 0), (0, 1)))
+        if self.outputs > self.features:
+            values = values[:, self.sources]
+        for signs in self.signs:
+            values = hadamard(values * signs, self.block)
+        return values
+
+    def reach(self, reach: Ints) -> int:
+        """A bound on the outputs' magnitudes, from one on each feature's."""
+        bounds = np.append(reach, 0)[self.sources].reshape(-1, self.block).sum(axis=1)
+        return int(bounds.max()) * self.block ** max(len(self.signs) - 1, 0)

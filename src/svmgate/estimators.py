@@ -1,0 +1,238 @@
+"""The engines as scikit-learn classifiers, and their encoders as transformers."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmgate.models.arrays import Array, map_rows
+from svmgate.models.bvm import binarizer
+from svmgate.models.errors import BadInput
+from svmgate.models.evp.codes import default_nonzeros, nearest_vertices
+from svmgate.models.fastfood.features import FeatureMap
+from svmgate.models.model import CHUNK_CELLS
+from svmgate.models.settings import Count, Positive, parse
+from svmgate.models.table import Table
+
+Seed = int | np.random.RandomState | None
+FLOATS = (np.float64, np.float32)
+
+
+def _seed(random_state: Seed) -> int:
+    """An integer stays as it is, so that `random_state=3` and `--seed 3` train the same model."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    """An engine whose parameters are its settings; None leaves one to training.
+
+    After `fit`, `model_` is the `svmgate.Model` to save or to generate a core from.
+    """
+
+    engine: ClassVar[str]
+    random_state: Seed
+
+    def fit(self, X: Any, y: Any) -> Self:
+        from svmgate.training import train
+
+        X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
+        check_classification_targets(y)
+        settings = {key: value for key, value in self.get_params().items() if value is not None}
+        settings.pop("random_state", None)
+        names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+        table = Table(X.astype(np.float64, copy=False), names)
+        self.model_ = train(table, y, engine=self.engine, settings=settings, seed=_seed(self.random_state))
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Bit for bit what the hardware answers."""
+        check_is_fitted(self)
+        X = validate_data(self, X, ensure_all_finite="allow-nan", reset=False)
+        return self.model_.predict(X).astype(self.classes_.dtype)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+# scikit-learn reads the parameters from the signature of `__init__`, which `dataclass` writes.
+@dataclass(eq=False, repr=False)
+class LNSClassifier(_Classifier):
+    """A linear or kernel SVM in logarithms: engine `lns`."""
+
+    engine: ClassVar[str] = "lns"
+
+    kernel: str | None = None
+    C: float | None = None
+    gamma: float | None = None
+    degree: int | None = None
+    coef0: float | None = None
+    mac: str | None = None
+    fraction_bits: int | None = None
+    product_bits: int | None = None
+    random_state: Seed = 0
+
+
+@dataclass(eq=False, repr=False)
+class BitvectorClassifier(_Classifier):
+    """The Bitvector Machine: engine `bvm`."""
+
+    engine: ClassVar[str] = "bvm"
+
+    bits: int | None = None
+    code: str | None = None
+    C: float | None = None
+    gamma: float | None = None
+    vectors: int | None = None
+    fraction_bits: int | None = None
+    product_bits: int | None = None
+    random_state: Seed = 0
+
+
+@dataclass(eq=False, repr=False)
+class SparseClassifier(_Classifier):
+    """Learned support vectors of one LUT each: engine `sparse`."""
+
+    engine: ClassVar[str] = "sparse"
+
+    vectors: int | None = None
+    random_state: Seed = 0
+
+
+@dataclass(eq=False, repr=False)
+class EVPClassifier(_Classifier):
+    """An RBF SVM over ternary codes: engine `evp`."""
+
+    engine: ClassVar[str] = "evp"
+
+    nonzeros: int | None = None
+    scaling: str | None = None
+    rotate: bool | None = None
+    dimensions: int | None = None
+    C: float | None = None
+    gamma: float | None = None
+    vectors: int | None = None
+    fraction_bits: int | None = None
+    product_bits: int | None = None
+    random_state: Seed = 0
+
+
+@dataclass(eq=False, repr=False)
+class FastfoodClassifier(_Classifier):
+    """A linear SVM on random cosine features: engine `fastfood`."""
+
+    engine: ClassVar[str] = "fastfood"
+
+    features: int | None = None
+    rounds: int | None = None
+    scaling: str | None = None
+    C: float | None = None
+    gamma: float | None = None
+    fraction_bits: int | None = None
+    product_bits: int | None = None
+    random_state: Seed = 0
+
+
+class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Subclasses are dataclasses whose field types say which values are allowed."""
+
+    _n_features_out: int
+    _kept_dtypes: ClassVar[tuple[str, ...]] = ()
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        parse(type(self), {key: value for key, value in self.get_params().items() if key != "random_state"})
+        self._n_features_out = self._fit(validate_data(self, X, dtype=FLOATS))
+        return self
+
+    def _fit(self, X: Array) -> int:
+        """Learn from `X`, and return the number of output features."""
+        raise NotImplementedError
+
+    def _rows(self, X: Any) -> Array:
+        # scikit-learn's checks take longer than Fastfood does on one vector, so a plain case skips them.
+        plain = (
+            type(X) is np.ndarray and X.dtype in FLOATS and X.size and not hasattr(self, "feature_names_in_")
+        )
+        if plain and X.shape[1:] == (getattr(self, "n_features_in_", None),) and np.isfinite(X).all():
+            return X
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=FLOATS, reset=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = list(self._kept_dtypes)
+        return tags
+
+
+@dataclass(eq=False, repr=False)
+class Binarizer(_Transformer):
+    """`bits` bits for each feature, as uint8, from thresholds at its quantiles: for one bit, its median."""
+
+    bits: Count = 1
+    code: binarizer.Code = "thermometer"
+
+    def _fit(self, X: Array) -> int:
+        self.binarizer_ = binarizer.Binarizer.fit(X, self.bits, self.code)
+        self.thresholds_ = self.binarizer_.thresholds
+        return X.shape[1] * self.bits
+
+    def transform(self, X: Any) -> Array:
+        rows = self._rows(X)
+        return self.binarizer_.transform(rows).view(np.uint8)
+
+
+@dataclass(eq=False, repr=False)
+class EVPEncoder(_Transformer):
+    """The signs of each row's `nonzeros` largest magnitudes, as int8; by default 9/16 of them.
+
+    Among equal magnitudes the first wins, and a selected zero counts as positive. Rows are taken as
+    they come: put a `StandardScaler` in front to centre them.
+    """
+
+    nonzeros: Count | None = None
+
+    def _fit(self, X: Array) -> int:
+        self.nonzeros_ = self.nonzeros or default_nonzeros(X.shape[1])
+        if self.nonzeros_ > X.shape[1]:
+            raise BadInput(f"nonzeros is at most the number of features, {X.shape[1]}; got {self.nonzeros}")
+        return int(X.shape[1])
+
+    def transform(self, X: Any) -> Array:
+        rows = self._rows(X)
+        return map_rows(
+            lambda part: nearest_vertices(part, self.nonzeros_), rows, CHUNK_CELLS // rows.shape[1] + 1
+        )
+
+
+@dataclass(eq=False, repr=False)
+class Fastfood(_Transformer):
+    """`n_components` features whose scalar product estimates exp(-gamma |x - y|^2), as `RBFSampler`'s does.
+
+    They are the cosines, then the sines, of `n_components / 2` frequencies. `multiplier_free` draws
+    those from three rounds of sign flips and Hadamard transforms, in place of S H G P H B.
+    """
+
+    _kept_dtypes: ClassVar[tuple[str, ...]] = ("float64", "float32")
+
+    n_components: Count = 100
+    gamma: Positive | Literal["scale"] = 1.0
+    random_state: Any = None
+    multiplier_free: bool = False
+
+    def _fit(self, X: Array) -> int:
+        gamma = 1 / (X.shape[1] * float(X.var()) or 1) if self.gamma == "scale" else self.gamma
+        rng = np.random.default_rng(_seed(self.random_state))
+        self.map_ = FeatureMap.draw(X.shape[1], self.n_components, gamma, self.multiplier_free, rng)
+        return self.n_components
+
+    def transform(self, X: Any) -> Array:
+        rows = self._rows(X)
+        return self.map_.transform(rows)
