@@ -1,0 +1,44 @@
+"""Bit planes: one signal's value on many rows, 64 rows to a word, the first in the lowest bit."""
+
+from typing import Any
+
+from numba import njit
+
+from svmgate.models.arrays import Array
+
+kernel = njit(cache=True, nogil=True, error_model="numpy")
+
+
+@kernel
+def _mux(select: Any, low: Any, high: Any) -> Any:
+    return low ^ (select & (low ^ high))
+
+
+@kernel
+def _quarter(table: int, a: Any, b: Any) -> Any:
+    low = _mux(a, -(table & 1), -(table >> 1 & 1))
+    return _mux(b, low, _mux(a, -(table >> 2 & 1), -(table >> 3 & 1)))
+
+
+@kernel
+def look_up(planes: Array, table: int, i: int, j: int, k: int, m: int, out: int) -> None:
+    """Fill plane `out` with a LUT4 of four other planes, of which `i` is the lowest address bit."""
+    for word in range(planes.shape[1]):
+        a, b, c = planes[i, word], planes[j, word], planes[k, word]
+        low = _mux(c, _quarter(table, a, b), _quarter(table >> 4, a, b))
+        high = _mux(c, _quarter(table >> 8, a, b), _quarter(table >> 12, a, b))
+        planes[out, word] = _mux(planes[m, word], low, high)
+
+
+@kernel
+def transpose(block: Array) -> None:
+    """Transpose 64 words of 64 bits in place, by swapping ever smaller corners."""
+    span, mask = 32, 0xFFFFFFFF
+    while span:
+        for start in range(0, 64, 2 * span):
+            for at in range(start, start + span):
+                swap = ((block[at] >> span) ^ block[at + span]) & mask
+                block[at] ^= swap << span
+                block[at + span] ^= swap
+        span >>= 1
+        mask ^= mask << span

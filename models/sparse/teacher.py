@@ -1,0 +1,96 @@
+"""The floating-point model that labels made-up rows: an RBF SVM or a forest, by validation."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Literal
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.svm import SVC
+
+from svmgate.models.arrays import Floats, Ints, thread_count
+from svmgate.models.expansion import Expansion
+from svmgate.models.model import Reference
+from svmgate.models.problem import Problem
+from svmgate.models.reference import KernelReference
+from svmgate.models.schema import Schema
+from svmgate.models.sparse.forest import ForestReference
+from svmgate.models.tuning import class_weights, climb, cross_validate
+
+Kind = Literal["svm", "forest"]
+Learner = Callable[[Floats, Ints], Reference]
+
+# The most rows, and the most cells of the table, for each job: these bound the time.
+SEARCH = (3000, 1 << 19)
+FIT = {"svm": (14_000, 1 << 22), "forest": (40_000, 1 << 23)}
+SEARCH_TREES, TREES = 32, 128
+# Leaves in the whole forest, which bound the model file.
+LEAVES = 1 << 19
+
+
+def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> Reference:
+    """The best teacher found, or the best of `kind`."""
+    search = _sample(problem, schema, *SEARCH)
+    real = schema.real(search.table)
+
+    @cache
+    def score(learn: Callable[..., Reference], *settings: object) -> float:
+        return cross_validate(
+            search, lambda train, valid: learn(*settings, real[train], search.y[train]).predict(real[valid])
+        )
+
+    found: dict[Kind, tuple[float, Learner]] = {}
+    if kind != "forest":
+        standard = max((True, False), key=lambda standard: score(_svm, standard, 10.0, 1.0))
+        gamma = max(
+            (
+                climb(way, lambda gamma: score(_svm, standard, 10.0, gamma))
+                for way in ((1.0, 2.0, 4.0, 8.0), (1.0, 0.4, 0.1))
+            ),
+            key=lambda gamma: score(_svm, standard, 10.0, gamma),
+        )
+        C = max((10.0, 1.0, 100.0), key=lambda C: score(_svm, standard, C, gamma))
+        found["svm"] = score(_svm, standard, C, gamma), partial(_svm, standard, C, gamma)
+    if kind != "svm":
+        grow = partial(_forest, problem.classes, problem.seed)
+        shapes = [(ExtraTreesClassifier, 1), (RandomForestClassifier, 1), (ExtraTreesClassifier, 4)]
+        shape = max(shapes, key=lambda shape: score(grow, SEARCH_TREES, *shape))
+        found["forest"] = score(grow, SEARCH_TREES, *shape), partial(grow, TREES, *shape)
+    kind = max(found, key=lambda name: found[name][0])
+    rows = _sample(problem, schema, *FIT[kind])
+    return found[kind][1](schema.real(rows.table), rows.y)
+
+
+def scales(real: Floats, standard: bool) -> Floats:
+    """Factors that give the columns equal variances, or else equal ranges, and a total variance of 1."""
+    spread = real.std(axis=0) if standard else np.ptp(real, axis=0)
+    if not standard and spread.max() < 2 * np.median(spread):
+        # Columns in one unit, such as pixels, keep their proportions.
+        spread = np.full_like(spread, spread.max())
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-9)
+    return scale / (np.sqrt((real * scale).var(axis=0).sum()) or 1.0)
+
+
+def _sample(problem: Problem, schema: Schema, rows: int, cells: int) -> Problem:
+    return problem.sample(max(min(rows, cells // len(schema.features)), 20 * problem.classes))
+
+
+def _svm(standard: bool, C: float, gamma: float, real: Floats, y: Ints) -> Reference:
+    centre, scale = real.mean(axis=0), scales(real, standard)
+    svm = SVC(C=C, gamma=gamma, class_weight=class_weights(y)).fit((real - centre) * scale, y)
+    return KernelReference(centre, scale, svm.support_vectors_, Expansion.of_svm(svm), gamma)
+
+
+def _forest(classes: int, seed: int, trees: int, kind: type, leaf: int, real: Floats, y: Ints) -> Reference:
+    forest = kind(
+        trees,
+        max_features=min(max(round(2 * real.shape[1] ** 0.5), 1), real.shape[1])
+        if kind is ExtraTreesClassifier
+        else "sqrt",
+        min_samples_leaf=leaf,
+        max_leaf_nodes=LEAVES // TREES,
+        class_weight=class_weights(y),
+        random_state=seed,
+        n_jobs=thread_count(),
+    )
+    return ForestReference.of(forest.fit(real.clip(-1e30, 1e30), y), classes)

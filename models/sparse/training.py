@@ -1,0 +1,144 @@
+"""Train a sparse machine: a teacher labels made-up rows, and a network of LUTs is annealed on them."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from svmgate.models.arrays import Ints, thread_count
+from svmgate.models.errors import DoesNotFit
+from svmgate.models.model import Model, Reference
+from svmgate.models.problem import Problem
+from svmgate.models.reference import KernelReference
+from svmgate.models.sparse.circuit import circuit
+from svmgate.models.sparse.lessons import Teacher, make_lessons
+from svmgate.models.sparse.student import Student, constant_machine
+from svmgate.models.sparse.teacher import Kind, fit_teacher
+from svmgate.models.table import Table
+
+log = logging.getLogger(__name__)
+
+LADDER = (
+    8,
+    12,
+    16,
+    22,
+    30,
+    40,
+    55,
+    72,
+    95,
+    125,
+    165,
+    220,
+    290,
+    380,
+    500,
+    660,
+    870,
+    1150,
+    1500,
+    2000,
+    2600,
+    3400,
+    4500,
+)
+# No network is trained for more cells than this, whatever the budget: the iCE40 HX8K has as many.
+MAX_CELLS = 7680
+# Networks annealed side by side, of which the best is kept. Fixed, so that threads change no result.
+CHAINS = 2
+# With no budget given, a network stops growing when two more rungs mend less than this share of rows.
+WORTHWHILE = 0.005
+DEFAULT_LIMIT = 1500
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`cells` is the most iCE40 cells for the whole core. `effort` multiplies the annealing's length."""
+
+    cells: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    teacher: Kind | None = None
+    effort: Annotated[float, msgspec.Meta(ge=0.01, le=100)] = 1.0
+
+
+def fit(problem: Problem, settings: Settings, teacher: Teacher | None = None) -> Model:
+    """The most accurate machine found within `settings.cells`, or else of a size where gains stall.
+
+    `teacher` gives a class index for each row of a table like the problem's. Without it one is trained.
+    """
+    smallest = circuit(constant_machine(problem.classes, 0)).cells
+    if settings.cells and settings.cells < smallest:
+        raise DoesNotFit(f"no sparse core fits {settings.cells} cells; the smallest takes {smallest}")
+    school = School(problem, settings, teacher)
+    return school.fit(settings.cells or school.sensible_size())
+
+
+def ladder(problem: Problem, settings: Settings, teacher: Teacher | None = None) -> Iterator[Model]:
+    """A model for each budget of `LADDER`, grown from the one before with less care than `fit` takes."""
+    if settings.cells:
+        yield fit(problem, settings, teacher)
+        return
+    school = School(problem, settings, teacher)
+    for cells, student in school.climb():
+        yield school.model(student, cells)
+
+
+class School:
+    """One teacher and its lessons, from which models of any size are made."""
+
+    def __init__(self, problem: Problem, settings: Settings, teacher: Teacher | None = None) -> None:
+        self.problem, self.settings, self.schema = problem, settings, problem.schema()
+        self.reference: Reference | None = None
+        if teacher is None:
+            log.info("Training the teacher")
+            self.reference = fit_teacher(problem, self.schema, settings.teacher)
+        self.lessons = make_lessons(problem, self.schema, teacher or self._ask_reference)
+
+    def fit(self, cells: int) -> Model:
+        log.info("Annealing a network of up to %s cells", f"{cells:,}")
+        size = min(cells, MAX_CELLS)
+
+        def anneal(chain: int) -> Student:
+            student = Student(self.lessons, [self.problem.seed, chain])
+            student.study(size, self._moves(min(20_000 + 200 * size, 100_000 + 20 * size)), 32768)
+            return student
+
+        with ThreadPoolExecutor(thread_count()) as pool:
+            return self.model(min(pool.map(anneal, range(CHAINS)), key=lambda student: student.error), cells)
+
+    def climb(self) -> Iterator[tuple[int, Student]]:
+        student = Student(self.lessons, [self.problem.seed, CHAINS])
+        for cells in LADDER:
+            student.study(cells, self._moves(min(1000 + 50 * cells, 15_000 + 10 * cells)), 16384)
+            yield cells, student
+
+    def sensible_size(self) -> int:
+        errors: dict[int, float] = {}
+        for cells, student in self.climb():
+            errors[cells] = student.error
+            # Below a few cells a class, a network can stall without being near its best.
+            stalled = len(errors) > 2 and list(errors.values())[-3] - student.error < WORTHWHILE
+            if cells >= DEFAULT_LIMIT or (stalled and cells > 16 * self.problem.classes):
+                break
+        return next(cells for cells, error in errors.items() if error < min(errors.values()) + WORTHWHILE / 2)
+
+    def model(self, student: Student, cells: int) -> Model:
+        kind = self.reference and ("svm" if isinstance(self.reference, KernelReference) else "forest")
+        return Model(
+            self.schema,
+            student.machine,
+            self.problem.output,
+            self.reference,
+            settings=vars(self.settings) | {"cells": cells, "teacher": kind},
+            notes={"vectors": len(student.machine.votes)},
+        )
+
+    def _moves(self, count: int) -> int:
+        return round(count * self.settings.effort)
+
+    def _ask_reference(self, table: Table) -> Ints:
+        assert self.reference
+        return self.reference.predict(self.schema.real(table))
