@@ -19,21 +19,27 @@ TRUTH = {"true": 1.0, "false": 0.0}
 
 _EXPONENT = r"([eE][-+]?\d+)?"
 _SPELLINGS = {
-    ".": re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}"),
-    ",": re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}"),
+    ".": re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}", re.ASCII),
+    ",": re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}", re.ASCII),
 }
 _HEX = re.compile(r"0[xX][0-9a-fA-F]{1,16}")
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_GROUPED = re.compile(r"[-+]?\d{1,3}([\xa0\u202f']\d{3})+([.,]\d+)?", re.ASCII)
+# Whatever fails this is a word, which spares a million timestamps the slow path.
+_MAYBE_NUMBER = r"(?i)^[-+\x{2212}]?([\d.,'\x{a0}\x{202f}]+(e[-+]?\d+)?|0x[\da-f]+|inf|infinity|true|false)$"
+_PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 _ABSENT = strings(sorted(MISSING_NUMBER))
 
 
 def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip().strip("\0\ufeff"))
+    return unicodedata.normalize("NFC", text.strip(_PADDING))
 
 
 def readings(word: str) -> dict[str, float]:
     """The word's value under each decimal mark that it fits: 1,234 has two values, and 1,5 has one."""
     word = word.replace("\N{MINUS SIGN}", "-")
+    if _GROUPED.fullmatch(word):
+        word = re.sub(r"[^-+.,\d]", "", word)
     if word.lower() in TRUTH:
         return dict.fromkeys(_SPELLINGS, TRUTH[word.lower()])
     if _HEX.fullmatch(word):
@@ -57,7 +63,14 @@ def number(word: str, mark: str | None = None) -> float | None:
     return values.get(mark)
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_marks(rows: list[list[str]], width: int) -> dict[int, str]:
+    """Each column's decimal mark: the one that its cells show, or else the one that most columns show."""
+    own = [_decimal_mark(row[column] for row in rows) for column in range(width)]
+    usual = max(".,", key=own.count)
+    return {column: mark or usual for column, mark in enumerate(own)} if any(own) else {}
+
+
+def _decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark of most cells that can be read in only one way."""
     votes = [next(iter(values)) for values in map(readings, cells) if len(values) == 1]
     return max(".,", key=votes.count) if votes else None
@@ -67,39 +80,45 @@ def numbers(cells: pa.Array, mark: str | None) -> tuple[Floats, Array | None]:
     """The cells as floats, NaN where they hold none, and a mask of those that hold a word instead."""
     if not pa.types.is_string(cells.type):
         return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
-    if (values := _plain_numbers(cells, mark)) is not None:
+    if not cells.null_count and (values := _plain_numbers(cells, mark)) is not None:
         return values, None
-    words, codes = spellings(cells)
-    parsed = [np.nan if word in MISSING_NUMBER else number(word, mark) for word in words]
-    is_word = np.array([value is None for value in parsed])[codes]
-    return np.array(parsed, dtype=float)[codes], is_word if is_word.any() else None
+    cells = pc.utf8_trim(cells, _PADDING)
+    present = pc.and_(pc.is_valid(cells), pc.invert(pc.is_in(cells, _ABSENT)))
+    values = np.full(len(cells), np.nan)
+    if (found := _plain_numbers(cells.filter(present), mark)) is not None:
+        values[_mask(present)] = found
+        return values, None
+    maybe = pc.and_kleene(present, pc.match_substring_regex(cells, _MAYBE_NUMBER))
+    words, codes = spellings(cells.filter(maybe))
+    values[_mask(maybe)] = np.array([number(word, mark) for word in words], dtype=float)[codes]
+    is_word = _mask(present) & np.isnan(values)
+    return values, is_word if is_word.any() else None
 
 
 def spellings(cells: pa.Array) -> tuple[list[str], Ints]:
     """The distinct words in order, and each cell's index into them. A null is the empty word."""
-    encoded = pc.dictionary_encode(pc.cast(cells, pa.string()), null_encoding="encode")
-    cleaned = [clean(word or "") for word in encoded.dictionary.to_pylist()]
-    words = sorted(set(cleaned))
-    index = {word: at for at, word in enumerate(words)}
-    return words, np.array([index[word] for word in cleaned], dtype=np.int64)[_view(encoded.indices)]
+    text = pc.utf8_trim(pc.cast(cells, pa.string()), _PADDING)
+    encoded = pc.dictionary_encode(pc.coalesce(text, strings([""])[0]))
+    words, codes = encoded.dictionary, _view(encoded.indices)
+    if pc.all(pc.string_is_ascii(words)).as_py() is False:
+        encoded = pc.dictionary_encode(strings([clean(word) for word in words.to_pylist()]))
+        words, codes = encoded.dictionary, _view(encoded.indices)[codes]
+    order = pc.sort_indices(words)
+    return words.take(order).to_pylist(), np.argsort(_view(order))[codes]
 
 
 def _plain_numbers(cells: pa.Array, mark: str | None) -> Floats | None:
-    """Arrow's own parser, for the usual column. It is twenty times as fast as `number`."""
+    """Arrow's own parser, for the usual column."""
     if mark == ",":
         if pc.any(pc.match_substring(cells, ".")).as_py():
             return None
         cells = pc.replace_substring(cells, ",", ".")
     # A cast that fails costs much for each bad cell, so a few cells are tried first.
-    if not cells.null_count and _cast(cells[:32]) is not None and (values := _cast(cells)) is not None:
-        return values
-    cells = pc.utf8_trim_whitespace(cells)
-    present = pc.and_(pc.is_valid(cells), pc.invert(pc.is_in(cells, _ABSENT)))
-    if (found := _cast(cells.filter(present))) is None:
-        return None
-    values = np.full(len(cells), np.nan)
-    values[_view(pc.cast(present, pa.uint8())).view(bool)] = found
-    return values
+    return None if _cast(cells[:32]) is None else _cast(cells)
+
+
+def _mask(flags: pa.Array) -> Array:
+    return _view(pc.cast(flags, pa.uint8())).view(bool)
 
 
 def _cast(cells: pa.Array) -> Floats | None:

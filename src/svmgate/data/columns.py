@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -73,7 +74,7 @@ class Columns:
         words, codes = self._spellings(column)
         kept = np.array([word not in missing for word in words])
         values = np.where(kept, np.cumsum(kept) - 1, np.nan)[codes]
-        return Column(self.grid.name(column), values, tuple(word for word in words if word not in missing))
+        return Column(self.grid.name(column), values, tuple(compress(words, kept.tolist())))
 
     def as_found(self, column: int, loose: bool = False) -> Column:
         """Numbers if every cell holds one, and words if many do not.

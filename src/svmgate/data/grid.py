@@ -1,7 +1,9 @@
 """What every file format is read into: blocks of cells that have no roles yet."""
 
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +17,8 @@ MAX_COLUMNS = 32_768
 MAX_CELLS = 250_000_000
 MAX_LINE = 4 << 20
 MAX_UNPACKED_BYTES = 4 << 30
+# ARFF, LIBSVM and sheets are parsed whole, into Python objects many times their size.
+MAX_PARSED_BYTES = 512 << 20
 BLOCK_CELLS = 1 << 19
 
 
@@ -110,6 +114,11 @@ def check_size(rows: int, columns: int) -> None:
 def check_unpacked(size: int, limit: int = MAX_UNPACKED_BYTES) -> None:
     if size > limit:
         raise BadInput(f"its contents are larger than the limit of {limit >> 20:,} MiB")
+
+
+def check_archive(path: Path, limit: int = MAX_UNPACKED_BYTES) -> None:
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(sum(member.file_size for member in archive.infolist()), limit)
 
 
 def strings(cells: list[str] | tuple[str, ...]) -> pa.Array:

@@ -109,8 +109,9 @@ def _holds_data(line: int, row: Row, header: Header) -> bool:
         return True
     if row[0].startswith("#"):
         return False
-    count = min(len(row), header.width) if len(row) < header.width else _used(row)
-    raise BadInput(f"line {line} has {count} cells, but the table has {header.width} columns")
+    count = len(row) if len(row) < header.width else _used(row)
+    cells = f"{count} cells" if count > 1 else "one cell"
+    raise BadInput(f"line {line} has {cells}, but the table has {header.width} columns")
 
 
 def _used(row: Row) -> int:

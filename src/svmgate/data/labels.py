@@ -13,12 +13,16 @@ from svmgate.models.errors import BadInput
 from svmgate.models.model import Label
 
 MAX_CLASSES = 1000
-LABEL_NAMES = ("label", "class", "target", "outcome", "category", "activity", "state", "y")
+MAX_LABEL_LENGTH = 250
+SURE_NAMES = ("label", "class", "target")
+LABEL_NAMES = (*SURE_NAMES, "outcome", "category", "activity", "state", "y")
 
 
 def read_labels(columns: Columns, at: int) -> Column:
     """The labels as the file spells them. Beside words, "NA" and "none" are classes too."""
     column = columns.as_words(at, BLANK)
+    if max(map(len, column.words or ()), default=0) > MAX_LABEL_LENGTH:
+        raise BadInput(f"column {shown(column.name)} holds a label of over {MAX_LABEL_LENGTH} characters")
     words = set(column.words or ()) - MISSING_NUMBER
     if len(words) > 1 and all(number(word) is not None for word in words):
         return columns.as_words(at, MISSING_NUMBER)

@@ -1,5 +1,6 @@
 """A file read for a model: its columns are matched to those that the model was trained on."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -12,7 +13,7 @@ from svmgate.data.columns import Column, Columns
 from svmgate.data.dataset import Dataset, table_of
 from svmgate.data.formats import open_grid, reading
 from svmgate.data.grid import Block, Grid, Request, folded, listed
-from svmgate.data.labels import label_indices, read_labels
+from svmgate.data.labels import MAX_LABEL_LENGTH, label_indices, read_labels
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
 from svmgate.models.model import Model
@@ -84,7 +85,7 @@ def _by_name(grid: Grid, block: Block, model: Model, label: int | None) -> Match
     elif label is None:
         # An imported model does not know what its label column is called.
         spare = sorted(set(range(grid.width)) - set(features))
-        fitting = [at for at in spare if _holds_labels(block, at, model)]
+        fitting = [at for at in spare if _label_share(block, Match(features, at), model) > 0.5]
         label = fitting[-1] if fitting and (len(fitting) == 1 or fitting[-1] == grid.width - 1) else None
     return Match(features, label)
 
@@ -99,37 +100,55 @@ def _by_position(grid: Grid, block: Block, model: Model, layout: dict[str, Any],
     for absent in (set(), {trained}, unused, unused | {trained}):
         present = [at for at in everything if at not in absent]
         features = [new for new, at in enumerate(present) if at != trained and at not in unused]
-        matches.append(Match(features, present.index(trained) if trained in present else None))
-    for at in (count, 0) if label is None else (label,):
-        matches.append(Match([column for column in range(count + 1) if column != at], at))
-    widths = [len(everything) - len(set(gone) & set(everything)) for gone in ((), {trained}, unused)]
-    widths += [count, count + 1, count + 1]
-    fitting = [
-        match
-        for match, width in zip(matches, widths, strict=False)
-        if width == grid.width and label in (None, match.label)
-    ]
-    if not fitting:
+        if len(present) == grid.width:
+            matches.append(Match(features, present.index(trained) if trained in present else None))
+    if grid.width == count + 1:
+        for at in (count, 0) if label is None else (label,):
+            matches.append(Match([column for column in range(grid.width) if column != at], at))
+    matches = [match for match in matches if label in (None, match.label)]
+    if not matches:
         have = grid.width - (label is not None)
         raise BadInput(
             f"the model takes {count} feature columns, with or without a label; the file has {have}"
         )
-    # One spare column may be the label or an unused one, and the values say which.
-    labelled = [m for m in fitting if m.label is not None and _holds_labels(block, m.label, model)]
-    unlabelled = [match for match in fitting if match.label is None]
-    if labelled and unlabelled and labelled[0].features != unlabelled[0].features and not model.labels:
-        raise BadInput("its spare column could be the label or an unused one; add a header, or give --label")
-    if labelled and (labelled[0] == fitting[0] or not unlabelled or labelled[0].label == count):
-        return labelled[0]
-    return (unlabelled or labelled or fitting)[0]
+    # One spare column may be the label or an unused one, and only the values can say which.
+    shares = [1.0 if m.label in (None, label) else _label_share(block, m, model) for m in matches]
+    likely = [match for match, share in zip(matches, shares, strict=True) if share >= min(max(shares), 0.9)]
+    if not max(shares):
+        raise BadInput(
+            f"it has {grid.width} columns for the model's {count} features, and none holds the model's"
+            " labels; name the label with --label, or remove the spare column"
+        )
+    best, rivals = likely[0], [match for match in likely if match.features != likely[0].features]
+    if best.label is not None or not rivals:
+        return likely[-1] if model.labels and not rivals else best
+    own, other = (_misfits(grid, block, match, model) for match in (best, rivals[0]))
+    if own == other < math.inf:
+        raise BadInput(
+            "its one spare column could be the label or an unused column;"
+            " name the label with --label, or remove the spare column"
+        )
+    return best if own <= other else rivals[0]
 
 
-def _holds_labels(block: Block, at: int, model: Model) -> bool:
+def _misfits(grid: Grid, block: Block, match: Match, model: Model) -> float:
+    """How many cells the model would find strange, were the file laid out as `match` says."""
+    try:
+        return sum(model.schema.surprises(_dataset(grid, [block], match, model, 0).table).values())
+    except BadInput:
+        return math.inf
+
+
+def _label_share(block: Block, match: Match, model: Model) -> float:
+    """The share of cells in the supposed label column that could be this model's labels."""
+    assert match.label is not None
     if model.output.task != "classification":
-        return at == len(block.columns) - 1
-    words, codes = spellings(block.columns[at])
+        trained = model.notes.get("data", {}).get("layout", {}).get("label")
+        return float(match.label in (len(block.columns) - 1, trained))
+    words, codes = spellings(block.columns[match.label])
+    words = [word[:MAX_LABEL_LENGTH] for word in words]
     known = (label_indices(np.array(words), model.labels) >= 0) | np.isin(words, list(MISSING))
-    return bool(known[codes].mean() > 0.9)
+    return float(known[codes].mean())
 
 
 def _dataset(grid: Grid, blocks: Iterable[Block], match: Match, model: Model, first: int) -> Dataset:

@@ -96,4 +96,4 @@ def _serial_numbers(values: Floats, rivals: list[Column]) -> bool:
         return False
     middle = float(np.median(values))
     others = max(float(np.abs(rival.present).max(initial=0)) for rival in rivals)
-    return middle >= 1e5 and middle > 100 * others and np.ptp(values) > middle / 2
+    return middle >= 1e5 and middle > 100 * others and float(np.ptp(values)) > middle / 2

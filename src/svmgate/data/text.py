@@ -18,8 +18,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from svmgate.data.cells import decimal_mark
-from svmgate.data.grid import MAX_LINE, MAX_UNPACKED_BYTES, Block, Grid, Request, check_size, check_unpacked
+from svmgate.data.cells import decimal_marks
+from svmgate.data.grid import MAX_LINE, Block, Grid, Request, check_size, check_unpacked
 from svmgate.data.header import Header, NumberedRow, find_header, row_blocks, take_sample
 from svmgate.models.errors import BadInput
 
@@ -72,17 +72,11 @@ def delimited(path: Path, head: str, rest: Iterator[str], remarks: list[str], re
     header = find_header(take_sample(dialect.rows(head)), request)
     if request.whole and len(head) >= CHUNK:
         _check_lines(path, header.width)
-    shown = {c: decimal_mark(row[c] for row in header.sample) for c in range(header.width)}
-    votes = [mark for mark in shown.values() if mark]
-    usual = max(".,", key=votes.count) if votes else None
+    marks = decimal_marks(header.sample, header.width)
     # Semicolons separate cells where the comma is taken, so there 1,234 is a fraction.
-    if (
-        usual is None
-        and dialect.separator == ";"
-        and any(re.search(r"\d,\d", ";".join(r)) for r in header.sample)
-    ):
-        usual = ","
-    marks = {column: mark for column, own in shown.items() if (mark := own or usual)}
+    commas = any(re.fullmatch(r"[-+]?\d+,\d+", cell) for row in header.sample for cell in row)
+    if not marks and commas and dialect.separator == ";":
+        marks = dict.fromkeys(range(header.width), ",")
     remarks = remarks + header.remarks
     if "," in marks.values():
         remarks.append("Read the commas in numbers as decimal marks.")
@@ -112,13 +106,13 @@ def _check_lines(path: Path, width: int) -> None:
             lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             size += len(chunk)
             check_size(lines - 1, width)
-            check_unpacked(size, MAX_UNPACKED_BYTES)
+            check_unpacked(size)
 
 
 def _dialect(head: str) -> Dialect:
     from clevercsv import Detector
 
-    lines = [line for line in head[: 1 << 18].split("\n", 100)[:100] if line.strip()]
+    lines = [line for line in head[: 1 << 18].replace("\0", "").split("\n", 100)[:100] if line.strip()]
     # The later lines are past any title, and a part of a long line shows as much as all of it.
     sample = "\n".join(line[:2000] for line in lines[len(lines) // 2 if len(lines) > 6 else 0 :][:30])
     found = Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "]) if sample else None

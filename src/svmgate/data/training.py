@@ -45,7 +45,7 @@ def read_dataset(
             target = max(set(range(grid.width)) - set(left_out), default=target)
         if target is not None and (target in left_out or target == grouping):
             raise BadInput(
-                f"column {shown(grid.name(target))} is the label, so it cannot be dropped or group"
+                f"column {shown(grid.name(target))} is the label, so it cannot be dropped or grouped by"
             )
         if grouping is not None:
             left_out[grouping] = "it groups the rows"
@@ -75,7 +75,11 @@ def read_dataset(
         else:
             groups, split = _groups(columns, grouping, rows)
 
-        y = answers and (answers.values if answers.words is None else answers.spelled())[rows]
+        y = (
+            None
+            if answers is None
+            else (answers.values if answers.words is None else answers.spelled())[rows]
+        )
         summary = {
             "rows": len(table),
             "features": len(features),
@@ -131,7 +135,7 @@ def _answers(columns: Columns, at: int, task: str, chosen: bool, features: list[
         return column
     column = labels.read_labels(columns, at)
     chosen = chosen or columns.grid.label is not None
-    problem = labels.objection(column, chosen or folded(column.name) in labels.LABEL_NAMES[:3])
+    problem = labels.objection(column, chosen or folded(column.name) in labels.SURE_NAMES)
     if problem and (task == "classification" or not len(column.present)):
         advice = "name the label column with --label"
         if likely := labels.likely_labels(features):
@@ -144,7 +148,7 @@ def _answers(columns: Columns, at: int, task: str, chosen: bool, features: list[
 
 
 def _other_label(grid: Grid, features: dict[int, Column]) -> list[str]:
-    names = [c.name for c in features.values() if folded(c.name) in labels.LABEL_NAMES[:3]]
+    names = [c.name for c in features.values() if folded(c.name) in labels.SURE_NAMES]
     if not names or folded(grid.name(grid.width - 1)) in labels.LABEL_NAMES:
         return []
     return [f"Column {shown(names[0])} is a feature; if it is the label, say so with --label."]

@@ -1,0 +1,105 @@
+"""Files of typed columns: Parquet, .npz and .npy."""
+
+import math
+import zipfile
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from svmgate.data.grid import BLOCK_CELLS, Block, Grid, Request, check_archive, check_size, listed, strings
+from svmgate.data.header import distinct
+from svmgate.models.arrays import Array
+from svmgate.models.errors import BadInput
+
+
+def _load(path: Path) -> dict[str, Array]:
+    """The arrays of a .npy or .npz file. Their declared sizes are checked before memory is taken."""
+    if path.suffix.lower() == ".npy":
+        with path.open("rb") as file:
+            _check_array(file, path.stem, path.stat().st_size)
+        return {path.stem: np.load(path, mmap_mode="r")}
+    check_archive(path)
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            with archive.open(member) as stream:
+                _check_array(stream, member.filename.removesuffix(".npy"), member.file_size)
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def _check_array(file: Any, name: str, size: int) -> None:
+    old = np.lib.format.read_magic(file) == (1, 0)
+    shape, _, kind = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
+        file
+    )
+    if kind.hasobject:
+        raise BadInput(f"array {name!r} holds pickled objects; save it as numbers, or text with astype(str)")
+    if math.prod(shape) * kind.itemsize > size - file.tell():
+        raise BadInput(f"it is cut short: array {name!r} lacks some of its {math.prod(shape):,} values")
+
+
+def read_arrays(path: Path, request: Request) -> Grid:
+    arrays = _load(path)
+    headings = next((arrays.pop(key) for key in ("feature_names", "columns") if key in arrays), None)
+    by_name = {key.lower(): array for key, array in arrays.items()}
+    tables = [by_name[key] for key in ("x", "data", "features") if key in by_name and by_name[key].ndim == 2]
+    tables = tables or [array for array in arrays.values() if array.ndim == 2]
+    if len(tables) != 1:
+        raise BadInput(f"it must hold one matrix X and may hold labels y; it holds {listed(list(arrays))}")
+    matrix = tables[0]
+    labels = {
+        key: array.ravel()
+        for key, array in arrays.items()
+        if array is not matrix and array.shape in ((len(matrix),), (len(matrix), 1))
+    }
+    usual = [key for key in labels if key.lower() in ("y", "target", "label", "labels", "class")] or list(
+        labels
+    )
+    if len(usual) > 1 or (not usual and "y" in by_name):
+        raise BadInput(f"it must hold one label for each row of X, as y; it holds {listed(list(arrays))}")
+    check_size(len(matrix) if request.whole else 0, matrix.shape[1])
+    names = None
+    if headings is not None and headings.shape == matrix.shape[1:]:
+        names = distinct(chain(headings.astype(str).tolist(), usual))
+    blocks = matrix_blocks(matrix, labels[usual[0]] if usual else None)
+    return Grid(matrix.shape[1] + len(usual), blocks, names, label=next(iter(usual), None))
+
+
+def matrix_blocks(matrix: Any, labels: Array | None) -> Iterator[Block]:
+    step = max(BLOCK_CELLS // max(matrix.shape[1], 1), 1)
+    for start in range(0, matrix.shape[0], step):
+        rows = matrix[start : start + step]
+        columns = list((rows.toarray() if hasattr(rows, "toarray") else rows).T)
+        columns += [] if labels is None else [labels[start : start + step]]
+        yield Block([_plain(pa.array(c.astype(c.dtype.newbyteorder("="))), "an array") for c in columns])
+
+
+def _plain(column: pa.Array, name: str) -> pa.Array:
+    """Numbers stay numbers, and every other type becomes text."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_nested(column.type):
+        raise BadInput(f"{name} holds lists or records; give each value a column of its own")
+    numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if pa.types.is_boolean(column.type):
+        return strings(["False", "True"]).take(column.cast(pa.uint8()))
+    return column if numeric else column.cast(pa.string())
+
+
+def read_parquet(path: Path, request: Request) -> Grid:
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
+    names = file.schema_arrow.names
+    # pandas stores its row index as a last column.
+    kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]
+    check_size(file.metadata.num_rows if request.whole else 0, len(kept))
+    blocks = (
+        Block([_plain(batch.column(at), f"column {names[at]!r}") for at in kept])
+        for batch in file.iter_batches(max(BLOCK_CELLS // max(len(kept), 1), 1))
+    )
+    return Grid(len(kept), blocks, distinct(names[at] for at in kept), dict.fromkeys(range(len(kept)), "."))
