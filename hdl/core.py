@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal
 
-from amaranth.hdl import Shape
+from amaranth.hdl import Shape, unsigned
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from svmgate.hdl.tables import Tables
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing, whole_bytes
 
@@ -40,6 +41,7 @@ class Core(wiring.Component):
         interval: float,
         patience: int,
         answer_beats: int = 1,
+        tables: Tables | None = None,
         ports: dict[str, Any] | None = None,
     ) -> None:
         self.packing = packing
@@ -47,6 +49,7 @@ class Core(wiring.Component):
         self.answer_beats = answer_beats
         self.interval = interval
         self.patience = patience
+        self.tables = tables
         beat = data.StructLayout({"data": packing.bits, "last": 1})
         result = data.StructLayout({"data": whole_bytes(answer.width), "last": 1, "error": 1})
         super().__init__(
@@ -54,9 +57,25 @@ class Core(wiring.Component):
         )
 
 
+def class_index(classes: int) -> Shape:
+    """The shape of an answer that names one of `classes`."""
+    return unsigned(max(classes - 1, 1).bit_length())
+
+
 def build_core(model: Model) -> Core:
     """The model's core, as an Amaranth component."""
-    return import_module(f"svmgate.hdl.{model.machine.kind}").build(model)
+    core = import_module(f"svmgate.hdl.{model.machine.kind}").build(model)
+    return (
+        import_module("svmgate.hdl.reload").Reloadable(core, model.engine) if model.options.reload else core
+    )
+
+
+def outline(model: Model) -> Core:
+    """The model's core for reading its attributes: Amaranth will not warn that it is never elaborated."""
+    core = build_core(model)
+    for part in (core, getattr(core, "core", core)):
+        part._MustUse__silence = True
+    return core
 
 
 def estimate(model: Model, family: Family = "ice40") -> Estimate:

@@ -23,6 +23,7 @@ class Packing:
 
     schema: Schema
     per_beat: int = 1
+    least_slot_bits: int = 1
 
     @property
     def beats(self) -> int:
@@ -30,7 +31,8 @@ class Packing:
 
     @cached_property
     def slot_widths(self) -> list[int]:
-        return [int(self.schema.widths[slot :: self.per_beat].max()) for slot in range(self.per_beat)]
+        slots = (self.schema.widths[slot :: self.per_beat] for slot in range(self.per_beat))
+        return [int(widths.max(initial=self.least_slot_bits)) for widths in slots]
 
     @cached_property
     def slot_positions(self) -> list[int]:

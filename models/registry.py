@@ -33,6 +33,7 @@ REFERENCES = {
     "bvm": "bvm.machine:BitvectorReference",
     "forest": "sparse.forest:ForestReference",
     "evp": "evp.machine:EvpReference",
+    "search": "evp.search:SearchReference",
     "fastfood": "fastfood.machine:FastfoodReference",
 }
 

@@ -17,7 +17,6 @@ from svmgate.models.files import PathLike, write_file
 from svmgate.models.model import Machine, Model, Reference
 
 FORMAT_VERSION = 1
-MAX_BYTES = 2 << 30
 
 
 def save(model: Model, path: PathLike) -> None:
@@ -29,10 +28,11 @@ def save(model: Model, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Model:
-    """Open a model file. It holds data only, so opening it runs no code."""
+    """Open a model file. It holds data only, so opening it runs no code.
+
+    Safetensors refuses a header that claims more bytes than the file has, before reading any.
+    """
     try:
-        if Path(path).stat().st_size > MAX_BYTES:
-            raise BadInput(f"{path} is larger than the {MAX_BYTES >> 30} GiB that a model file may be")
         with safetensors.safe_open(Path(path), "numpy") as file:
             header = json.loads((file.metadata() or {})["svmgate"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

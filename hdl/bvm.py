@@ -1,0 +1,81 @@
+"""The `bvm` core: thresholds in front of the shared kernel machine."""
+
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, Module, Value, unsigned
+from amaranth.lib import data, stream
+
+from svmgate.hdl import costs
+from svmgate.hdl.core import Estimate, Family
+from svmgate.hdl.expansion import ExpansionCore
+from svmgate.hdl.fields import Fields, serial_packing
+from svmgate.hdl.pipeline import Pipeline, stalled
+from svmgate.hdl.scan import Scan
+from svmgate.hdl.schedule import Schedule
+from svmgate.hdl.tables import Tables, logic_table
+from svmgate.models.bvm.binarizer import Binarizer
+from svmgate.models.bvm.machine import BitvectorMachine
+from svmgate.models.model import Model
+
+
+class Thresholds:
+    """An `Encoder` that compares each level of a beat with all of its feature's thresholds at once."""
+
+    def __init__(self, binarizer: Binarizer, fields: Fields, tables: Tables) -> None:
+        self.binarizer = binarizer
+        tables.shape.update(bits=binarizer.bits, code=binarizer.code if binarizer.bits > 1 else "")
+        self.thresholds = tables.add(
+            "thresholds", fields.by_beat(binarizer.thresholds), unsigned(fields.width)
+        )
+
+    def __call__(self, m: Module, beats: Any) -> Any:
+        count, levels = self.binarizer.thresholds.shape[1], beats.p.levels
+        layout = data.StructLayout({"data": len(levels) * self.binarizer.bits, "last": 1})
+        parts = stream.Signature(layout).create(path=("bits",))
+        pipe = Pipeline(stalled(m, "stages", parts.ready), valid=beats.valid, last=beats.p.last)
+        thresholds = self.thresholds.read(pipe.m, beats.p.index)
+        levels = pipe.cut_all("level", list(levels))
+        if self.thresholds.in_memory:
+            both = pipe.cut_all("operand", levels + thresholds)
+            levels, thresholds = both[: len(levels)], both[len(levels) :]
+        slots = [Cat(level >= t for t in thresholds[at * count :][:count]) for at, level in enumerate(levels)]
+        codes = pipe.cut_all("reached", slots)
+        if self.binarizer.code == "binary" and count > 1:
+            codes = pipe.cut_all("rank", [_rank(reached) for reached in codes])
+        m.d.comb += [beats.ready.eq(parts.ready), parts.valid.eq(pipe.tags["valid"])]
+        m.d.comb += [parts.p.data.eq(Cat(codes)), parts.p.last.eq(pipe.tags["last"])]
+        return parts
+
+
+def _rank(thermometer: Value) -> Value:
+    """The number of ones in a thermometer code: bit b flips at every 2**b-th threshold."""
+    return Cat(thermometer[(1 << bit) - 1 :: 1 << bit].xor() for bit in range(len(thermometer).bit_length()))
+
+
+def build(model: Model) -> ExpansionCore:
+    assert isinstance(model.machine, BitvectorMachine)
+    binarizer, svm = model.machine.binarizer, model.machine.svm
+    tables, schedule = Tables(model.options.reload, engine="bvm"), Schedule(svm.weighted, model.options)
+    # Beats are just wide enough to fill every lane within one pass.
+    features = len(binarizer.thresholds)
+    beats = max((schedule.clocks - 2) // schedule.lanes, 1)
+    fields = Fields(serial_packing(model, -(-features // beats)), tables)
+    encoder = Thresholds(binarizer, fields, tables)
+
+    # The memory holds ranks, which for a thermometer code take far fewer bits.
+    bits = svm.vectors.rows.reshape(len(svm.vectors), features, binarizer.bits)
+    ranks = bits.sum(axis=2) if binarizer.code == "thermometer" else bits @ (1 << np.arange(binarizer.bits))
+
+    def expand(ranks: list[Value]) -> Value:
+        if binarizer.code == "binary" or binarizer.bits == 1:
+            return Cat(ranks)
+        return Cat(logic_table(column.astype(int), rank) for rank in ranks for column in binarizer.codebook.T)
+
+    rank_bits = binarizer.thresholds.shape[1].bit_length()
+    scan = Scan(svm, schedule, tables, ranks, rank_bits, fields.packing.beats, expand)
+    return ExpansionCore(fields, encoder, scan, schedule, tables)
+
+
+def estimate(model: Model, family: Family) -> Estimate:
+    return costs.measure(build(model), family)

@@ -1,0 +1,251 @@
+"""The core of every kernel machine: lanes that each hold a row and share one stream of items.
+
+Rows wait in the lanes, which are filled in a ring. A pass starts as soon as one row waits and takes
+every row that does, so a lone row never waits for others. A pass never stalls: a row is let in only
+when there is room for its answer. An engine supplies an `Encoder` and a `Kernel`.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, unsigned
+from amaranth.lib import data, stream
+from amaranth.lib.fifo import SyncFIFOBuffered
+
+from svmgate.hdl import lane
+from svmgate.hdl.core import Core
+from svmgate.hdl.fields import Fields
+from svmgate.hdl.multiplier import POSITIVE, Log
+from svmgate.hdl.pipeline import Pipeline, extend, register, submodule
+from svmgate.hdl.schedule import Schedule
+from svmgate.hdl.sequencer import Program, time_pass, walk
+from svmgate.hdl.sums import answer_shape, sum_width
+from svmgate.hdl.tables import Tables
+
+# The shared signals pass from station to station through a register each, so no wire crosses the chip.
+LANES_PER_STATION = 4
+
+Encoder = Callable[[Module, Any], Any]
+"""From the stream of `Fields.read` to a stream of `data` and `last`: a row, in as many parts as suits."""
+
+
+class Kernel(Protocol):
+    """The kernel between a row and each item."""
+
+    def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
+        """The word that all lanes get in clock `phase` of the item in `slot`. Takes at least one clock."""
+
+    def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
+        """One lane's kernel value, due `pipe.delay` clocks after the word of an item's last phase.
+
+        The lane stores the next row from each `part` that comes with `write`. After a clock with `swap`,
+        the words are for that row, and the parts for the one after it.
+        """
+
+
+class ExpansionCore(Core):
+    """`schedule.lanes` rows every `schedule.clocks` clocks, if the encoder takes rows that fast.
+
+    `row_clocks` is the time that the encoder takes for a row.
+    """
+
+    def __init__(
+        self,
+        fields: Fields,
+        encoder: Encoder,
+        kernel: Kernel,
+        schedule: Schedule,
+        tables: Tables,
+        row_clocks: int = 0,
+    ) -> None:
+        self.fields, self.encoder, self.kernel, self.schedule = fields, encoder, kernel, schedule
+        weighted, lines = schedule.weighted, schedule.max_blocks * schedule.columns + 1
+        self.width = sum_width(weighted, tables.writable, schedule.max_slots)
+        self.program = Program(schedule, tables, self.width)
+        zero, log_bits = weighted.multiplier.zero, weighted.multiplier.log_bits
+        self.weights = tables.add("weights", schedule.skew(weighted.weights, zero), unsigned(log_bits), lines)
+        self.signs = tables.add("signs", schedule.skew(weighted.negative, False), unsigned(1), lines)
+        longest = schedule.max_blocks * schedule.block_clocks
+        self.length = tables.add("length", [schedule.clocks - 2], unsigned(longest.bit_length()))
+        row_clocks = max(row_clocks, fields.packing.beats)
+        super().__init__(
+            fields.packing,
+            answer_shape(weighted, self.width),
+            interval=max(schedule.clocks / schedule.lanes, row_clocks),
+            patience=3 * longest + 4 * row_clocks + 2 * schedule.lanes + 256,
+            tables=tables,
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m, schedule = Module(), self.schedule
+        control = submodule(m, "control")
+        (length,) = self.length.read(control, Const(0))
+        # Answers of one pass, rows in the next, and rows that wait for the one after.
+        m.submodules.errors = errors = SyncFIFOBuffered(width=1, depth=3 * schedule.lanes + 2)
+        m.submodules.answers = answers = SyncFIFOBuffered(width=self.answer.width, depth=errors.depth)
+        parts = self.encoder(submodule(m, "encode"), self._admit(m, errors))
+
+        waiting, full, some = Signal(range(schedule.lanes + 1)), Signal(), Signal()
+        start, write = Signal(), Signal()
+        rewind = time_pass(control, start, length, "front")
+        stored = write & parts.p.last
+        control.d.comb += [parts.ready.eq(~full), write.eq(parts.valid & ~full), start.eq(rewind & some)]
+        with control.If(start):
+            control.d.sync += [waiting.eq(stored), some.eq(stored), full.eq(stored & (schedule.lanes == 1))]
+        with control.Elif(stored):
+            control.d.sync += [waiting.eq(waiting + 1), some.eq(1), full.eq(waiting == schedule.lanes - 1)]
+
+        fetch = Pipeline(submodule(m, "fetch"))
+        slot, phase = walk(control, rewind, schedule.period, schedule.max_slots, "slot")
+        word = self.kernel.fetch(fetch, slot, phase)
+        filling = self._ring(control, stored, "filling")
+        feed = {
+            "part": parts.p.data,
+            "last": parts.p.last,
+            "filling": filling,
+            "write": write,
+            "start": start,
+        }
+        shared = {name: self._carry(control, name, value, fetch.delay - 1) for name, value in feed.items()}
+        shared |= {
+            "word": word,
+            "take": Signal(name="take"),
+            "weights": Signal(self.weights.width, name="weights"),
+            "signs": Signal(self.signs.width, name="signs"),
+            "step": Signal(self.program.layout.size, name="step"),
+            "poll": Signal(name="poll"),
+            "polled": Signal(range(schedule.lanes), name="polled"),
+        }
+        answer, ready, delays = self._stations(m, shared)
+
+        # The weights follow the first item's last phase, however long an item takes.
+        batch, opening = Signal.like(waiting), Signal()
+        begin = opening & (phase == schedule.kernel_clocks - 1)
+        control.d.sync += opening.eq(start | opening & ~begin)
+        with control.If(start):
+            control.d.sync += batch.eq(waiting)
+        back = time_pass(control, begin, length, "back")
+        # An item's kernel value is at the multipliers `held` clocks after its line of this second pass.
+        held = fetch.delay + delays["kernel"]
+        self._feed_weights(
+            submodule(m, "weights"), register(control, back, "weights_rewind", held - 2, 1), shared
+        )
+        arrival = held + delays["weigh"] - lane.STEP_LEAD
+        steps, later = Pipeline(submodule(m, "program")), Signal(name="program_rewind")
+        m.d.comb += shared["step"].eq(self.program.run(steps, later))
+        m.d.comb += later.eq(register(control, back, "program_rewind", arrival - steps.delay, 1))
+        polls = self._polls(control, back, begin, batch)
+        m.d.comb += shared["poll"].eq(register(control, polls, "poll", held + delays["answer"] - 3, 0))
+        m.d.comb += shared["polled"].eq(self._ring(control, shared["poll"], "polled"))
+
+        done = self.o.valid & self.o.ready
+        m.d.comb += [
+            answers.w_data.eq(answer),
+            answers.w_en.eq(ready),
+            answers.r_en.eq(done),
+            errors.r_en.eq(done),
+        ]
+        result = answers.r_data.as_signed() if self.answer.signed else answers.r_data
+        m.d.comb += [self.o.valid.eq(answers.r_rdy), self.o.p.data.eq(result)]
+        m.d.comb += [self.o.p.error.eq(errors.r_data), self.o.p.last.eq(1)]
+        return m
+
+    def _admit(self, m: Module, errors: SyncFIFOBuffered) -> Any:
+        """The beats, held back while `errors`, which has an entry for each row inside, is full."""
+        beats = self.fields.read(submodule(m, "input"), self.i)
+        admitted = stream.Signature(beats.p.shape()).create(path=("admitted",))
+        ends = register(m, beats.valid & beats.ready & beats.p.last, "row_ends", reset=0)
+        # Registered, so it lags by the two rows that may end meanwhile.
+        room = register(m, errors.level < errors.depth - 2, "room", reset=0)
+        m.d.comb += [
+            admitted.payload.eq(beats.payload),
+            admitted.valid.eq(beats.valid & room),
+            beats.ready.eq(admitted.ready & room),
+            errors.w_data.eq(register(m, beats.p.error, "row_error")),
+            errors.w_en.eq(ends),
+        ]
+        return admitted
+
+    def _ring(self, m: Module, step: Value, name: str) -> Value:
+        """A lane's number, which moves on to the next at each `step`."""
+        number = Signal(range(self.schedule.lanes), name=name)
+        with m.If(step):
+            m.d.sync += number.eq(Mux(number == self.schedule.lanes - 1, 0, number + 1))
+        return number
+
+    @staticmethod
+    def _carry(m: Module, name: str, value: Value, clocks: int = 1) -> Value:
+        return register(m, Value.cast(value), name, clocks, 0 if name in ("write", "start", "poll") else None)
+
+    def _feed_weights(self, m: Module, rewind: Value, shared: dict[str, Value]) -> None:
+        schedule, line = self.schedule, Signal(range(self.weights.depth), name="line")
+        _, column = walk(m, rewind, schedule.block_clocks, 1, "block")
+        m.d.sync += line.eq(
+            Mux(rewind, 0, line + ((column < schedule.columns) & (line != self.weights.depth - 1)))
+        )
+        m.d.comb += [
+            shared["take"].eq(register(m, column == 0, "take")),
+            shared["weights"].eq(register(m, Cat(self.weights.read(m, line)), "weights_line")),
+            shared["signs"].eq(register(m, Cat(self.signs.read(m, line)), "signs_line")),
+        ]
+
+    def _polls(self, m: Module, rewind: Value, begin: Value, batch: Value) -> Value:
+        """High for one clock a row, from the end of each pass."""
+        pending, left = Signal.like(batch, name="pending"), Signal.like(batch, name="to_poll")
+        with m.If(begin):
+            m.d.sync += pending.eq(batch)
+        with m.If(rewind & ~register(m, rewind, "back_idle", reset=1)):
+            m.d.sync += left.eq(pending)
+        with m.Elif(left != 0):
+            m.d.sync += left.eq(left - 1)
+        return register(m, left != 0, "polling", reset=0)
+
+    def _stations(self, m: Module, shared: dict[str, Value]) -> tuple[Value, Value, dict[str, int]]:
+        """The polled answers as they leave the last station, their valid signal, and a lane's delays."""
+        answer = Const(0, self.answer.width)
+        for first in range(0, self.schedule.lanes, LANES_PER_STATION):
+            station = submodule(m, f"station{first // LANES_PER_STATION}")
+            if first:
+                shared = {name: self._carry(station, name, value) for name, value in shared.items()}
+            part = register(station, shared["part"], "lane_part")
+            steps = [shared["step"]]
+            for age in range(1, lane.STEP_LEAD + 2):
+                steps.append(register(station, steps[-1], f"step{age}"))
+            views = [data.View(self.program.layout, step) for step in steps]
+            for number in range(first, min(first + LANES_PER_STATION, self.schedule.lanes)):
+                own, delays = self._lane(submodule(station, f"lane{number}"), number, shared, part, views)
+                answer |= own
+            answer = register(station, answer, "answers")
+        return answer, register(m, shared["poll"], "answered", 2, reset=0), delays
+
+    def _lane(
+        self, m: Module, number: int, shared: dict[str, Value], part: Value, steps: list[Any]
+    ) -> tuple[Value, dict[str, int]]:
+        schedule, weighted = self.schedule, self.schedule.weighted
+        chosen, waits = shared["write"] & (shared["filling"] == number), Signal()
+        m.d.sync += waits.eq(chosen & shared["last"] | waits & ~shared["start"])
+        write, swap = (
+            register(m, chosen, "write", reset=0),
+            register(m, shared["start"] & waits, "swap", reset=0),
+        )
+        kernel = Pipeline(submodule(m, "kernel"))
+        value = self.kernel.evaluate(kernel, part, write, swap, shared["word"])
+
+        unsigned_chain = schedule.signs_follow_classes and value.negative is POSITIVE
+        attenuations = data.View(
+            data.ArrayLayout(self.weights.shape, schedule.multipliers), shared["weights"]
+        )
+        signs = [POSITIVE] * schedule.multipliers if unsigned_chain else shared["signs"]
+        weigh = Pipeline(submodule(m, "accumulate"))
+        term = lane.weigh(
+            weigh, weighted.multiplier, value, shared["take"], list(map(Log, attenuations, signs))
+        )
+        if unsigned_chain:
+            term = lane.negate_if(weigh, term, steps[lane.STEP_LEAD - 1].second)
+        total = lane.accumulate(weigh.m, term, steps, len(weighted.bias), schedule.block_clocks)
+
+        decide = Pipeline(submodule(m, "decide"))
+        answer = lane.decide(decide, total, steps[-1], weighted.rule, self.answer, schedule.columns)
+        polled = register(m, shared["poll"] & (shared["polled"] == number), "polled")
+        delays = {"kernel": kernel.delay, "weigh": weigh.delay, "answer": weigh.delay + 1 + decide.delay}
+        return extend(Mux(polled, answer, 0), self.answer.width), delays

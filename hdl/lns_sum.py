@@ -1,0 +1,62 @@
+"""The paper's core: the running sum is an LNS word, with the s and d tables in its loop."""
+
+from functools import partial
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Mux, Value, unsigned
+
+from svmgate.hdl import costs, lns
+from svmgate.hdl.core import Estimate, Family, class_index
+from svmgate.hdl.multiplier import log_ceiling
+from svmgate.hdl.pipeline import Pipeline, extend
+from svmgate.hdl.serial import SerialCore
+from svmgate.hdl.tables import Tables
+from svmgate.models.lns.linear import INTEGER_OCTAVES, LnsSumMachine
+from svmgate.models.model import Model
+
+
+class LnsSumCore(SerialCore):
+    """One feature a clock, at the clock that an LNS addition allows."""
+
+    def __init__(self, model: Model) -> None:
+        assert isinstance(model.machine, LnsSumMachine)
+        machine, self.format = model.machine, model.machine.format
+        tables = Tables(
+            model.options.reload, fraction_bits=self.format.fraction_bits, classes=len(model.labels)
+        )
+        super().__init__(model, class_index(len(model.labels)), machine.rule, machine.centre, tables)
+        self.weights = tables.add("weights", machine.weights, unsigned(self.format.width))
+        self.bias = tables.add("bias", machine.bias[None], unsigned(self.format.width))
+
+    def encode(self, pipe: Pipeline, beat: Any) -> Value:
+        if self.centres is None:
+            return pipe.cut("word", beat.levels[0])
+        bits = self.format.fraction_bits
+        feature = self.logarithm(pipe, beat, bits)
+        log = log_ceiling(self.fields.width, bits) - (INTEGER_OCTAVES << bits) - feature.attenuation
+        return pipe.cut("word", lns.pack(self.format, feature.negative, log, Const(0)))
+
+    def accumulate(self, pipe: Pipeline, feature: Value, position: Value) -> list[Value]:
+        m, width = pipe.m, self.format.width
+        weights = [extend(weight, width) for weight in self.weights.read(m, position)]
+        products = pipe.cut_all("product", [lns.multiply(self.format, feature, weight) for weight in weights])
+        sums = [
+            self.running_sum(pipe, bias, partial(lns.add, m, self.format, product), width, f"sum{index}")
+            for index, (bias, product) in enumerate(zip(self.bias.read(m, Const(0)), products, strict=True))
+        ]
+        return [self._score(word) for word in sums]
+
+    def _score(self, word: Value) -> Value:
+        """An integer that orders as the word's value does."""
+        magnitude = Cat(word[:-2], ~word[-2])
+        score = Cat(Mux(word[-1], ~magnitude, magnitude), word[-1]).as_signed()
+        # Only the sign of a lone score is read, and zero must count as not positive.
+        return (word[-1] | (magnitude == 0)).as_signed() if self.rule == "sign" else score
+
+
+def build(model: Model) -> LnsSumCore:
+    return LnsSumCore(model)
+
+
+def estimate(model: Model, family: Family) -> Estimate:
+    return costs.measure(build(model), family)

@@ -1,0 +1,87 @@
+"""Registers between stages, counted as they are made, so that no latency is ever typed in."""
+
+from collections.abc import Sequence
+
+from amaranth.hdl import Cat, Const, EnableInserter, Module, Signal, Value
+
+
+def register(m: Module, value: Value, name: str, clocks: int = 1, reset: int | None = None) -> Value:
+    """`value`, `clocks` later. Only control needs a `reset` value: data is ignored until it is valid."""
+    if isinstance(value, Const) and reset is None:
+        return value
+    for clock in range(clocks):
+        label = name if clock == clocks - 1 else f"{name}_in{clocks - 1 - clock}"
+        later = Signal(value.shape(), name=label, init=reset or 0, reset_less=reset is None)
+        m.d.sync += later.eq(value)
+        value = later
+    return value
+
+
+def wire(m: Module, value: Value, name: str) -> Value:
+    """A name for `value`, for people who read the Verilog."""
+    named = Signal(value.shape(), name=name)
+    m.d.comb += named.eq(value)
+    return named
+
+
+def add_with_carry(a: Value, b: Value, carry: Value, width: int) -> Value:
+    """The low `width` bits of `a + b + carry`, on one carry chain."""
+    if isinstance(carry, Const):
+        return (a + b + carry)[:width] if carry.value else extend(a + b, width)
+    return (Cat(carry, extend(a, width)) + Cat(carry, extend(b, width)))[1 : width + 1]
+
+
+def extend(value: Value, width: int) -> Value:
+    """`value` cut to `width` bits, or extended as its signedness asks."""
+    fill = value[-1] if value.shape().signed else Const(0, 1)
+    return Cat(value[:width], fill.replicate(max(width - len(value), 0)))
+
+
+class Pipeline:
+    """A run of stages in a module. `delay` is its length so far.
+
+    `tags` are signals that travel beside the data. The one named `valid` is cleared by reset.
+    `earlier` holds the tags of the stage before.
+    """
+
+    def __init__(self, m: Module, **tags: Value) -> None:
+        self.m = m
+        self.delay = 0
+        self.tags = self.earlier = tags
+
+    def advance(self) -> None:
+        """Count a stage whose data registers were made elsewhere, such as in a memory's read port."""
+        self.delay += 1
+        self.earlier = self.tags
+        self.tags = {
+            name: register(self.m, tag, f"{name}_{self.delay}", reset=0 if name == "valid" else None)
+            for name, tag in self.tags.items()
+        }
+
+    def follow(self, branch: "Pipeline") -> None:
+        """Count the stages of a branch that began here."""
+        for _ in range(branch.delay):
+            self.advance()
+
+    def cut(self, name: str, value: Value) -> Value:
+        """End a stage with a register on `value`."""
+        self.advance()
+        return register(self.m, value, name)
+
+    def cut_all(self, name: str, values: Sequence[Value]) -> list[Value]:
+        """End a stage with a register on each of `values`."""
+        self.advance()
+        return [register(self.m, value, f"{name}_{index}") for index, value in enumerate(values)]
+
+
+def submodule(m: Module, name: str) -> Module:
+    """A new module inside `m`. Its name is a stage's name in the Verilog and in the size report."""
+    m.submodules[name] = inner = Module()
+    return inner
+
+
+def stalled(m: Module, name: str, enable: Value) -> Module:
+    """A new module inside `m` whose registers all hold while `enable` is low."""
+    inner = Module()
+    m.submodules[name] = EnableInserter(enable)(inner)
+    return inner

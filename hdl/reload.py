@@ -1,0 +1,139 @@
+"""Load another model of the same shape into a running core, through AXI4-Lite."""
+
+from dataclasses import replace
+from typing import Any
+
+from amaranth.hdl import Module, Mux, Signal
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from svmgate.hdl.core import Core, outline
+from svmgate.hdl.pipeline import register
+from svmgate.hdl.tables import OFFSET_BITS, WORD_BITS, Tables, shape_of
+from svmgate.models.errors import BadInput, DoesNotFit
+from svmgate.models.model import Model
+
+# The write half of AXI4-Lite, as its manager sees it. Every write is a whole word.
+BUS = wiring.Signature(
+    {
+        "awaddr": Out(32),
+        "awvalid": Out(1),
+        "awready": In(1),
+        "wdata": Out(WORD_BITS),
+        "wvalid": Out(1),
+        "wready": In(1),
+        "bresp": In(2),
+        "bvalid": In(1),
+        "bready": Out(1),
+    }
+)
+HOLD_ADDRESS = 0
+SLVERR = 2
+ROWS_INSIDE = 1024
+
+
+class Reloadable(Core):
+    """A core whose tables are written through `bus`.
+
+    Writing 1 to `HOLD_ADDRESS` stops new rows, and is answered once every row inside has left. Tables
+    take writes only then, until 0 is written there. Reset does not end the hold, so no row ever meets
+    half a model.
+    """
+
+    def __init__(self, core: Core, engine: str) -> None:
+        if core.tables is None or not core.tables.writable:
+            raise BadInput(f"the {engine} engine's model is wired into its logic, so it cannot be reloaded")
+        self.core = core
+        super().__init__(
+            core.packing,
+            core.answer,
+            interval=core.interval,
+            patience=core.patience,
+            answer_beats=core.answer_beats,
+            tables=core.tables,
+            ports={"bus": In(BUS)},
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        assert self.tables is not None
+        m, bus, load = Module(), self.bus, self.tables.port
+        m.submodules.core = core = self.core
+        wiring.connect(m, core.o, wiring.flipped(self.o))
+
+        held, open_gate, mid_packet = Signal(reset_less=True), Signal(), Signal()
+        m.d.comb += [core.i.payload.eq(self.i.payload), core.i.valid.eq(self.i.valid & open_gate)]
+        m.d.comb += self.i.ready.eq(core.i.ready & open_gate)
+        beat = self.i.valid & self.i.ready
+        unfinished = Mux(beat, ~self.i.p.last, mid_packet)
+        m.d.sync += [mid_packet.eq(unfinished), open_gate.eq(~held | unfinished)]
+        inside = Signal(range(ROWS_INSIDE))
+        entered = register(m, beat & self.i.p.last, "entered", reset=0)
+        left = register(m, self.o.valid & self.o.ready & self.o.p.last, "left", reset=0)
+        m.d.sync += inside.eq(inside + entered - left)
+        drained = register(m, held & ~open_gate & ~entered & (inside == 0), "drained", reset=0)
+
+        is_hold = register(m, (load.table == 0) & (load.offset == 0), "is_hold")
+        m.d.sync += load.enable.eq(0)
+        with m.FSM():
+            with m.State("idle"):
+                m.d.sync += [load.offset.eq(bus.awaddr[2:]), load.table.eq(bus.awaddr[2 + OFFSET_BITS :])]
+                m.d.sync += load.data.eq(bus.wdata)
+                with m.If(bus.awvalid & bus.wvalid):
+                    m.next = "accept"
+            with m.State("accept"):
+                m.d.comb += [bus.awready.eq(1), bus.wready.eq(1)]
+                m.d.sync += load.enable.eq(drained)
+                m.next = "write"
+            with m.State("write"):
+                m.d.sync += bus.bresp.eq(Mux(is_hold | load.enable, 0, SLVERR))
+                with m.If(is_hold):
+                    m.d.sync += held.eq(load.data[0])
+                m.next = "drain"
+            with m.State("drain"):
+                with m.If(~held | drained):
+                    m.next = "respond"
+            with m.State("respond"):
+                m.d.comb += bus.bvalid.eq(1)
+                with m.If(bus.bready):
+                    m.next = "idle"
+        return m
+
+
+def _tables(model: Model) -> Tables:
+    tables = outline(model).tables
+    assert tables is not None
+    return tables
+
+
+def writes(built: Model, new: Model) -> list[tuple[int, int]]:
+    """The byte addresses and words that load `new` into the core of `built`, hold and release included.
+
+    A model that the core cannot take raises here, so nothing of it is ever written.
+    """
+    if not built.options.reload:
+        raise BadInput("this core was built without reload=true, so it cannot take another model")
+    if new.machine.kind != built.machine.kind:
+        raise DoesNotFit(
+            f"the core was built for a {built.machine.kind} machine, not a {new.machine.kind} one"
+        )
+    room, wanted = _tables(built), _tables(replace(new, options=built.options))
+    for key, value in room.shape.items():
+        if wanted.shape[key] != value:
+            raise DoesNotFit(
+                f"the core was built for {key}={value}, but the new model has {wanted.shape[key]}"
+            )
+    words = [(HOLD_ADDRESS, 1)]
+    pairs = list(zip(room.tables, wanted.tables, strict=True))
+    for table, other in pairs:
+        if len(other.contents) > table.depth:
+            raise DoesNotFit(
+                f"the new model is too large: {len(other.contents)} lines of {table.name}, of {table.depth} in the core"
+            )
+    for table, other in pairs:
+        needed = shape_of(other.contents)
+        if needed.width + (table.shape.signed and not needed.signed) > table.shape.width:
+            raise DoesNotFit(
+                f"the new model's {table.name} need more than the core's {table.shape.width} bits"
+            )
+        words += [(4 * address, word) for address, word in table.words(other.contents)]
+    return [*words, (HOLD_ADDRESS, 0)]

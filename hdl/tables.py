@@ -1,0 +1,140 @@
+"""A core's tables: constants in a fixed core, and writable memories in a reloadable one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Module, Shape, Signal, Value, signed, unsigned
+from amaranth.lib import data
+from amaranth.lib.memory import Memory
+from amaranth.utils import ceil_log2
+from numpy.typing import ArrayLike
+
+from svmgate.hdl.pipeline import register
+from svmgate.models.arrays import Array
+
+# A fixed table this short is logic: block RAM would be slower and mostly empty.
+LOGIC_DEPTH = 64
+WORD_BITS = 32
+OFFSET_BITS = 24
+
+
+def shape_of(contents: Array) -> Shape:
+    """The narrowest shape that holds every value."""
+    shape = Shape.cast(range(min(int(contents.min()), 0), int(contents.max()) + 1))
+    return signed(shape.width) if shape.signed else unsigned(max(shape.width, 1))
+
+
+def _bits(contents: Array, width: int) -> Array:
+    """Lines by bits, the first field lowest."""
+    planes = [(contents >> bit & 1).astype(np.uint8) for bit in range(width)]
+    return np.stack(planes, axis=-1).reshape(len(contents), -1)
+
+
+def _integers(bits: Array) -> list[int]:
+    return [int.from_bytes(line, "little") for line in np.packbits(bits, axis=1, bitorder="little")]
+
+
+def logic_table(contents: Array, index: Value) -> Value:
+    """`contents[index]` as plain logic, and 0 past the end."""
+    shape = shape_of(contents)
+    truths = _integers(_bits(contents.reshape(-1, 1), shape.width).T)
+    value = Cat(Const(truth, len(contents)).bit_select(index, 1) for truth in truths)
+    return value.as_signed() if shape.signed else value
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Lines of fields of one shape, with room for `depth` lines. A writable one has a `port`."""
+
+    name: str
+    shape: Shape
+    contents: Array
+    depth: int
+    port: Any = None
+    number: int = 0
+
+    @staticmethod
+    def fixed(name: str, contents: Array) -> "Table":
+        """A table that is part of the arithmetic, not of the model."""
+        return Table(name, shape_of(contents), contents.reshape(len(contents), -1), len(contents))
+
+    @property
+    def width(self) -> int:
+        return self.shape.width * self.contents.shape[1]
+
+    @property
+    def word_select_bits(self) -> int:
+        """The low address bits that choose among the bus words of one line."""
+        return ceil_log2(-(-self.width // WORD_BITS))
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether lines may come from block RAM, whose output leaves little time for logic."""
+        return self.port is not None or self.depth > LOGIC_DEPTH
+
+    def read(self, m: Module, index: Value) -> list[Value]:
+        """The fields of line `index`, one clock later."""
+        bits = _bits(self.contents, self.shape.width)
+        index = index[: ceil_log2(self.depth)]
+        if self.port is not None:
+            parts = np.split(bits, range(WORD_BITS, self.width, WORD_BITS), axis=1)
+            line = Cat(self._memory(m, part, index, word) for word, part in enumerate(parts))
+        elif (bits == bits[0]).all():
+            return [Const(int(value), self.shape) for value in self.contents[0]]
+        elif not self.in_memory:
+            line = register(m, Cat(logic_table(column, index) for column in bits.T), self.name)
+        else:
+            line = self._memory(m, bits, index, 0)
+        return list(data.View(data.ArrayLayout(self.shape, self.contents.shape[1]), line))
+
+    def _memory(self, m: Module, bits: Array, index: Value, word: int) -> Value:
+        memory = Memory(shape=bits.shape[1], depth=max(self.depth, 2), init=_integers(bits))
+        m.submodules[f"{self.name}_{word}" if word else self.name] = memory
+        if self.port is not None:
+            write, select = memory.write_port(), self.word_select_bits
+            offset = self.port.offset
+            chosen = self.port.enable & (self.port.table == self.number) & (offset[:select] == word)
+            m.d.comb += [write.addr.eq(offset[select:]), write.data.eq(self.port.data)]
+            m.d.comb += write.en.eq(register(m, chosen, f"{self.name}_written"))
+            # Nothing reads a line while it is written, so synthesis need not order the two.
+            memory.attrs["no_rw_check"] = 1
+        read = memory.read_port()
+        m.d.comb += read.addr.eq(index)
+        return read.data
+
+    def words(self, contents: Array) -> list[tuple[int, int]]:
+        """The word addresses and words that load `contents` into this table."""
+        parts = np.split(_bits(contents, self.shape.width), range(WORD_BITS, self.width, WORD_BITS), axis=1)
+        return [
+            (self.number << OFFSET_BITS | line << self.word_select_bits | word, value)
+            for word, part in enumerate(parts)
+            for line, value in enumerate(_integers(part))
+        ]
+
+
+class Tables:
+    """All the tables of a core, and in `shape` whatever else a model must share to be loaded into it."""
+
+    def __init__(self, writable: bool, **shape: object) -> None:
+        self.shape = shape
+        self.tables: list[Table] = []
+        layout = data.StructLayout({"data": WORD_BITS, "offset": OFFSET_BITS, "table": 6, "enable": 1})
+        self.port = Signal(layout, name="load", reset_less=True) if writable else None
+
+    @property
+    def writable(self) -> bool:
+        return self.port is not None
+
+    def add(self, name: str, contents: ArrayLike, room: Shape, depth: int = 0) -> Table:
+        """A table of `contents`: lines, or lines by fields.
+
+        A writable table has fields of shape `room` and at least `depth` lines, for models to come.
+        """
+        contents = np.asarray(contents, dtype=np.int64)
+        contents = contents.reshape(len(contents), -1)
+        table = Table.fixed(name, contents)
+        if self.writable:
+            table = Table(name, room, contents, max(depth, len(contents)), self.port, len(self.tables) + 1)
+        self.tables.append(table)
+        return table

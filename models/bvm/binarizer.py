@@ -1,0 +1,85 @@
+"""Quantile thresholds that turn each feature into a few bits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numba
+import numpy as np
+
+from svmgate.models.arrays import Array
+from svmgate.models.errors import BadInput
+
+Code = Literal["binary", "thermometer"]
+MAX_THRESHOLDS = 63
+
+
+@dataclass(frozen=True, eq=False)
+class Binarizer:
+    """Features by ascending thresholds. A feature's *rank* is the number of thresholds it has reached.
+
+    The binary code is the rank's own bits, as in the paper. The thermometer code has a bit for each
+    threshold, which makes the Hamming distance the distance between ranks.
+    """
+
+    thresholds: Array
+    code: Code = "thermometer"
+
+    @staticmethod
+    def fit(values: Array, bits: int = 1, code: Code = "thermometer") -> "Binarizer":
+        """Thresholds at the quantiles of `values` for `bits` bits a feature: for one bit, the medians."""
+        count = bits if code == "thermometer" else (1 << min(bits, 16)) - 1
+        if not 1 <= count <= MAX_THRESHOLDS:
+            raise BadInput(
+                f"a feature takes 1 to {MAX_THRESHOLDS} thresholds; a {code} code of {bits} bits does not"
+            )
+        return Binarizer(np.array([_quantiles(np.sort(column), count) for column in values.T]), code)
+
+    @property
+    def bits(self) -> int:
+        """Bits for each feature."""
+        count: int = self.thresholds.shape[1]
+        return count if self.code == "thermometer" else count.bit_length()
+
+    @cached_property
+    def codebook(self) -> Array:
+        """The bits of each rank."""
+        ranks, places = np.arange(self.thresholds.shape[1] + 1)[:, None], np.arange(self.bits)
+        return ranks > places if self.code == "thermometer" else (ranks >> places & 1).astype(bool)
+
+    def ranks(self, values: Array) -> Array:
+        return _ranks(np.ascontiguousarray(values), self.thresholds)
+
+    def expand(self, ranks: Array) -> Array:
+        """Rows of ranks as rows of bits, feature by feature."""
+        return self.codebook.take(ranks, axis=0).reshape(len(ranks), ranks.shape[1] * self.bits)
+
+    def transform(self, values: Array) -> Array:
+        return self.expand(self.ranks(values))
+
+
+@numba.njit(cache=True, nogil=True)
+def _ranks(values: Array, thresholds: Array) -> Array:
+    ranks = np.empty(values.shape, dtype=np.uint8)
+    for row in range(values.shape[0]):
+        for at in range(values.shape[1]):
+            rank = 0
+            for threshold in thresholds[at]:
+                rank += values[row, at] >= threshold
+            ranks[row, at] = rank
+    return ranks
+
+
+def _quantiles(ordered: Array, count: int) -> list[float]:
+    """Thresholds that each split off an equal share of the rows still above the last.
+
+    A quantile that splits nothing (the median of a mostly zero column) moves up to the next value.
+    """
+    thresholds, start = [], 0
+    for parts in range(count + 1, 1, -1):
+        above = int(np.searchsorted(ordered, ordered[start], side="right"))
+        if above < len(ordered):
+            quantile = ordered[max(start + (len(ordered) - start) // parts, above)]
+            start = int(np.searchsorted(ordered, quantile))
+        thresholds.append(ordered[start])
+    return thresholds

@@ -1,0 +1,97 @@
+"""An RBF kernel machine over bit vectors or ternary vectors: distance, table, weighted sum."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.bits import look_up, pack, pack_ternary
+from svmgate.models.expansion import Expansion
+from svmgate.models.multiplier import Multiplier
+from svmgate.models.weighted import WeightedSum
+
+# Kernel values held at a time, which bounds the memory whatever the number of rows.
+KERNEL_CELLS = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """Rows of bits (bool), or of -1, 0 and 1 (int8). See `bits.look_up` for their distances."""
+
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def ternary(self) -> bool:
+        return self.rows.dtype != bool
+
+    @property
+    def max_distance(self) -> int:
+        return self.rows.shape[1] * (1 + self.ternary)
+
+    @cached_property
+    def words(self) -> Array:
+        return pack_ternary(self.rows) if self.ternary else pack(self.rows)
+
+    @cached_property
+    def _planes(self) -> Array:
+        return np.ascontiguousarray(self.words.T)
+
+    def look_up(self, others: "Codes", table: Array) -> Array:
+        """`table[distance]`, with a row for each of `others` and a column for each of these."""
+        return look_up(others.words, self._planes, table, self.rows.shape[1] * self.ternary)
+
+    def chunks(self, rows: Array) -> list["Codes"]:
+        """`rows` in parts whose kernel values against these vectors stay in the cache."""
+        size = max(KERNEL_CELLS // max(len(self), 1), 1)
+        return [Codes(rows[start : start + size]) for start in range(0, max(len(rows), 1), size)]
+
+    def rbf(self, gamma: float) -> Floats:
+        """The RBF kernel at each distance, taking a vector's distance from itself as zero."""
+        nearest = self.rows.shape[1] - np.count_nonzero(self.rows, axis=1).max() if self.ternary else 0
+        return np.exp(-gamma * np.maximum(np.arange(self.max_distance + 1) - nearest, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class CodeSvm:
+    """The machine in floating point. `kernel` is its value at each distance."""
+
+    vectors: Codes
+    kernel: Floats
+    expansion: Expansion
+
+    def sums(self, rows: Array) -> Floats:
+        parts = self.vectors.chunks(rows)
+        return np.concatenate(
+            [self.expansion.sums(self.vectors.look_up(part, self.kernel)) for part in parts]
+        )
+
+    def predict(self, rows: Array) -> Ints:
+        parts = self.vectors.chunks(rows)
+        return np.concatenate([self.expansion.predict(self.vectors.look_up(p, self.kernel)) for p in parts])
+
+
+@dataclass(frozen=True, eq=False)
+class CodeMachine:
+    """The machine in integers. `table` is the kernel's attenuation at each distance."""
+
+    vectors: Codes
+    table: Array
+    weighted: WeightedSum
+
+    @staticmethod
+    def quantise(svm: CodeSvm, multiplier: Multiplier, rows: Array) -> "CodeMachine":
+        """The machine nearest to `svm`, with its biases trimmed on `rows`."""
+        table = multiplier.operands(multiplier.attenuate(svm.kernel))
+        machine = CodeMachine(svm.vectors, table, WeightedSum.quantise(svm.expansion, multiplier))
+        operands = svm.vectors.look_up(Codes(rows), table)
+        return replace(machine, weighted=machine.weighted.recentre(operands, svm.sums(rows)))
+
+    def predict(self, rows: Array) -> Ints:
+        parts = self.vectors.chunks(rows)
+        return np.concatenate(
+            [self.weighted.predict(self.vectors.look_up(part, self.table)) for part in parts]
+        )

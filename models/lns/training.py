@@ -1,0 +1,148 @@
+"""Train a linear SVM and quantise it for the `lns` engine."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+
+from svmgate.models.arrays import Floats, Ints
+from svmgate.models.errors import BadInput
+from svmgate.models.expansion import Expansion
+from svmgate.models.lns.arithmetic import LnsFormat
+from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
+from svmgate.models.model import Machine, Model
+from svmgate.models.precision import (
+    TRAINING_AGREEMENT,
+    FractionBits,
+    ProductBits,
+    merit,
+    narrowest,
+    probe_rows,
+)
+from svmgate.models.problem import Problem
+from svmgate.models.reference import LinearReference
+from svmgate.models.schema import Schema
+from svmgate.models.settings import Positive
+from svmgate.models.tuning import at_most, class_weights, climb, cross_validate
+
+# Rows times features times classes that the final fit, and each fit of the search for C, may take.
+FIT_WORK = 60_000_000
+SEARCH_WORK = 4_000_000
+PROBES = 6000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`mac=lns` sums in LNS as the paper does, and `input=lns` takes LNS words from the host."""
+
+    mac: Literal["linear", "lns"] = "linear"
+    input: Literal["integer", "lns"] = "integer"
+    kernel: Literal["linear", "rbf", "poly", "sigmoid"] | None = None
+    C: Positive | None = None
+    gamma: Positive | None = None
+    degree: Annotated[int, msgspec.Meta(ge=1, le=10)] | None = None
+    coef0: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)] | None = None
+    nu: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
+    fraction_bits: FractionBits | None = None
+    product_bits: ProductBits | None = None
+
+
+def fit(problem: Problem, settings: Settings) -> Model:
+    if settings.kernel not in (None, "linear") or problem.output.task != "classification":
+        if (settings.mac, settings.input) != ("linear", "integer"):
+            raise BadInput("mac=lns and input=lns are for linear classifiers only")
+        from svmgate.models.lns import kernel_training
+
+        return kernel_training.fit(problem, settings)
+
+    # A linear score goes on growing past the rows seen, so the fields leave room for that.
+    schema = problem.schema(resolution=128, headroom=1.0)
+    work = len(schema.features) * (problem.classes if problem.classes > 2 else 1)
+    problem = at_most(problem, max(FIT_WORK // work, 100 * problem.classes))
+    if settings.input == "lns":
+        if problem.formats:
+            raise BadInput("input=lns takes LNS words, so no input format can be declared")
+        schema = _log_schema(schema, problem, LnsFormat(5, settings.fraction_bits or 4))
+    real = schema.real(problem.table)
+    C = settings.C or _search_c(problem.sample(max(SEARCH_WORK // work, 1000, 30 * problem.classes)), schema)
+    reference = _linear_svm(_finite(real, schema), problem.y, C)
+    machine, widths = _quantise(reference, schema, _finite(real, schema), settings, problem.seed)
+    resolved = {"mac": settings.mac, "input": settings.input, "C": C, **widths}
+    return Model(schema, machine, problem.output, reference, settings=resolved)
+
+
+def ladder(problem: Problem, settings: Settings) -> Iterator[Model]:
+    yield fit(problem, settings)
+
+
+def _finite(real: Floats, schema: Schema) -> Floats:
+    """Rows as the core's fields bound them, so that no outlier outweighs what the core can see."""
+    return np.clip(real, -1, 1) if schema.log_format else np.clip(real, 0, (1 << schema.widths) - 1)
+
+
+def _linear_svm(real: Floats, y: Ints, C: float) -> LinearReference:
+    centre, spread = real.mean(axis=0), real.std(axis=0)
+    spread[spread < 1e-12] = np.inf
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        svm = LinearSVC(C=C, dual=False, tol=1e-3, max_iter=100, class_weight=class_weights(y))
+        svm.fit((real - centre) / spread, y)
+    rule: Literal["sign", "argmax"] = "sign" if len(svm.coef_) == 1 else "argmax"
+    return LinearReference(centre, Expansion(svm.coef_.T / spread[:, None], svm.intercept_, rule))
+
+
+def _search_c(problem: Problem, schema: Schema) -> float:
+    real = _finite(schema.real(problem.table), schema)
+
+    def score(C: float) -> float:
+        return cross_validate(
+            problem, lambda fit, valid: _linear_svm(real[fit], problem.y[fit], C).predict(real[valid])
+        )
+
+    return climb([0.003, 0.03, 0.3, 3.0, 30.0], score, gain=0.002, patience=2)
+
+
+def _log_schema(schema: Schema, problem: Problem, log_format: LnsFormat) -> Schema:
+    """Each feature centred and scaled so that the rows seen stay within a half."""
+    real = _finite(schema.real(problem.table), schema)
+    centres = real.mean(axis=0)
+    reaches = 2 * np.abs(real - centres).max(axis=0)
+    features = tuple(
+        replace(
+            feature,
+            width=log_format.width,
+            signed=False,
+            offset=float(feature.offset + feature.step * (centre + feature.low)),
+            step=float(feature.step * (reach or 1.0)),
+        )
+        for feature, centre, reach in zip(schema.features, centres, reaches, strict=True)
+    )
+    return replace(schema, features=features, log_format=log_format)
+
+
+def _quantise(
+    reference: LinearReference, schema: Schema, real: Floats, settings: Settings, seed: int
+) -> tuple[Machine, dict[str, int]]:
+    fraction_bits, product_bits = settings.fraction_bits, settings.product_bits
+    if schema.log_format:
+        fraction_bits, product_bits = schema.log_format.fraction_bits, product_bits or 13
+        if not 8 <= product_bits <= 15:
+            raise BadInput(f"with input=lns, product_bits is 8 to 15; got {product_bits}")
+    if settings.mac == "lns":
+        lns = LnsFormat(5, fraction_bits or 4)
+        return LnsSumMachine.quantise(reference, schema, lns, real), {"fraction_bits": lns.fraction_bits}
+    probes = probe_rows(real, PROBES, seed)
+    expected, levels = reference.predict(probes), schema.quantise(probes)
+    machine, _ = narrowest(
+        lambda multiplier: LinearMachine.quantise(reference, schema, multiplier, probes),
+        lambda machine: merit(expected, machine.predict(levels)),
+        TRAINING_AGREEMENT,
+        fraction_bits,
+        product_bits,
+    )
+    multiplier = machine.weighted.multiplier
+    return machine, {"fraction_bits": multiplier.fraction_bits, "product_bits": multiplier.product_bits}

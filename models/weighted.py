@@ -1,0 +1,100 @@
+"""The accumulate and decide stages in integers, shared by every engine that weighs items."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numba
+import numpy as np
+
+from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.expansion import Expansion, Rule, decide, pair_classes, pair_table
+from svmgate.models.multiplier import Multiplier
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedSum:
+    """A quantised `Expansion`. `weights` are attenuations, and one unit of a sum is worth `step`."""
+
+    multiplier: Multiplier
+    weights: Array
+    negative: Array
+    bias: Ints
+    rule: Rule
+    step: float
+    groups: Ints | None = None
+
+    @staticmethod
+    def quantise(expansion: Expansion, multiplier: Multiplier, scale: Floats | float = 1.0) -> "WeightedSum":
+        """For items whose value is `scale` (one number, or one an item) at attenuation 0."""
+        weights = expansion.weights * np.reshape(scale, (-1, 1))
+        # A bias beyond every weight's reach decides alone; the floor keeps it within 64 bits.
+        largest = max(np.abs(weights).max(initial=0.0), np.abs(expansion.bias).max() * 2.0**-30) or 1.0
+        attenuation = multiplier.attenuate(weights / largest)
+        step = float(largest / multiplier.unit)
+        return WeightedSum(
+            multiplier,
+            attenuation.astype(np.int16),
+            (weights < 0) & (attenuation != multiplier.zero),
+            np.rint(expansion.bias / step).astype(np.int64),
+            expansion.rule,
+            step,
+            expansion.groups,
+        )
+
+    def recentre(self, operands: Array, exact: Floats) -> "WeightedSum":
+        """Move each bias by its sum's mean error against the float sums `exact` of the same rows."""
+        errors = exact / self.step - self.sums(operands)
+        return replace(self, bias=self.bias + np.rint(np.median(errors, axis=0)).astype(np.int64))
+
+    @property
+    def classes(self) -> int:
+        """The number of answers that the rule can give; 0 for a value."""
+        sums = len(self.bias)
+        return {"value": 0, "sign": 2, "argmax": sums}.get(self.rule, pair_classes(sums))
+
+    @cached_property
+    def targets(self) -> Ints:
+        """The sum that each weight feeds."""
+        if self.groups is None:
+            return np.broadcast_to(np.arange(len(self.bias)), self.weights.shape)
+        return pair_table(self.classes)[0][self.groups]
+
+    def bound(self) -> int:
+        """No sum, whole or partial, is larger than this in magnitude."""
+        reach = self.multiplier.antilog(self.weights.astype(np.int64))
+        totals = np.bincount(self.targets.ravel(), reach.ravel(), len(self.bias)).astype(np.int64)
+        return int((totals + np.abs(self.bias)).max())
+
+    @cached_property
+    def _terms(self) -> tuple[Array, Array, Array]:
+        """The weights that are not zero, sum by sum: where each sum's end, their items, their codes."""
+        items, columns = np.nonzero(self.weights != self.multiplier.zero)
+        targets = self.targets[items, columns]
+        order = np.argsort(targets, kind="stable")
+        codes = self.multiplier.operands(self.weights[items, columns], self.negative[items, columns])
+        ends = np.cumsum(np.bincount(targets, minlength=len(self.bias)))
+        return ends.astype(np.uint64), items[order].astype(np.uint32), codes[order]
+
+    def sums(self, operands: Array) -> Ints:
+        """Rows by sums, from rows by items of `Multiplier.operands`."""
+        return _accumulate(np.ascontiguousarray(operands), *self._terms, self.multiplier.products, self.bias)
+
+    def predict(self, operands: Array) -> Ints:
+        return decide(self.sums(operands), self.rule)
+
+
+@numba.njit(cache=True, nogil=True)
+def _accumulate(
+    operands: Array, ends: Array, items: Array, codes: Array, products: Array, bias: Ints
+) -> Ints:
+    sums = np.empty((len(operands), len(bias)), dtype=np.int64)
+    for row in range(len(operands)):
+        values = operands[row]
+        start = np.uint64(0)
+        for index in range(len(bias)):
+            total = bias[index]
+            for term in range(start, ends[index]):
+                total += products[np.uint64(values[items[term]]) + np.uint64(codes[term])]
+            sums[row, index] = total
+            start = ends[index]
+    return sums

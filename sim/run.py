@@ -1,0 +1,158 @@
+"""Run `bench.v` around a core under cocotb, and bring back what happened."""
+
+import logging
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from svmgate.models.arrays import Array, Ints, thread_count
+from svmgate.models.errors import CheckFailed
+from svmgate.models.files import PathLike, write_file
+from svmgate.sim import tools
+from svmgate.synth.tools import cached
+from svmgate.synth.verilog import Rtl
+
+log = logging.getLogger(__name__)
+
+# The flags of a line of stimulus. DRAIN waits for every earlier answer; STALL turns random stalls on.
+LAST, RESET, DRAIN, STALL = 1, 2, 4, 8
+
+
+@dataclass(frozen=True)
+class Stimulus:
+    """`beats` has the little-endian bytes of `tdata` and then a byte of flags, for each beat.
+
+    `writes` are bus writes: (packets sent before it, address, word).
+    """
+
+    beats: Array
+    patience: int
+    spell: int = 32
+    seed: int = 0
+    writes: Sequence[tuple[int, int, int]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Each beat out with its clock and flags, each packet's first clock, and each write's response."""
+
+    data: Array
+    clocks: Ints
+    last: Array
+    error: Array
+    reset: Array
+    starts: Ints
+    responses: Ints
+    response_clocks: Ints
+
+
+def packets(packed: Array, flags: int = 0) -> Array:
+    """Stimulus for rows as `Packing.pack` gives them."""
+    marks = np.full((*packed.shape[:2], 1), flags, dtype=np.uint8)
+    marks[:, -1] |= LAST
+    return np.concatenate([packed, marks], axis=2).reshape(-1, packed.shape[2] + 1)
+
+
+def hex_lines(words: Array) -> str:
+    """A line of hex for each row of little-endian bytes, as `$readmemh` takes them."""
+    return words[:, ::-1].tobytes().hex("\n", words.shape[1]) + "\n" * bool(len(words))
+
+
+def _read_hex(path: Path, size: int) -> Array:
+    return np.frombuffer(bytes.fromhex(path.read_text()), dtype=np.uint8).reshape(-1, size)[:, ::-1]
+
+
+def _clocks(lines: Array) -> Ints:
+    return lines[:, -4:].copy().view("<u4")[:, 0].astype(np.int64)
+
+
+def run(
+    rtl: Rtl,
+    stimulus: Stimulus,
+    simulator: str = "iverilog",
+    waves: PathLike | None = None,
+    **defines: object,
+) -> Trace:
+    """Simulate. A core that breaks a stream rule raises CheckFailed; its answers are the caller's to judge."""
+    from cocotb_tools.runner import get_runner
+
+    _, version = tools.provide(simulator)
+    runner = get_runner({"iverilog": "icarus"}.get(simulator, simulator))
+    runner.log.setLevel(logging.CRITICAL)
+    bench = files("svmgate.sim").joinpath("bench.v").read_text()
+    defines |= rtl.defines
+    fast = simulator == "verilator"
+
+    def compile_bench(folder: Path) -> None:
+        log.info("Compiling the simulation with %s", simulator)
+        (folder / "core.v").write_text(rtl.text)
+        (folder / "bench.v").write_text(bench)
+        options = ["--timing", "-Wno-fatal", "--no-public-flat-rw", "--build", "-j", str(thread_count())]
+        options += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O1", "--output-split", "50000"]
+        try:
+            runner.build(
+                sources=[folder / "core.v", folder / "bench.v"],
+                hdl_toplevel="bench",
+                defines=defines,
+                parameters=rtl.parameters,
+                build_args=options if fast else [],
+                build_dir=folder,
+                log_file=folder / "build.log",
+            )
+        except (RuntimeError, subprocess.CalledProcessError) as error:
+            raise CheckFailed(f"{simulator} failed: {(folder / 'build.log').read_text()[-500:]}") from error
+        for leftover in [*folder.glob("*.[oad]"), *folder.glob("*.cpp"), *folder.glob("*.gch")]:
+            leftover.unlink()
+
+    built = cached("sim", (rtl, bench, defines, simulator, version, sys.prefix), compile_bench)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "beats.hex").write_text(hex_lines(stimulus.beats))
+        (folder / "writes.hex").write_text("".join(f"{a:08x}{b:08x}{c:08x}\n" for a, b, c in stimulus.writes))
+        plusargs = [f"+patience={stimulus.patience}", f"+spell={stimulus.spell}", f"+seed={stimulus.seed}"]
+        # The runner exits on a failure only under pytest, so the results file is what counts.
+        with suppress(SystemExit, RuntimeError, subprocess.CalledProcessError):
+            runner.test(
+                "svmgate.sim.bench",
+                "bench",
+                hdl_toplevel_lang="verilog",
+                plusargs=plusargs + ["+waves"] * bool(waves),
+                extra_env={"COCOTB_REWRITE_ASSERTION_FILES": ""},
+                build_dir=built,
+                test_dir=folder,
+                results_xml=str(folder / "results.xml"),
+                log_file=folder / "test.log",
+            )
+        if waves:
+            write_file(waves, (folder / "waves.vcd").read_bytes())
+        _check_results(folder)
+        answers = _read_hex(folder / "answers.hex", rtl.output_bits // 8 + 5)
+        responses, flags = _read_hex(folder / "responses.hex", 5), answers[:, -5]
+        return Trace(
+            answers[:, :-5],
+            _clocks(answers),
+            last=flags & 1 != 0,
+            error=flags & 2 != 0,
+            reset=flags & 4 != 0,
+            starts=_clocks(_read_hex(folder / "starts.hex", 4)),
+            responses=responses[:, 0].astype(np.int64),
+            response_clocks=_clocks(responses),
+        )
+
+
+def _check_results(folder: Path) -> None:
+    results = folder / "results.xml"
+    cases = list(ElementTree.parse(results).iter("testcase")) if results.exists() else []
+    if not cases:
+        raise CheckFailed(f"the simulation did not run: {(folder / 'test.log').read_text()[-500:]}")
+    for failure in cases[0].iter("failure"):
+        message = failure.get("message") or failure.get("error_msg") or ""
+        raise CheckFailed(f"the simulation failed: {message.splitlines()[0]}")

@@ -1,0 +1,60 @@
+"""The FPGAs that svmgate measures on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from svmgate.models.errors import BadInput, DoesNotFit
+
+RESOURCES = {"cells": "logic cells", "brams": "block RAMs", "dsps": "multipliers"}
+
+
+@dataclass(frozen=True)
+class Device:
+    """A part, its capacity, and its arguments for Yosys and nextpnr. Nothing places a Xilinx part."""
+
+    name: str
+    family: Literal["ice40", "ecp5", "xilinx"]
+    cells: int
+    brams: int
+    dsps: int
+    synthesis: str
+    part: tuple[str, ...] = ()
+    package: str = ""
+
+    def share(self, use: dict[str, int]) -> float:
+        """The sum of a design's shares of each resource: how `auto` compares sizes."""
+        return sum(use[key] / getattr(self, key) for key in RESOURCES if getattr(self, key))
+
+    def overflows(self, use: dict[str, int]) -> list[str]:
+        """A phrase for each resource that a design needs too much of."""
+        return [
+            f"{use[key]:,} {words} of {getattr(self, key):,} ({use[key] - getattr(self, key):,} too many)"
+            for key, words in RESOURCES.items()
+            if use[key] > getattr(self, key)
+        ]
+
+    def check(self, use: dict[str, int]) -> None:
+        if overflows := self.overflows(use):
+            raise DoesNotFit(f"the design does not fit the {self.name}: it needs {' and '.join(overflows)}")
+
+
+# Wide LUTs more than double the size of a popcount on ECP5.
+_ECP5 = "synth_ecp5 -nowidelut"
+DEVICES = {
+    device.name: device
+    for device in [
+        Device("hx8k", "ice40", 7680, 32, 0, "synth_ice40", ("--hx8k",), "ct256"),
+        Device("up5k", "ice40", 5280, 30, 8, "synth_ice40 -dsp", ("--up5k",), "sg48"),
+        Device("ecp5-25k", "ecp5", 24288, 56, 28, _ECP5, ("--25k", "--speed", "6"), "CABGA381"),
+        Device("ecp5-85k", "ecp5", 83640, 208, 156, _ECP5, ("--85k", "--speed", "6"), "CABGA381"),
+        Device("xc3s", "xilinx", 66560, 104, 104, "synth_xilinx -family xc3s -flatten -noiopad -noclkbuf"),
+        Device("xc7", "xilinx", 63400, 270, 240, "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf"),
+    ]
+}
+DEFAULT_DEVICE = "hx8k"
+
+
+def find_device(name: str) -> Device:
+    if name not in DEVICES:
+        raise BadInput(f"unknown device {name!r}; choose {', '.join(DEVICES)}")
+    return DEVICES[name]

@@ -1,0 +1,101 @@
+"""Synthesis, packing, placement and routing: what a core costs and how fast it runs."""
+
+import json
+import logging
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from svmgate.models.errors import CheckFailed
+from svmgate.synth.devices import Device
+from svmgate.synth.netlist import cells_by_stage, count_cells
+from svmgate.synth.tools import cached, run_tool
+from svmgate.synth.verilog import Rtl
+
+log = logging.getLogger(__name__)
+
+# Asked for more than it can reach, nextpnr works on the longest paths first.
+TARGET_MHZ = 200
+
+
+def yosys(folder: Path, read: str, top: str, device: Device, netlist_verilog: bool = False) -> None:
+    """Run the commands `read`, and synthesise `top` into `netlist.json` (and `netlist.v`) in `folder`."""
+    log.info("Synthesising for the %s", device.name)
+    # The last step only gives cells pretty names, which takes minutes on a large design.
+    script = f"{read}; {device.synthesis} -top {top} -run :check; blackbox =A:whitebox; hierarchy -purge_lib"
+    script += "; write_json netlist.json" + "; write_verilog -noattr netlist.v" * netlist_verilog
+    run_tool("yosys", ["-q", "-p", script], folder)
+
+
+def nextpnr(
+    folder: Path, netlist: Path, device: Device, arguments: list[str], package: str = ""
+) -> dict[str, Any]:
+    """Run nextpnr in `folder`. Returns `cells`, `brams`, `dsps` and each clock's `fmax_mhz`.
+
+    A design that is too large raises DoesNotFit, unless it is only packed.
+    """
+    if netlist != folder / "netlist.json":
+        (folder / "netlist.json").hardlink_to(netlist)
+    part = [*device.part, "--package", package or device.package, "--seed", "1", "--timing-allow-fail"]
+    (folder / "nextpnr.log").touch()
+    try:
+        run_tool(
+            f"nextpnr-{device.family}",
+            [*part, "--json", "netlist.json", "-l", "nextpnr.log", *arguments],
+            folder,
+        )
+    except CheckFailed:
+        device.check(_read_log((folder / "nextpnr.log").read_text()))
+        raise
+    return _read_log((folder / "nextpnr.log").read_text())
+
+
+def _read_log(text: str) -> dict[str, Any]:
+    used = {name: int(count) for name, count in re.findall(r"(\w+):\s+(\d+)/\s*\d+\s+\d+%", text)}
+    clocks = re.findall(r"Max frequency for clock\s+'(.*)': ([\d.]+) MHz", text)
+    return {
+        "cells": max(used.get(name, 0) for name in ("ICESTORM_LC", "TRELLIS_COMB", "TRELLIS_FF")),
+        "brams": used.get("ICESTORM_RAM", 0) + used.get("DP16KD", 0),
+        "dsps": used.get("ICESTORM_DSP", 0) + used.get("MULT18X18D", 0),
+        "fmax_mhz": {clock: float(mhz) for clock, mhz in clocks},
+    }
+
+
+def _synthesised(rtl: Rtl, device: Device) -> Path:
+    """A folder with the netlist of the core inside its harness, and the core's own size in `area.json`."""
+    harness = files("svmgate.synth").joinpath("harness.v").read_text()
+
+    def make(folder: Path) -> None:
+        (folder / "core.v").write_text(rtl.text)
+        (folder / "harness.v").write_text(harness)
+        defines = " ".join(f"-D{name}={value}" for name, value in rtl.defines.items())
+        parameters = " ".join(f"-set {name} {value}" for name, value in rtl.parameters.items())
+        read = f"read_verilog core.v; read_verilog {defines} harness.v; chparam {parameters} harness"
+        yosys(folder, read, "harness", device)
+        core = json.loads((folder / "netlist.json").read_text())["modules"][rtl.top]
+        area = count_cells(core) | {"stages": cells_by_stage(core, rtl.text)}
+        if device.part:
+            packed = nextpnr(folder, folder / "netlist.json", device, ["--top", rtl.top, "--pack-only"])
+            area |= {key: packed[key] for key in ("cells", "brams", "dsps")}
+        (folder / "area.json").write_text(json.dumps(area))
+
+    return cached("synth", (rtl, harness, device), make)
+
+
+def area(rtl: Rtl, device: Device) -> dict[str, Any]:
+    """`cells`, `luts`, `ffs`, `brams`, `dsps` and `stages` of the core alone, whether or not it fits."""
+    return json.loads((_synthesised(rtl, device) / "area.json").read_text())
+
+
+def fmax(rtl: Rtl, device: Device) -> float:
+    """The core's highest clock in MHz, placed and routed between registers."""
+    source = _synthesised(rtl, device)
+    device.check(area(rtl, device))
+
+    def make(folder: Path) -> None:
+        log.info("Placing and routing on the %s", device.name)
+        nextpnr(folder, source / "netlist.json", device, ["--top", "harness", "--freq", str(TARGET_MHZ)])
+
+    routed = cached("route", (source.name, TARGET_MHZ), make)
+    return min(_read_log((routed / "nextpnr.log").read_text())["fmax_mhz"].values())

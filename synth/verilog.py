@@ -1,0 +1,62 @@
+"""A model's core as Verilog text, with the facts that every tool after it needs."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from svmgate.hdl.axi import DEFAULT_NAME, axi_rtlil, top_name
+from svmgate.hdl.core import build_core
+from svmgate.models.model import Model
+from svmgate.models.storage import fingerprint
+from svmgate.synth.tools import cached, run_tool, source_digest
+
+log = logging.getLogger(__name__)
+
+# Amaranth leaves operands to Verilog's own extension rules, which Verilator remarks on.
+PREAMBLE = "`timescale 1ns / 1ps\n/* verilator lint_off WIDTH */\n"
+POSTAMBLE = "/* verilator lint_on WIDTH */\n"
+
+
+@dataclass(frozen=True)
+class Rtl:
+    """Verilog whose top module `top` has the ports of a core."""
+
+    text: str
+    top: str
+    input_bits: int
+    output_bits: int
+    reload: bool = False
+
+    @property
+    def defines(self) -> dict[str, object]:
+        return {"CORE": self.top} | ({"RELOAD": 1} if self.reload else {})
+
+    @property
+    def parameters(self) -> dict[str, int]:
+        return {"INPUT_BITS": self.input_bits, "OUTPUT_BITS": self.output_bits}
+
+
+def to_verilog(rtlil: str, folder: Path) -> str:
+    """Verilog of continuous assignments and clocked blocks only, so no signal starts unknown."""
+    (folder / "design.il").write_text(rtlil)
+    script = "read_rtlil design.il; proc -norom; opt_expr -keepdc; opt_clean; memory_collect"
+    run_tool("yosys", ["-q", "-p", f"{script}; write_verilog -noattr -noparallelcase design.v"], folder)
+    (folder / "design.il").unlink()
+    return PREAMBLE + (folder / "design.v").read_text().partition("\n")[2] + POSTAMBLE
+
+
+def core_rtl(model: Model, name: str = DEFAULT_NAME) -> Rtl:
+    """The core of `model`, with modules named after `name`."""
+
+    def make(folder: Path) -> None:
+        log.info("Generating Verilog")
+        core = build_core(model)
+        text = to_verilog(axi_rtlil(core, name), folder)
+        rtl = Rtl(text, top_name(name), core.packing.bits, len(core.o.p.data), model.options.reload)
+        (folder / "design.v").unlink()
+        (folder / "rtl.json").write_bytes(msgspec.json.encode(rtl))
+
+    key = fingerprint(model), model.options, top_name(name), source_digest()
+    return msgspec.json.decode((cached("verilog", key, make) / "rtl.json").read_bytes(), type=Rtl)
