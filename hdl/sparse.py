@@ -1,5 +1,6 @@
 """The sparse engine's core: a LUT network, vote counters and a knock-out, one row every clock."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,34 +46,42 @@ class SparseCore(Core):
     def _level_bit(self, index: int, bit: int) -> Value:
         feature = self.packing.schema.features[index]
         wire = self.i.payload.data[self.packing.place(index)[1] + bit]
-        return ~wire if feature.signed and bit == feature.width - 1 else wire
+        return _flip(wire, feature.signed and bit == feature.width - 1)
 
 
 def _lay_out(m: Module, section: Section, inputs: Sequence[Value], enable: Value, name: str) -> list[Value]:
     """Add a section's LUTs and registers to `m`, and return its outputs."""
     given = dict(zip(section.inputs, inputs, strict=True))
-    inverted = {output >> 1: output & 1 for output in section.outputs}
-    copies: dict[tuple[int, int], Value] = {(0, section.stages): Const(0, 1)}
+    # An output's inversion is stored in its registers, where the LUT before them does it for nothing.
+    inverted = dict(divmod(output, 2) for output in section.outputs)
+    layers: defaultdict[int, Module] = defaultdict(Module)
+    values: dict[tuple[int, int], Value] = {(0, section.stages): Const(0, 1)}
     for signal, stage in section.stage.items():
+        invert = inverted.get(signal, 0)
         if signal in given:
-            value = given[signal]
+            stored = _flip(given[signal], invert)
         else:
             sources, table = section.luts[signal]
-            value = Signal(name=f"{name}_{signal}", attrs=ATTRS)
-            m.d.comb += value.eq(_table(table, [copies[source, stage] for source in sources]))
-        copies[signal, stage] = value
+            entries = 1 << len(sources)
+            contents = Const(table ^ invert * (2**entries - 1), entries)
+            stored = Signal(name=f"{name}_{signal}")
+            address = Cat(values[source, stage] for source in sources)
+            layers[section.level[signal]].d.comb += stored.eq(contents.bit_select(address, 1))
+        values[signal, stage] = given[signal] if signal in given else _flip(stored, invert)
         for later in range(stage + 1, section.last[signal] + 1):
-            copies[signal, later] = Signal(name=f"{name}_{signal}_stage{later}", reset_less=True)
+            register = Signal(name=f"{name}_{signal}_stage{later}", reset_less=True)
             with m.If(enable):
-                m.d.sync += copies[signal, later].eq(copies[signal, later - 1])
-    return [copies[output >> 1, section.stages] ^ (output & 1) for output in section.outputs]
+                m.d.sync += register.eq(stored)
+            stored, values[signal, later] = register, _flip(register, invert)
+    for level, layer in sorted(layers.items()):
+        # The Verilog marks modules of this name `keep_hierarchy`. Left to mix the layers, synthesis
+        # maps them to about a tenth more LUTs than were trained.
+        m.submodules[f"{name}_layer{level}"] = layer
+    return [_flip(values[output >> 1, section.stages], output & 1) for output in section.outputs]
 
 
-ATTRS: dict[str, int] = {}
-
-
-def _table(table: int, address: Sequence[Value]) -> Value:
-    return Const(table, 1 << len(address)).bit_select(Cat(address), 1)
+def _flip(value: Value, invert: int) -> Value:
+    return ~value if invert else value
 
 
 def build(model: Model) -> Core:

@@ -19,13 +19,15 @@ Count = tuple[Literal, Literal]
 class Section:
     """A pipelined netlist. Its inputs arrive in stage 0, and its outputs leave from registers.
 
-    `stage` gives the stage in which each input and LUT has its value, `last` the latest that reads it.
+    For each input and LUT, `level` counts the LUTs up to it, `stage` is where it has its value, and
+    `last` is the latest stage that reads it.
     """
 
     inputs: list[int]
     luts: dict[int, Lut]
     outputs: list[Literal]
     stages: int
+    level: dict[int, int]
     stage: dict[int, int]
     last: dict[int, int]
     cells: int
@@ -148,5 +150,7 @@ def _pipeline(netlist: Netlist, inputs: list[Literal], outputs: list[Literal], d
         for cuts in combinations(range(1, end - 1), stages - 1)
         if all(after - before <= depth for before, after in pairwise([0, *cuts, end - 1]))
     )
+    # A signal that leaves both plain and inverted needs an inverter.
+    cells += len(set(outputs) - {FALSE, TRUE}) - len({output >> 1 for output in outputs} - {0})
     by_signal = (dict(zip(signals, values, strict=True)) for values in (stage, last))
-    return Section([literal >> 1 for literal in inputs], luts, outputs, stages, *by_signal, cells)
+    return Section([literal >> 1 for literal in inputs], luts, outputs, stages, level, *by_signal, cells)
