@@ -4,27 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from svmgate.models.arrays import Array, Floats
+from svmgate.models.arrays import Array, Floats, Ints
 from svmgate.models.bvm import fitting
 from svmgate.models.bvm.binarizer import Binarizer, Code
-from svmgate.models.bvm.codes import CodeSvm
+from svmgate.models.bvm.codes import CodeMachine, CodeSvm
 from svmgate.models.bvm.machine import BitvectorMachine, BitvectorReference
+from svmgate.models.bvm.trainer import CodeTrainer
 from svmgate.models.model import Model
-from svmgate.models.precision import FractionBits, ProductBits, probe_rows
+from svmgate.models.precision import FractionBits, ProductBits
 from svmgate.models.problem import Problem
 from svmgate.models.schema import Schema
 from svmgate.models.settings import Count, Positive
-from svmgate.models.tuning import at_most, climb
+from svmgate.models.tuning import climb
 
-# Exact training grows faster than the square of the rows, so it takes a sample beyond this.
-FIT_ROWS = 20_000
-SEARCH_ROWS = 2500
-PROBES = 4000
 # No code is chosen that makes a vector longer than this, unless one bit a feature already does.
 MAX_CHOSEN_BITS = 512
 # What more bits must gain on validation rows to be worth their cells.
 WORTHWHILE = 0.002
-LADDER = (32, 128, 512, 2048)
 
 
 @dataclass(frozen=True)
@@ -45,49 +41,24 @@ def fit(problem: Problem, settings: Settings) -> Model:
 
 
 def ladder(problem: Problem, settings: Settings) -> Iterator[Model]:
-    trainer = _Trainer(problem, settings)
-    if settings.vectors is None:
-        yield from (
-            trainer.model(count) for count in LADDER if problem.classes <= count < len(trainer.svm.vectors)
-        )
-    yield trainer.model(settings.vectors)
+    yield from _Trainer(problem, settings).ladder()
 
 
-class _Trainer:
-    """The exact SVM, from which models of any number of vectors are made."""
-
-    def __init__(self, problem: Problem, settings: Settings) -> None:
-        self.schema = problem.schema()
-        self.problem = at_most(problem, FIT_ROWS)
-        self.levels = self.schema.levels(self.problem.table)
-        bits, code, self.C, gamma = _choose(self.problem.sample(SEARCH_ROWS), self.schema, settings)
-        self.settings = replace(settings, bits=bits, code=code, C=self.C, gamma=gamma)
+class _Trainer(CodeTrainer):
+    def choose(self, sample: Problem, settings: Settings) -> Settings:
+        bits, code, C, gamma = _choose(sample, self.schema, settings)
         self.binarizer = Binarizer.fit(self.levels, bits, code)
-        self.rows = self.binarizer.transform(self.levels)
-        self.svm = fitting.fit_svm(self.rows, self.problem.y, self.C, gamma)
+        return replace(settings, bits=bits, code=code, C=C, gamma=gamma)
 
-    def model(self, vectors: int | None) -> Model:
-        problem, settings = self.problem, self.settings
-        svm: CodeSvm = self.svm
-        if vectors:
-            svm = fitting.shrink(svm, self.rows, problem.y, vectors, self.C, _majority, problem.seed)
-        probes = self.binarizer.transform(probe_rows(self.levels, PROBES, problem.seed))
-        machine = fitting.quantise(svm, probes, settings.fraction_bits, settings.product_bits)
-        multiplier = machine.weighted.multiplier
-        widths = {"fraction_bits": multiplier.fraction_bits, "product_bits": multiplier.product_bits}
-        return Model(
-            self.schema,
-            BitvectorMachine(self.binarizer, machine),
-            problem.output,
-            BitvectorReference(self.binarizer, svm),
-            settings=vars(settings) | widths | {"vectors": vectors},
-            notes={"vectors": len(svm.vectors), "unpruned_vectors": len(self.svm.vectors)},
-        )
+    def encode(self, levels: Ints) -> Array:
+        return self.binarizer.transform(levels)
 
+    def snap(self, means: Floats) -> Array:
+        """Each bit by majority, which keeps a thermometer code legal."""
+        return means > 0.5
 
-def _majority(means: Floats) -> Array:
-    """Each bit by majority, which keeps a thermometer code legal."""
-    return means > 0.5
+    def parts(self, machine: CodeMachine, svm: CodeSvm) -> tuple[BitvectorMachine, BitvectorReference]:
+        return BitvectorMachine(self.binarizer, machine), BitvectorReference(self.binarizer, svm)
 
 
 def _choose(problem: Problem, schema: Schema, settings: Settings) -> tuple[int, Code, float, float]:

@@ -6,15 +6,14 @@ from functools import cache
 from typing import Annotated
 
 import msgspec
-import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
 from svmgate.models.bvm import fitting
 from svmgate.models.bvm.codes import CodeMachine, CodeSvm
+from svmgate.models.bvm.trainer import CodeTrainer
 from svmgate.models.errors import BadInput
 from svmgate.models.evp.codes import TernaryEncoder, default_nonzeros, nearest_vertices
 from svmgate.models.evp.machine import EvpMachine, EvpReference
-from svmgate.models.evp.trainer import CodeTrainer
 from svmgate.models.fastfood.projection import SCALINGS, Rotation, Scaling, unit_gains
 from svmgate.models.model import Model
 from svmgate.models.precision import FractionBits, ProductBits
