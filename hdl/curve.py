@@ -1,59 +1,24 @@
-"""A `Curve` in hardware: a ROM and, for a wide argument, one small multiplier."""
+"""A `Curve` in hardware: a table and, for a wide argument, one small multiplier."""
 
-from typing import Any
+from amaranth.hdl import Value
 
-from amaranth.hdl import Module, Shape, Signal
-from amaranth.lib import data, wiring
-from amaranth.lib.memory import Memory
-from amaranth.lib.wiring import In, Out
-
-from svmgate.models.arrays import Ints
+from svmgate.hdl.pipeline import Pipeline, extend, register
+from svmgate.hdl.tables import Table, shape_of
 from svmgate.models.curve import Curve
 
 
-def shape_of(values: Ints) -> Shape:
-    """The narrowest shape that holds every one of `values`, and at least one bit."""
-    return Shape.cast(range(min(int(values.min()), 0), max(int(values.max()), 1) + 1))
+def look_up(pipe: Pipeline, name: str, curve: Curve, argument: Value) -> Value:
+    """`curve(argument)` for a curve that is never negative.
 
-
-class CurveTable(wiring.Component):
-    """`o` is `curve(i)`, `delay` clocks later."""
-
-    def __init__(self, curve: Curve) -> None:
-        self.curve = curve
-        self.delay = 4 if curve.low_bits else 1
-        reached = curve.knots if curve.low_bits else curve.knots[:-1]
-        super().__init__({"i": In(curve.bits), "o": Out(shape_of(reached))})
-
-    def elaborate(self, platform: Any) -> Module:
-        m = Module()
-        curve = self.curve
-        if not curve.low_bits:
-            m.submodules.rom = rom = Memory(
-                shape=self.o.shape(), depth=len(curve.slopes), init=curve.knots[:-1].tolist()
-            )
-            port = rom.read_port()
-            m.d.comb += [port.addr.eq(self.i), self.o.eq(port.data)]
-            return m
-
-        line = data.StructLayout({"knot": self.o.shape(), "slope": shape_of(curve.slopes)})
-        lines = [
-            {"knot": knot, "slope": slope}
-            for knot, slope in zip(curve.knots[:-1].tolist(), curve.slopes.tolist(), strict=True)
-        ]
-        m.submodules.rom = rom = Memory(shape=line, depth=len(lines), init=lines)
-        port = rom.read_port()
-        early, rest = (Signal(curve.low_bits, name=name, reset_less=True) for name in ("early", "rest"))
-        held = Signal(line, reset_less=True)
-        knot = Signal(self.o.shape(), reset_less=True)
-        rise = Signal(held.slope.shape(), reset_less=True)
-        m.d.comb += port.addr.eq(self.i[curve.low_bits :])
-        m.d.sync += [
-            early.eq(self.i),
-            rest.eq(early),
-            held.eq(port.data),
-            knot.eq(held.knot),
-            rise.eq((held.slope * rest).shift_right(curve.low_bits)),
-            self.o.eq(knot + rise),
-        ]
-        return m
+    Takes 1 clock from logic, 2 from block RAM, and 4 if it interpolates.
+    """
+    m, index, knots = pipe.m, argument[curve.low_bits :], Table.fixed(name, curve.knots[:-1])
+    (knot,) = knots.read(m, index)
+    pipe.advance()
+    if not curve.low_bits:
+        return pipe.cut(f"{name}_value", knot) if knots.in_memory else knot
+    (slope,) = Table.fixed(f"{name}_slopes", curve.slopes).read(m, index)
+    rest = register(m, argument[: curve.low_bits], f"{name}_rest", 2)
+    rise = pipe.cut(f"{name}_rise", (pipe.cut(f"{name}_slope", slope) * rest).shift_right(curve.low_bits))
+    value = register(m, knot, f"{name}_knot", 2) + rise
+    return pipe.cut(f"{name}_value", extend(value, shape_of(curve.knots).width))

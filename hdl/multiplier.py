@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Mux, Value
 
+from svmgate.hdl.curve import look_up
 from svmgate.hdl.pipeline import Pipeline, register
 from svmgate.hdl.tables import Table
 from svmgate.models.lns.linear import log_table
@@ -57,20 +58,21 @@ def log_ceiling(width: int, fraction_bits: int) -> int:
 
 
 def multiply(pipe: Pipeline, multiplier: Multiplier, a: Log, b: Log) -> Term:
-    """`Multiplier.antilog` of the sum of two attenuations, which must not be negative. Takes 4 clocks."""
-    m, bits = pipe.m, multiplier.fraction_bits
+    """`Multiplier.antilog` of the sum of two attenuations, which must not be negative.
+
+    Takes 3 clocks and those of the table: 4 in all for up to 6 fraction bits.
+    """
+    m, bits, start = pipe.m, multiplier.fraction_bits, pipe.delay
     total = a.attenuation + b.attenuation
     total = pipe.cut("attenuation", total[:-1] if total.shape().signed else total)
-    signed = a.negative is not POSITIVE or b.negative is not POSITIVE
-    negative = register(m, a.negative ^ b.negative, "negative", 3) if signed else POSITIVE
-
-    (mantissa,) = Table.fixed("antilog_table", multiplier.mantissas).read(m, total[:bits])
+    mantissa = look_up(pipe, "antilog_table", multiplier.curve, total[:bits])
     top = multiplier.log_bits
-    octave = pipe.cut("octave", Cat(total[bits:top], total[top:].any()))
+    octave = register(m, Cat(total[bits:top], total[top:].any()), "octave", pipe.delay - start - 1)
     magnitude = Cat(Const(0, multiplier.product_bits - multiplier.mantissa_bits), mantissa)
     magnitude = pipe.cut("fine", Mux(octave[-1], 0, magnitude >> octave[:-1][:2]))
     magnitude >>= Cat(Const(0, 2), register(m, octave[2:-1], "coarse"))
-    if not signed:
+    if a.negative is POSITIVE and b.negative is POSITIVE:
         return Term(pipe.cut("product", magnitude), POSITIVE)
+    negative = register(m, a.negative ^ b.negative, "negative", pipe.delay - start)
     product = pipe.cut("product", Cat(magnitude ^ negative.replicate(len(magnitude)), negative))
     return Term(product.as_signed(), product[-1])

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.curve import Curve
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,18 @@ class Multiplier:
         return ((1 << self.mantissa_bits) - 1) << (self.product_bits - self.mantissa_bits)
 
     @cached_property
+    def curve(self) -> Curve:
+        """The antilogarithm over one octave."""
+        return Curve.of(lambda fraction: ((1 << self.mantissa_bits) - 1) * 2.0**-fraction, self.fraction_bits)
+
+    @cached_property
     def mantissas(self) -> Ints:
-        """The antilogarithm table: one octave."""
-        steps = 1 << self.fraction_bits
-        return np.rint(((1 << self.mantissa_bits) - 1) * 2.0 ** (-np.arange(steps) / steps)).astype(np.int64)
+        return self.curve(np.arange(1 << self.fraction_bits))
+
+    @property
+    def narrow(self) -> bool:
+        """Whether a code fits 16 bits and a product 32, so that software can look every product up."""
+        return self.log_bits <= 14 and self.product_bits < 32
 
     def antilog(self, attenuation: Array) -> Ints:
         """The product's magnitude for the sum of two attenuations."""
@@ -58,8 +67,9 @@ class Multiplier:
         return np.where(vanishes, self.zero, np.maximum(steps, 0)).astype(np.int64)
 
     def operands(self, attenuation: Array, negative: Array | bool = False) -> Array:
-        """Attenuations and signs as the 16-bit codes that `WeightedSum` takes."""
-        return (np.minimum(attenuation, self.zero) + (negative * 2 << self.log_bits)).astype(np.uint16)
+        """Attenuations and signs as the codes that `WeightedSum` takes."""
+        codes = np.minimum(attenuation, self.zero) + (negative * 2 << self.log_bits)
+        return codes.astype(np.uint16 if self.narrow else np.uint32)
 
     @cached_property
     def products(self) -> Array:

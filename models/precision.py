@@ -11,8 +11,8 @@ from svmgate.models.arrays import Array
 from svmgate.models.multiplier import Multiplier
 
 T = TypeVar("T")
-FractionBits = Annotated[int, msgspec.Meta(ge=1, le=8)]
-ProductBits = Annotated[int, msgspec.Meta(ge=3, le=30)]
+FractionBits = Annotated[int, msgspec.Meta(ge=1, le=10)]
+ProductBits = Annotated[int, msgspec.Meta(ge=3, le=31)]
 
 FRACTION_BITS = (3, 4, 5, 6, 7, 8)
 PRODUCT_BITS = (7, 9, 11, 13, 15, 18, 22, 26, 30)

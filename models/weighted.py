@@ -31,11 +31,13 @@ class WeightedSum:
         largest = max(np.abs(weights).max(initial=0.0), np.abs(expansion.bias).max() * 2.0**-30) or 1.0
         attenuation = multiplier.attenuate(weights / largest)
         step = float(largest / multiplier.unit)
+        bias = np.rint(expansion.bias / step).astype(np.int64)
         return WeightedSum(
             multiplier,
-            attenuation.astype(np.int16),
+            attenuation.astype(np.int16 if multiplier.narrow else np.int32),
             (weights < 0) & (attenuation != multiplier.zero),
-            np.rint(expansion.bias / step).astype(np.int64),
+            # Where every item vanishes, the bias decides alone, so a positive one stays positive.
+            np.where(expansion.bias > 0, np.maximum(bias, 1), bias),
             expansion.rule,
             step,
             expansion.groups,
@@ -77,7 +79,15 @@ class WeightedSum:
 
     def sums(self, operands: Array) -> Ints:
         """Rows by sums, from rows by items of `Multiplier.operands`."""
-        return _accumulate(np.ascontiguousarray(operands), *self._terms, self.multiplier.products, self.bias)
+        multiplier, operands = self.multiplier, np.ascontiguousarray(operands)
+        if multiplier.narrow:
+            return _accumulate(operands, *self._terms, multiplier.products, self.bias)
+        widths = (
+            multiplier.fraction_bits,
+            multiplier.log_bits,
+            multiplier.product_bits - multiplier.mantissa_bits,
+        )
+        return _accumulate_wide(operands, *self._terms, multiplier.mantissas, widths, self.bias)
 
     def predict(self, operands: Array) -> Ints:
         return decide(self.sums(operands), self.rule)
@@ -95,6 +105,32 @@ def _accumulate(
             total = bias[index]
             for term in range(start, ends[index]):
                 total += products[np.uint64(values[items[term]]) + np.uint64(codes[term])]
+            sums[row, index] = total
+            start = ends[index]
+    return sums
+
+
+@numba.njit(cache=True, nogil=True)
+def _accumulate_wide(
+    operands: Array,
+    ends: Array,
+    items: Array,
+    codes: Array,
+    mantissas: Ints,
+    widths: tuple[int, ...],
+    bias: Ints,
+) -> Ints:
+    fraction_bits, log_bits, padding = widths
+    sums = np.empty((len(operands), len(bias)), dtype=np.int64)
+    for row in range(len(operands)):
+        start = np.uint64(0)
+        for index in range(len(bias)):
+            total = bias[index]
+            for term in range(start, ends[index]):
+                code = np.int64(operands[row, items[term]]) + np.int64(codes[term])
+                octave = min((code & (2 << log_bits) - 1) >> fraction_bits, 63)
+                product = mantissas[code & len(mantissas) - 1] << padding >> octave
+                total += -product if code >> log_bits + 1 == 1 else product
             sums[row, index] = total
             start = ends[index]
     return sums

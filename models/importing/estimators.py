@@ -1,0 +1,133 @@
+"""Read fitted scikit-learn estimators."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import base, compose, linear_model, model_selection, pipeline, svm
+
+from svmgate.models.arrays import Array, Floats
+from svmgate.models.errors import BadInput
+from svmgate.models.expansion import Expansion
+from svmgate.models.importing.fold import Fold
+from svmgate.models.importing.original import Original, Svm, kernel_svm, linear_svm, rescaled
+from svmgate.models.importing.steps import describe, fold_step, require_fitted
+from svmgate.models.model import Output
+from svmgate.models.table import Table
+
+KERNEL_MODELS = (svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM)
+LINEAR_MODELS = (
+    svm.LinearSVC,
+    svm.LinearSVR,
+    linear_model.LogisticRegression,
+    linear_model.SGDClassifier,
+    linear_model.RidgeClassifier,
+    linear_model.RidgeClassifierCV,
+    linear_model.Perceptron,
+    linear_model.LinearRegression,
+    linear_model.Ridge,
+    linear_model.SGDRegressor,
+)
+
+
+def read_estimator(estimator: Any) -> Original:
+    """A fitted estimator, alone, at the end of a pipeline, or as the winner of a search."""
+    *steps, (name, last) = _chain("", estimator)
+    target = None
+    if isinstance(last, compose.TransformedTargetRegressor):
+        require_fitted(name, last)
+        target = fold_step("transformer", last.transformer_, Fold.identity(1))
+        *inner, (name, last) = _chain("regressor", last.regressor_)
+        steps += inner
+    if not isinstance(last, KERNEL_MODELS + LINEAR_MODELS):
+        known = ", ".join(kind.__name__ for kind in KERNEL_MODELS + LINEAR_MODELS)
+        raise BadInput(f"{describe(name, last)} cannot be imported; these can: {known}")
+    require_fitted(name, last)
+    first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last)
+    fold = Fold.identity(first.n_features_in_)
+    for step_name, step in steps:
+        fold = fold_step(step_name, step, fold)
+    if len(fold) != last.n_features_in_:
+        raise BadInput(f"{describe(name, last)} takes {last.n_features_in_} features and gets {len(fold)}")
+    model = read_svm(last, name)
+    if target is not None:
+        model = rescaled(model, 1 / target.matrix.data[0], -target.shift[0] / target.matrix.data[0])
+    if not hasattr(first, "feature_names_in_"):
+        columns = tuple(f"x{index}" for index in range(first.n_features_in_))
+        return Original(columns, False, fold, model, _output(last), partial(_predict, estimator, None))
+    # Named columns that a ColumnTransformer drops, such as an id, need not be in the data.
+    names = [str(column) for column in first.feature_names_in_]
+    used = sorted({source.column for source in fold.sources})
+    position = {column: index for index, column in enumerate(used)}
+    fold = replace(fold, sources=tuple(replace(s, column=position[s.column]) for s in fold.sources))
+    columns = tuple(names[column] for column in used)
+    return Original(columns, True, fold, model, _output(last), partial(_predict, estimator, names))
+
+
+def read_svm(estimator: Any, name: str = "") -> Svm:
+    """The function that a fitted model of one of the known kinds computes of its own features."""
+    if isinstance(estimator, LINEAR_MODELS):
+        weights = np.atleast_2d(_dense(estimator.coef_)).T
+        bias = np.broadcast_to(estimator.intercept_, weights.shape[1]).astype(np.float64)
+        if not base.is_regressor(estimator):
+            return linear_svm(Expansion(weights, bias, "sign" if len(bias) == 1 else "argmax"))
+        if len(bias) > 1:
+            raise BadInput(f"{describe(name, estimator)} has {len(bias)} outputs, and a core has one")
+        return linear_svm(Expansion(weights, bias, "value"))
+    if callable(estimator.kernel) or estimator.kernel == "precomputed":
+        kind = "callable" if callable(estimator.kernel) else "precomputed"
+        raise BadInput(f"{describe(name, estimator)} has a {kind} kernel; use linear, rbf, poly or sigmoid")
+    expansion = Expansion.of_svm(estimator)
+    if base.is_classifier(estimator) and expansion.rule == "sign" and expansion.bias[0] == 0:
+        # LIBSVM gives a sum of exactly 0 to the second class, and every kernel value may underflow.
+        expansion = replace(expansion, bias=np.array([np.finfo(np.float64).tiny]))
+    # `gamma` may be the word "scale" or "auto"; only `_gamma` keeps the number that fitting chose.
+    gamma, coef0, degree = float(estimator._gamma), float(estimator.coef0), int(estimator.degree)
+    return kernel_svm(_dense(estimator.support_vectors_), expansion, estimator.kernel, gamma, coef0, degree)
+
+
+def _chain(name: str, estimator: Any) -> list[tuple[str, Any]]:
+    """The steps that a row passes through, with pipelines and searches opened."""
+    if isinstance(estimator, pipeline.Pipeline):
+        return [*estimator.steps[:-1], *_chain(*estimator.steps[-1])]
+    if not isinstance(estimator, model_selection.GridSearchCV | model_selection.RandomizedSearchCV):
+        return [(name, estimator)]
+    require_fitted(name, estimator)
+    if not hasattr(estimator, "best_estimator_"):
+        raise BadInput(f"{describe(name, estimator)} holds no fitted model; fit it with refit=True")
+    return _chain(name, estimator.best_estimator_)
+
+
+def _output(estimator: Any) -> Output:
+    if base.is_regressor(estimator):
+        return Output("regression")
+    if base.is_outlier_detector(estimator):
+        return Output("anomaly", (-1, 1))
+    return Output("classification", tuple(np.array(estimator.classes_.tolist()).tolist()))
+
+
+def _dense(matrix: Any) -> Floats:
+    return np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64, order="C")
+
+
+def _predict(estimator: Any, names: list[str] | None, table: Table) -> Array:
+    """The estimator's own answers, for rows in the form that it was fitted on."""
+    cells = table.values.astype(object if table.categories else np.float64)
+    for column, words in table.categories.items():
+        codes = np.nan_to_num(table.values[:, column], nan=-1).astype(np.int64)
+        cells[:, column] = np.array([*words, np.nan], dtype=object)[codes]
+    rows: Any = cells
+    if names is not None:
+        import pandas
+
+        rows = (
+            pandas.DataFrame(cells, columns=table.names).infer_objects().reindex(columns=names, fill_value=0)
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return np.asarray(estimator.predict(rows))
+    except (ValueError, TypeError) as error:
+        raise BadInput(f"the estimator refuses these rows: {str(error).splitlines()[0]}") from error

@@ -1,0 +1,165 @@
+"""A model fitted elsewhere, and its restatement over the levels of a core's input."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from svmgate.models.arrays import Array, Floats
+from svmgate.models.errors import BadInput
+from svmgate.models.expansion import Expansion
+from svmgate.models.fields import fit_schema
+from svmgate.models.importing.fold import Fold, Source
+from svmgate.models.lns.kernel_precision import Svm
+from svmgate.models.model import Output
+from svmgate.models.reference import Kernel, KernelReference, LinearReference
+from svmgate.models.schema import Feature, Schema
+from svmgate.models.table import Table
+
+# A field reaches this share of its column's range past each end, for rows not yet seen.
+HEADROOM = 0.5
+# Undoing a scaler leaves noise on a support vector: up to this share of the column's range is ignored.
+NOISE = 1e-5
+
+
+def linear_svm(expansion: Expansion) -> LinearReference:
+    return LinearReference(np.zeros(len(expansion.weights)), expansion)
+
+
+def kernel_svm(
+    vectors: Floats,
+    expansion: Expansion,
+    kernel: Kernel | str,
+    gamma: float,
+    coef0: float = 0.0,
+    degree: int = 3,
+) -> Svm:
+    """An SVM over its own features. With a linear kernel the vectors add up to one weight a feature."""
+    features = vectors.shape[1]
+    if kernel == "linear":
+        weights = replace(expansion, bias=np.zeros_like(expansion.bias)).sums(vectors.T)
+        return linear_svm(Expansion(weights, expansion.bias, expansion.rule))
+    if not len(vectors) or (kernel, degree) == ("poly", 0):
+        constant = expansion.sums(np.ones((1, len(vectors))))[0]
+        return linear_svm(Expansion(np.zeros((features, len(constant))), constant, expansion.rule))
+    assert kernel in ("rbf", "poly", "sigmoid")
+    return KernelReference(
+        np.zeros(features), np.ones(features), vectors, expansion, gamma, kernel, coef0, degree
+    )
+
+
+def rescaled(model: Svm, scale: float, shift: float) -> Svm:
+    """A regressor whose value is `scale` times that of `model`, plus `shift`."""
+    old = model.expansion
+    return replace(model, expansion=replace(old, weights=old.weights * scale, bias=old.bias * scale + shift))
+
+
+def unrounded(schema: Schema, values: Floats) -> Floats:
+    """The levels of the sources' `values`, as `schema.real` gives them for a table."""
+    offset, step, low = np.array([(f.offset, f.step, f.low) for f in schema.features]).T
+    return (values - offset) / step - low
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """`svm` takes the outputs of `fold`, whose sources point into `columns`.
+
+    `predict` is the model's own code, where that is at hand.
+    """
+
+    columns: tuple[str, ...]
+    named: bool
+    fold: Fold
+    svm: Svm
+    output: Output
+    predict: Callable[[Table], Array] | None = None
+
+    @cached_property
+    def _fold(self) -> Fold:
+        return self.fold.trimmed()
+
+    @cached_property
+    def blank_schema(self) -> Schema:
+        """The features before they have fields: `real` gives the sources' own values."""
+        features = tuple(self._feature(source) for source in self._fold.sources)
+        return Schema(self.columns, features, self.named)
+
+    def values(self, table: Table) -> Floats:
+        """Each source's value in each row of `table`."""
+        values = self.blank_schema.real(table)
+        for feature, cells in zip(self.blank_schema.features, values.T, strict=True):
+            if not np.isfinite(cells).all():
+                cause = "an infinite value" if np.isinf(cells).any() else "a missing cell and no imputer"
+                raise BadInput(f"column {feature.name!r} has {cause}, so the model has no answer there")
+        return values
+
+    def schema(self, values: Floats, declared: Mapping[int, Feature], resolution: int) -> Schema:
+        """Fields that hold `values`, the support vectors and the imputed values, or are `declared`."""
+        blanks = self.blank_schema.features
+        rows = Table(np.vstack([values, self._other_values(values)]))
+        fitted = fit_schema(rows, resolution=resolution, headroom=HEADROOM).features
+        features = []
+        for source, blank, field in zip(self._fold.sources, blanks, fitted, strict=True):
+            field = declared.get(source.column, field)
+            fill = field.fill if source.fill is None else blank.fill
+            shaped = replace(field, name=blank.name, column=blank.column, fill=fill)
+            features.append(shaped if source.numeric else blank)
+        return replace(self.blank_schema, features=tuple(features))
+
+    def reference(self, schema: Schema, values: Floats) -> Svm:
+        """The same function of `schema.real`, centred on the rows `values`."""
+        fold, svm = self._fold, self.svm
+        centre = np.rint(unrounded(schema, values.mean(axis=0)))
+        step = np.array([feature.step for feature in schema.features])
+        shift = step * (centre - unrounded(schema, np.zeros(len(step)))) @ fold.matrix + fold.shift
+        if isinstance(svm, LinearReference):
+            weights = step[:, None] * (fold.matrix @ svm.expansion.weights)
+            bias = svm.expansion.sums(shift[None])[0]
+            return LinearReference(centre, Expansion(weights, bias, svm.expansion.rule))
+        scale = step * fold.matrix.data if fold.columnwise else step[:, None] * fold.matrix.toarray()
+        if svm.kernel == "rbf":
+            return replace(svm, centre=centre, scale=scale, vectors=svm.vectors - shift)
+        return replace(svm, centre=centre, scale=scale, shift=shift)
+
+    def _feature(self, source: Source) -> Feature:
+        name = self.columns[source.column]
+        if source.marks_missing:
+            return Feature(f"{name} is missing", source.column, 1, marks_missing=True)
+        if source.codes is not None:
+            name += f"={max(source.codes, key=source.codes.__getitem__)}"
+        if isinstance(source.fill, str):
+            raise BadInput(f"column {name!r} holds text, and no step of the model turns it into numbers")
+        fill = np.nan if source.fill is None else float(source.fill)
+        return Feature(name, source.column, 1, fill=fill, codes=source.codes)
+
+    def declared(self, table: Table, formats: Mapping[str, str]) -> dict[int, Feature]:
+        """The sensor words of `formats`, by column."""
+        if not formats:
+            return {}
+        features = fit_schema(replace(table, names=self.columns), formats).features
+        return {
+            feature.column: feature
+            for feature in features
+            if formats.keys() & {"*", feature.name, str(feature.column)} and not feature.marks_missing
+        }
+
+    def _other_values(self, values: Floats) -> Floats:
+        """Rows that show what the model knows of each source and `values` may not.
+
+        These are the imputed value and, of the support vectors, the extremes and a value with a fraction.
+        """
+        fills = np.array([feature.fill for feature in self.blank_schema.features])
+        others = np.where(np.isnan(fills), values[0], fills)[None]
+        if isinstance(self.svm, LinearReference) or not self._fold.columnwise:
+            return others
+        vectors = (self.svm.vectors - self._fold.shift) / self._fold.matrix.data
+        least, most = values.min(axis=0), values.max(axis=0)
+        noise = NOISE * np.maximum(np.ptp(vectors, axis=0), np.abs(vectors).max(axis=0) * 0.1)
+        fractions = np.abs(vectors - np.rint(vectors))
+        vectors = np.where(fractions <= noise, np.rint(vectors), vectors)
+        odd = np.take_along_axis(vectors, fractions.argmax(axis=0)[None], axis=0)[0]
+        known = np.array([vectors.min(axis=0), vectors.max(axis=0), odd])
+        for end in least, most:
+            known = np.where(np.abs(known - end) <= noise, end, known)
+        return np.vstack([others, known])

@@ -1,0 +1,118 @@
+"""Turn an imported model into integers, and refuse it if they answer differently."""
+
+import logging
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from svmgate.models.arrays import Floats
+from svmgate.models.errors import BadInput, CheckFailed
+from svmgate.models.importing.original import Original, unrounded
+from svmgate.models.lns.kernel_precision import (
+    KERNEL_FRACTION_BITS,
+    WIDEST_PRODUCT,
+    Check,
+    Quantiser,
+    answers,
+    make_probes,
+    probe_agreement,
+    probe_check,
+)
+from svmgate.models.lns.kernel_ties import tied_rows
+from svmgate.models.model import Model
+from svmgate.models.schema import Feature, Schema
+from svmgate.models.table import Table
+
+log = logging.getLogger(__name__)
+
+# Steps across the middle half of a real column.
+RESOLUTIONS = (32, 64, 128, 256, 512, 1024, 4096)
+# Rows on which the folded model is compared with the original's own code.
+SAMPLE_ROWS = 1000
+# Probes are harder than real rows, so only a share this low on them refuses a model.
+PROBE_FLOOR = 0.98
+
+
+@dataclass(frozen=True)
+class Widths:
+    """Settings that overrule the search."""
+
+    fraction_bits: Annotated[int, msgspec.Meta(ge=2, le=KERNEL_FRACTION_BITS[-1])] | None = None
+    product_bits: Annotated[int, msgspec.Meta(ge=4, le=WIDEST_PRODUCT)] | None = None
+
+
+def quantise_original(
+    original: Original, table: Table, min_agreement: float, formats: dict[str, str], widths: Widths, seed: int
+) -> Model:
+    """The narrowest model that agrees with `original` on `table`, with a margin for rows not seen."""
+    if not len(table):
+        raise BadInput("there are no rows to measure the model's precision on")
+    values = original.values(table)
+    probes = make_probes(values, original.svm, seed)
+    margin = probe_agreement(min_agreement, len(table))
+    schema = _coarsest_schema(original, values, original.declared(table, formats), probes, margin)
+    reference = original.reference(schema, values)
+
+    real, probes = unrounded(schema, values), unrounded(schema, probes)
+    given = Check(real, reference.predict(real), min_agreement, min_agreement)
+    _compare_with_own_code(original, table, given)
+    unseen = probe_check(reference, schema, probes, min_agreement, margin)
+    log.info("Measuring precision on %s rows and %s probes", f"{len(real):,}", f"{len(probes):,}")
+    ties = tied_rows(reference, real) if original.output.task == "anomaly" else None
+    quantiser = Quantiser(reference, schema, original.output, probes, ties)
+    # The given rows may be many, and a format that passes the probes nearly always passes them too.
+    for checks in [unseen], [unseen, given]:
+        model = quantiser.narrowest(checks, **vars(widths))
+        got = answers(model, real)
+        if given.meets(got):
+            break
+    overall, least = given.agreement(got)
+    on_probes = unseen.agreement(answers(model, probes))[0]
+    if not given.meets(got) or on_probes < min(min_agreement, PROBE_FLOOR):
+        raise CheckFailed(
+            f"no format reaches {min_agreement:.2%} agreement with the original: "
+            f"{model.settings['fraction_bits']} fraction bits reach {overall:.2%} on the given rows, "
+            f"{least:.2%} in the worst class and {on_probes:.2%} on rows mixed from them"
+        )
+    return model.with_notes(
+        scores={"agreement": overall, "class_agreement": least, "probe_agreement": on_probes}
+    )
+
+
+def _coarsest_schema(
+    original: Original, values: Floats, declared: dict[int, Feature], probes: Floats, margin: float
+) -> Schema:
+    """The fields whose rounding takes up at most half of what the probes may lose, or else the best."""
+    tried: dict[tuple[float, ...], tuple[float, Schema]] = {}
+    expected = None
+    for resolution in RESOLUTIONS:
+        schema = original.schema(values, declared, resolution)
+        if (steps := tuple(feature.step for feature in schema.features)) in tried:
+            continue
+        reference, real = original.reference(schema, values), unrounded(schema, probes)
+        expected = reference.predict(real) if expected is None else expected
+        check = Check(real, expected, (1 + margin) / 2)
+        tried[steps] = check.agreement(reference.predict(schema.quantise(real).astype(float)))[0], schema
+        if tried[steps][0] >= check.overall:
+            break
+    return max(tried.values(), key=lambda entry: entry[0])[1]
+
+
+def _compare_with_own_code(original: Original, table: Table, given: Check) -> None:
+    """Catch a model that was read wrongly, such as a subclass with its own `predict`."""
+    if original.predict is None:
+        return
+    rows = np.arange(0, len(table), -(-len(table) // SAMPLE_ROWS))
+    own, folded = original.predict(table.take(rows)), given.expected[rows]
+    if own.size != len(rows):
+        raise BadInput(f"the estimator gives {own.size // len(rows)} answers a row, and a core gives one")
+    if original.output.task == "regression":
+        share = Check(given.real[rows], folded, 1).agreement(own.ravel())[0]
+    else:
+        share = float(np.mean(original.output.decode(folded) == own.ravel()))
+    if share < min(given.overall, 1 - 1e-6):
+        raise CheckFailed(
+            f"the estimator's own predict agrees with its weights on only {share:.2%} of the rows"
+        )

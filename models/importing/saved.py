@@ -1,0 +1,88 @@
+"""Open the files in which fitted models are kept."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from sklearn import feature_selection, metrics, model_selection
+
+from svmgate.models.errors import BadInput
+from svmgate.models.importing.estimators import read_estimator
+from svmgate.models.importing.libsvm import LibsvmModel, read_libsvm
+from svmgate.models.importing.original import Original
+
+# A pickle's first opcode, then the compressors that joblib writes: zlib, gzip, bzip2, xz, lzma and lz4.
+PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22\x4d\x18")
+PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")
+
+# What searches, selectors and sparse fits leave in a skops file beyond the types that skops trusts.
+# Each holds data or is a pure function of arrays, and none is called on import.
+HARMLESS = {
+    "numpy.dtype",
+    "scipy.sparse._csr.csr_array",
+    "scipy.sparse._csr.csr_matrix",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.metrics._scorer._MultimetricScorer",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer._Scorer",
+} | {
+    f"{member.__module__}.{name}"
+    for module, endings in [
+        (model_selection, ("Fold", "Split", "Out")),
+        (metrics, ("_score", "_error", "_loss", "_corrcoef")),
+        (feature_selection, ("_classif", "_regression", "chi2")),
+    ]
+    for name, member in vars(module).items()
+    if name.endswith(endings) and callable(member)
+}
+
+
+def open_saved(path: Path, range_path: Path | None, trust_pickle: bool) -> Original | LibsvmModel:
+    """A LIBSVM model, a skops file or, if trusted, a pickle. The contents tell which."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(16)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+    if start.startswith(b"svm_type"):
+        return read_libsvm(path, range_path)
+    if range_path is not None:
+        raise BadInput(f"a range file goes with a LIBSVM model, and {path} is not one")
+    if start.startswith(b"PK") and zipfile.is_zipfile(path):
+        return read_estimator(_load(_load_skops, path, trust_pickle))
+    if not start.startswith(PICKLE_STARTS) and path.suffix not in PICKLE_SUFFIXES:
+        raise BadInput(f"{path} is not a skops file, a LIBSVM model or a pickle")
+    if not trust_pickle:
+        raise BadInput(
+            f"{path} is a pickle, which runs code when opened: save the model with "
+            "skops.io.dump(model, 'model.skops'), or pass --trust-pickle if you trust the file"
+        )
+    return read_estimator(_load(_load_pickle, path))
+
+
+def _load(loader: Any, path: Path, *arguments: Any) -> Any:
+    try:
+        return loader(path, *arguments)
+    except BadInput:
+        raise
+    except Exception as error:
+        # Rebuilding objects from a damaged file can fail in any way.
+        raise BadInput(f"{path} is damaged or needs a package that is missing ({error!r})") from error
+
+
+def _load_skops(path: Path, trust_all: bool) -> Any:
+    import skops.io
+
+    types = skops.io.get_untrusted_types(file=path)
+    if (unknown := sorted(set(types) - HARMLESS)) and not trust_all:
+        raise BadInput(
+            f"{path} holds {unknown[0]!r}, which could run code when opened; "
+            "pass --trust-pickle if you trust the file"
+        )
+    return skops.io.load(path, trusted=types)
+
+
+def _load_pickle(path: Path) -> Any:
+    import joblib
+
+    return joblib.load(path)

@@ -1,0 +1,108 @@
+"""The RBF kernel. Its logarithm is a weighted sum of squares, and a square doubles a logarithm."""
+
+import math
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.expansion import Expansion
+from svmgate.models.lns.kernel_parts import Dots, Logarithm, log_of
+from svmgate.models.multiplier import Multiplier
+from svmgate.models.reference import KernelReference
+
+# A support vector this close to a level, as undoing a scaler leaves it, is on that level.
+ON_LEVEL = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Distance:
+    """Attenuations `sum(w * (point - vector)**2)`, one feature a step.
+
+    A point is a row's levels, or its sums under `projection`, shifted left by `shift` bits (right if
+    negative). A square is `squarer.antilog(weights - logarithm(difference))`: the logarithm has one
+    fraction bit more than the squarer, which doubles it. The sum has `guard_bits` below its result.
+    """
+
+    vectors: Ints
+    weights: Ints
+    logarithm: Logarithm
+    squarer: Multiplier
+    guard_bits: int
+    shift: int
+    projection: Dots | None = None
+
+    @staticmethod
+    def quantise(
+        reference: KernelReference, widths: Ints, levels: Ints, multiplier: Multiplier
+    ) -> "Distance":
+        """The kernel of `reference` as attenuations of `multiplier`, trimmed on the rows `levels`."""
+        bits, octaves = multiplier.fraction_bits, reference.gamma * math.log2(math.e)
+        vectors = reference.vectors - (0 if reference.shift is None else reference.shift)
+        projection = None
+        if reference.scale.ndim == 1:
+            units = reference.scale
+            # A feature that the kernel ignores has no scale to undo.
+            vectors = np.divide(vectors, units, out=np.zeros_like(vectors), where=units != 0)
+            vectors = np.clip(vectors + reference.centre, 0, (1 << widths) - 1)
+            shift = _vector_fraction_bits(vectors, octaves * units**2, bits)
+            vectors, units = np.rint(vectors * 2**shift), units / 2**shift
+            points, reach = levels << shift, (1 << int(widths.max()) + shift) - 1
+        else:
+            detail = min(float(vectors.std(axis=0).max()) or 1.0, 1 / math.sqrt(octaves or 1.0)) / 2
+            exact = Expansion(reference.scale, np.zeros(vectors.shape[1]), "argmax")
+            projection = Dots.quantise(reference.centre, exact, widths, levels, bits + 1, detail)
+            step, bound = projection.weighted.step, projection.weighted.bound()
+            shift = -max(math.floor(math.log2(detail / 2**bits / step)), 0)
+            units = np.full(vectors.shape[1], step / 2**shift)
+            # Dropping bits rounds a point down, so the vectors are rounded down too.
+            vectors = np.floor(np.clip(vectors / step + 0.5, -bound, bound) * 2.0**shift)
+            points = projection.sums(levels) >> -shift
+            reach = (bound >> -shift) + 1 + int(np.abs(vectors).max())
+        whole = vectors.astype(np.int64)
+        logarithm = Logarithm(reach.bit_length(), bits + 1)
+        # Each square is rounded down, so the sum needs a guard bit for each doubling of their number.
+        guard_bits = max((len(units) - 1).bit_length() - 1, 1)
+        squarer = Multiplier(bits, multiplier.log_bits + guard_bits)
+        gain = logarithm.gain(np.abs(points - whole[np.arange(len(points)) % len(whole)]), 2)
+        with np.errstate(divide="ignore"):
+            weights = -np.log2(octaves * units**2 * gain * 2.0 ** (bits + guard_bits) / squarer.unit)
+        weights = np.clip(np.rint(weights * 2**bits), -1, squarer.product_bits + 2 * logarithm.width << bits)
+        return Distance(whole, weights.astype(np.int64), logarithm, squarer, guard_bits, shift, projection)
+
+    def operands(self, levels: Ints, multiplier: Multiplier) -> Array:
+        """Rows by support vectors."""
+        points = levels if self.projection is None else self.projection.sums(levels)
+        points = points << self.shift if self.shift >= 0 else points >> -self.shift
+        logarithm, squarer = self.logarithm, self.squarer
+        mantissas = squarer.mantissas << (squarer.product_bits - squarer.mantissa_bits)
+        formats = logarithm.index_bits, squarer.fraction_bits, 1 << squarer.product_bits
+        sums = _squares(points, self.vectors, self.weights, logarithm.table, mantissas, formats)
+        return multiplier.operands(sums >> self.guard_bits)
+
+
+def _vector_fraction_bits(vectors: Floats, weights: Floats, fraction_bits: int) -> int:
+    """Bits below a level that keep the rounding of the vectors within that of a logarithm."""
+    between = np.abs(vectors - np.rint(vectors)).max(axis=0) > ON_LEVEL
+    needed = math.ceil(math.log2(2 * math.sqrt(weights.max(initial=1e-30, where=between))) + fraction_bits)
+    # Narrow formats keep vectors on the levels, where a training row meets its own vector exactly.
+    return max(min(needed, fraction_bits - 4), 0)
+
+
+@numba.njit(cache=True, nogil=True)
+def _squares(
+    points: Ints, vectors: Ints, weights: Ints, logs: Array, mantissas: Ints, formats: tuple[int, int, int]
+) -> Ints:
+    index_bits, fraction_bits, too_far = formats
+    sums = np.empty((len(points), len(vectors)), dtype=np.int64)
+    for row in range(len(points)):
+        for vector in range(len(vectors)):
+            total = 0
+            for at in range(len(weights)):
+                difference = abs(points[row, at] - vectors[vector, at])
+                attenuation = weights[at] - log_of(difference, logs, index_bits, fraction_bits + 1)
+                mantissa = mantissas[np.uint64(attenuation & len(mantissas) - 1)]
+                total += too_far if attenuation < 0 else mantissa >> min(attenuation >> fraction_bits, 63)
+            sums[row, vector] = total
+    return sums
