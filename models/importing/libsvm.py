@@ -45,6 +45,7 @@ class LibsvmModel:
     """A model file. It leaves zeros out, so it does not know how many features a row has."""
 
     vectors: sparse.csr_array
+    first_index: int
     expansion: Expansion
     output: Output
     kernel: str
@@ -88,7 +89,7 @@ def read_libsvm(path: Path, range_path: Path | None = None) -> LibsvmModel:
             raise BadInput(f"{path} has a precomputed kernel; use linear, rbf, polynomial or sigmoid")
         if (classes := int(header["nr_class"][0])) < 2:
             raise BadInput(f"{path} was trained on one class, so it has nothing to decide")
-        weights, vectors = _read_vectors(body, classes - 1)
+        weights, vectors, first_index = _read_vectors(body, classes - 1)
         if len(weights) != int(header["total_sv"][0]):
             raise ValueError(f"it has {len(weights)} of {header['total_sv'][0]} support vectors")
         expansion, output = _decision(header, weights)
@@ -100,7 +101,7 @@ def read_libsvm(path: Path, range_path: Path | None = None) -> LibsvmModel:
             raise ValueError("a number is not finite")
         if min(gamma, degree) < 0:
             raise ValueError("gamma or the degree is negative")
-    return LibsvmModel(vectors, expansion, output, kernel, gamma, coef0, degree, ranges)
+    return LibsvmModel(vectors, first_index, expansion, output, kernel, gamma, coef0, degree, ranges)
 
 
 @contextmanager
@@ -117,8 +118,8 @@ def _parsing(path: Path, kind: str) -> Iterator[None]:
         raise BadInput(f"{path} is damaged or is not {kind} ({error})") from error
 
 
-def _read_vectors(body: str, weights_each: int) -> tuple[Floats, sparse.csr_array]:
-    """Lines of weights followed by `index:value` pairs, whose indices start at 1."""
+def _read_vectors(body: str, weights_each: int) -> tuple[Floats, sparse.csr_array, int]:
+    """Lines of weights followed by `index:value` pairs: the weights, the vectors, and the first index."""
     lines = [line.split() for line in body.splitlines() if line.strip()]
     weights = np.array([line[:weights_each] for line in lines], dtype=np.float64).reshape(
         len(lines), weights_each
@@ -126,12 +127,14 @@ def _read_vectors(body: str, weights_each: int) -> tuple[Floats, sparse.csr_arra
     pairs = [pair.split(":") for line in lines for pair in line[weights_each:]]
     indices = np.array([int(index) for index, _ in pairs], dtype=np.int64)
     # LIBSVM also accepts files that count from 0, as scikit-learn writes them.
-    indices -= int(indices.min(initial=1) > 0)
+    first_index = int(indices.min(initial=1) > 0)
+    indices -= first_index
     ends = np.cumsum([0, *(len(line) - weights_each for line in lines)])
     values = np.array([value for _, value in pairs], dtype=np.float64)
     if indices.min(initial=0) < 0:
         raise ValueError("a feature's index is negative")
-    return weights, sparse.csr_array((values, indices, ends), shape=(len(lines), indices.max(initial=0) + 1))
+    shape = len(lines), indices.max(initial=0) + 1
+    return weights, sparse.csr_array((values, indices, ends), shape=shape), first_index
 
 
 def _decision(header: dict[str, list[str]], weights: Floats) -> tuple[Expansion, Output]:

@@ -96,11 +96,15 @@ class Original:
 
     def schema(self, values: Floats, declared: Mapping[int, Feature], resolution: int) -> Schema:
         """Fields that hold `values`, the support vectors and the imputed values, or are `declared`."""
-        blanks = self.blank_schema.features
         rows = Table(np.vstack([values, self._other_values(values)]))
-        fitted = fit_schema(rows, resolution=resolution, headroom=HEADROOM).features
+        return self.with_fields(fit_schema(rows, resolution=resolution, headroom=HEADROOM), declared)
+
+    def with_fields(self, fitted: Schema, declared: Mapping[int, Feature]) -> Schema:
+        """The schema of the user's columns, from one that was fitted to the sources' values."""
         features = []
-        for source, blank, field in zip(self._fold.sources, blanks, fitted, strict=True):
+        for source, blank, field in zip(
+            self._fold.sources, self.blank_schema.features, fitted.features, strict=True
+        ):
             field = declared.get(source.column, field)
             fill = field.fill if source.fill is None else blank.fill
             shaped = replace(field, name=blank.name, column=blank.column, fill=fill)

@@ -47,8 +47,6 @@ def quantise_original(
     original: Original, table: Table, min_agreement: float, formats: dict[str, str], widths: Widths, seed: int
 ) -> Model:
     """The narrowest model that agrees with `original` on `table`, with a margin for rows not seen."""
-    if not len(table):
-        raise BadInput("there are no rows to measure the model's precision on")
     values = original.values(table)
     probes = make_probes(values, original.svm, seed)
     margin = probe_agreement(min_agreement, len(table))

@@ -65,7 +65,7 @@ class Logarithm:
         return logs.reshape(magnitudes.shape)
 
     def gain(self, magnitudes: Ints, power: int) -> Floats:
-        """For each column, how much larger the true `power` of its magnitudes is than their logarithms say."""
+        """For each column, the true sum of this `power` of its magnitudes over what logarithms give."""
         rounded = np.exp2(self(magnitudes) * power / 2**self.fraction_bits).sum(axis=0)
         exact = (magnitudes.astype(np.float64) ** power).sum(axis=0)
         return np.divide(exact, rounded, out=np.ones_like(exact), where=exact > 0)

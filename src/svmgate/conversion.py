@@ -1,0 +1,141 @@
+"""Make a model of an SVM that was fitted elsewhere."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmgate.data import read_all, read_dataset
+from svmgate.hardware import estimate
+from svmgate.models import registry
+from svmgate.models.errors import BadInput, CheckFailed
+from svmgate.models.files import PathLike
+from svmgate.models.importing.estimators import read_estimator
+from svmgate.models.importing.libsvm import LibsvmModel
+from svmgate.models.importing.original import Original
+from svmgate.models.importing.quantising import Widths, quantise_original
+from svmgate.models.importing.saved import open_saved
+from svmgate.models.model import Machine, Model
+from svmgate.models.settings import CoreOptions, Values, check_keys, keys, parse
+from svmgate.scoring import score
+
+log = logging.getLogger(__name__)
+
+MIN_AGREEMENT = 0.995
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `convert`."""
+
+    min_agreement: float | None = None
+    compress: bool = False
+    settings: Values | None = None
+    input_formats: Mapping[str, str] | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.min_agreement is not None and not 0 < self.min_agreement <= 1:
+            raise BadInput(
+                f"the least agreement is a share from 0 to 1, as in 0.995; got {self.min_agreement}"
+            )
+        if not 0 <= self.seed < 2**32:
+            raise BadInput(f"the seed is 0 to {2**32 - 1}; got {self.seed}")
+
+
+def convert(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    min_agreement: float | None = None,
+    compress: bool = False,
+    settings: Values | None = None,
+    input_formats: Mapping[str, str] | None = None,
+    seed: int = 0,
+) -> Model:
+    """A model that answers as a fitted scikit-learn estimator does, from the same raw features.
+
+    Its format is the narrowest that agrees with the estimator on `min_agreement` (0.995) of the rows
+    `X`, within each class too, with a margin for other rows. If none does, CheckFailed is raised.
+    `compress` teaches a far smaller `sparse` model instead, which need only reach a `min_agreement`
+    that is given. `notes["scores"]` has the agreement, and the accuracy if `y` holds the rows' labels.
+    """
+    options = Options(min_agreement, compress, settings, input_formats, seed)
+    return _convert(read_estimator(estimator), X, y, options)
+
+
+def import_file(
+    path: PathLike,
+    data: PathLike,
+    *,
+    range_file: PathLike | None = None,
+    trust_pickle: bool = False,
+    label: str | int | None = None,
+    **options: Any,
+) -> Model:
+    """`convert` for a skops file or a LIBSVM model, with the rows of the file `data`.
+
+    `range_file` is what `svm-scale -s` saved; `data` is then unscaled. A pickle runs code when it is
+    opened, so it is refused without `trust_pickle`.
+    """
+    chosen = Options(**options)
+    original = open_saved(Path(path), None if range_file is None else Path(range_file), trust_pickle)
+    notes: dict[str, Any] = {}
+    if isinstance(original, LibsvmModel) or not original.named:
+        width, first_index = _extent(data, label, original.output.task)
+        if isinstance(original, LibsvmModel):
+            first_index, original = original.first_index, original.original(width)
+        notes["layout"] = {"first_index": first_index}
+    blank = Model(original.blank_schema, Machine(), original.output, notes={"data": notes})
+    rows = read_all(data, blank, label=label)
+    for line in rows.describe():
+        log.info("%s", line)
+    return _convert(original, rows.table, rows.y, chosen).with_notes(data=rows.summary | notes)
+
+
+def _extent(data: PathLike, label: str | int | None, task: str) -> tuple[int, int | None]:
+    """The number of features in a file, and the first one's index if they are numbered.
+
+    A file that cannot be read on its own, as for want of labels, may still be read for a model.
+    """
+    with suppress(BadInput):
+        summary = read_dataset(data, label=label, task=task).summary
+        return summary["features"], summary["layout"]["first_index"]
+    return 0, None
+
+
+def _convert(original: Original, X: Any, y: Any, options: Options) -> Model:
+    table, formats = original.blank_schema.align(X), dict(options.input_formats or {})
+    if not len(table):
+        raise BadInput("there are no rows to measure the model's precision on")
+    if y is not None and np.shape(y) != (len(table),):
+        raise BadInput(f"{len(table)} rows need as many labels; got shape {np.shape(y)}")
+    table = replace(table, names=original.columns if original.named else None)
+    values = dict(options.settings or {})
+    declaration = registry.engine("sparse").Settings if options.compress else Widths
+    check_keys(values, keys(declaration) + keys(CoreOptions))
+    core = vars(parse(CoreOptions, {key: values.pop(key) for key in keys(CoreOptions) if key in values}))
+    settings = parse(declaration, values)
+
+    if options.compress:
+        from svmgate.models.importing.compression import compress_original
+
+        model = compress_original(original, table, options.min_agreement, formats, settings, options.seed)
+        # A model that no format imports faithfully can still be compressed, but has no size to compare.
+        with suppress(CheckFailed):
+            faithful = quantise_original(original, table, MIN_AGREEMENT, formats, Widths(), options.seed)
+            model = model.with_notes(uncompressed=estimate(faithful))
+    else:
+        agreement = options.min_agreement or MIN_AGREEMENT
+        model = quantise_original(original, table, agreement, formats, settings, options.seed)
+    model = model.with_options(core)
+    scores = {"rows": len(table), "accuracy": None, "float_accuracy": None}
+    if y is not None:
+        scores = score(model, table, np.asarray(y))
+    scores |= {"scored_on": "given rows"} | model.notes["scores"]
+    return model.with_notes(scores=scores, estimate=estimate(model))
