@@ -7,7 +7,7 @@ from amaranth.hdl import Cat, Module, Value, unsigned
 from amaranth.lib import data, stream
 
 from svmgate.hdl import costs
-from svmgate.hdl.core import Estimate, Family
+from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.expansion import ExpansionCore
 from svmgate.hdl.fields import Fields, serial_packing
 from svmgate.hdl.pipeline import Pipeline, stalled
@@ -24,6 +24,7 @@ class Thresholds:
 
     def __init__(self, binarizer: Binarizer, fields: Fields, tables: Tables) -> None:
         self.binarizer = binarizer
+        self.delay = 0
         tables.shape.update(bits=binarizer.bits, code=binarizer.code if binarizer.bits > 1 else "")
         self.thresholds = tables.add(
             "thresholds", fields.by_beat(binarizer.thresholds), unsigned(fields.width)
@@ -45,6 +46,7 @@ class Thresholds:
             codes = pipe.cut_all("rank", [_rank(reached) for reached in codes])
         m.d.comb += [beats.ready.eq(parts.ready), parts.valid.eq(pipe.tags["valid"])]
         m.d.comb += [parts.p.data.eq(Cat(codes)), parts.p.last.eq(pipe.tags["last"])]
+        self.delay = pipe.delay
         return parts
 
 
@@ -78,4 +80,14 @@ def build(model: Model) -> ExpansionCore:
 
 
 def estimate(model: Model, family: Family) -> Estimate:
-    return costs.measure(build(model), family)
+    core = unbuilt(build(model))
+    encoder, scan = core.encoder, core.kernel
+    assert isinstance(encoder, Thresholds) and isinstance(scan, Scan)
+    bits = len(encoder.binarizer.thresholds) * encoder.binarizer.bits
+    slots, comparisons = core.packing.per_beat, encoder.thresholds.contents.shape[1]
+    width, code = core.fields.width, slots * encoder.binarizer.bits
+    registers = encoder.thresholds.width * encoder.thresholds.in_memory + slots * width + 4 * code
+    own = costs.table(encoder.thresholds, family) + costs.Cost(comparisons * (1.2 * width + 1) + registers)
+    return costs.expansion_core(
+        core, family, own, scan.shared_cost(family, bits), scan.lane_cost(family, bits)
+    )

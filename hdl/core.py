@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from amaranth.hdl import Shape, unsigned
 from amaranth.lib import data, stream, wiring
@@ -12,6 +12,7 @@ from svmgate.hdl.tables import Tables
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing, whole_bytes
 
+C = TypeVar("C", bound="Core")
 Family = Literal["ice40", "ecp5"]
 
 
@@ -31,6 +32,7 @@ class Core(wiring.Component):
     `i` carries the beats of `packing`. `o` carries `answer_beats` answers of shape `answer`, extended
     to whole bytes, with `error` set where the packet in had the wrong length. With both streams
     flowing, a result leaves every `interval` clocks on average, and no row takes more than `patience`.
+    Elaboration sets `latency`: the clocks from a lone row's first beat to the last beat of its answer.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Core(wiring.Component):
         self.interval = interval
         self.patience = patience
         self.tables = tables
+        self.latency: int | None = None
         beat = data.StructLayout({"data": packing.bits, "last": 1})
         result = data.StructLayout({"data": whole_bytes(answer.width), "last": 1, "error": 1})
         super().__init__(
@@ -71,10 +74,15 @@ def build_core(model: Model) -> Core:
 
 
 def outline(model: Model) -> Core:
-    """The model's core for reading its attributes: Amaranth will not warn that it is never elaborated."""
+    """The model's core for reading its attributes."""
     core = build_core(model)
-    for part in (core, getattr(core, "core", core)):
-        part._MustUse__silence = True
+    unbuilt(getattr(core, "core", core))
+    return unbuilt(core)
+
+
+def unbuilt(core: C) -> C:
+    """Tell Amaranth that `core` is only read, so that it does not warn that it was never elaborated."""
+    core._MustUse__silence = True
     return core
 
 

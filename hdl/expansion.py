@@ -26,7 +26,10 @@ from svmgate.hdl.tables import Tables
 LANES_PER_STATION = 4
 
 Encoder = Callable[[Module, Any], Any]
-"""From the stream of `Fields.read` to a stream of `data` and `last`: a row, in as many parts as suits."""
+"""From the stream of `Fields.read` to a stream of `data` and `last`: a row, in as many parts as suits.
+
+Once called, its attribute `delay` is the clocks from a lone row's last beat to its last part.
+"""
 
 
 class Kernel(Protocol):
@@ -67,6 +70,7 @@ class ExpansionCore(Core):
         self.signs = tables.add("signs", schedule.skew(weighted.negative, False), unsigned(1), lines)
         longest = schedule.max_blocks * schedule.block_clocks
         self.length = tables.add("length", [schedule.clocks - 2], unsigned(longest.bit_length()))
+        self.stations = -(-schedule.lanes // LANES_PER_STATION)
         row_clocks = max(row_clocks, fields.packing.beats)
         super().__init__(
             fields.packing,
@@ -137,6 +141,10 @@ class ExpansionCore(Core):
         polls = self._polls(control, back, begin, batch)
         m.d.comb += shared["poll"].eq(register(control, polls, "poll", held + delays["answer"] - 3, 0))
         m.d.comb += shared["polled"].eq(self._ring(control, shared["poll"], "polled"))
+
+        if (encoding := getattr(self.encoder, "delay", None)) is not None:
+            self.latency = self.packing.beats + encoding + schedule.kernel_clocks + schedule.clocks
+            self.latency += held + delays["answer"] + self.stations + 4
 
         done = self.o.valid & self.o.ready
         m.d.comb += [

@@ -34,10 +34,10 @@ class Fields:
         self.width = max(packing.slot_widths)
         tables.shape.update(features=len(packing.schema.features), input_bits=self.width)
         features = packing.schema.features
-        self._masks = tables.add(
+        self.masks = tables.add(
             "field_masks", self.by_beat((1 << packing.schema.widths) - 1), unsigned(self.width)
         )
-        self._flips = tables.add("sign_bits", self.by_beat([-f.low for f in features]), unsigned(self.width))
+        self.flips = tables.add("sign_bits", self.by_beat([-f.low for f in features]), unsigned(self.width))
 
     def by_beat(self, values: Any) -> Any:
         """A line for each beat from a value (or a row of them) for each feature."""
@@ -76,7 +76,7 @@ class Fields:
         ]
         word = register(body, i.p.data, "word")
         slots = zip(packing.slot_positions, packing.slot_widths, strict=True)
-        masks, flips = self._masks.read(body, index), self._flips.read(body, index)
+        masks, flips = self.masks.read(body, index), self.flips.read(body, index)
         for level, (position, width), mask, flip in zip(o.p.levels, slots, masks, flips, strict=True):
             m.d.comb += level.eq(extend(word[position : position + width], self.width) & mask ^ flip)
         return o

@@ -6,7 +6,7 @@ from typing import Any
 from amaranth.hdl import Const, Mux, Value, signed, unsigned
 
 from svmgate.hdl import costs
-from svmgate.hdl.core import Estimate, Family
+from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.multiplier import Log, log_ceiling, multiply
 from svmgate.hdl.pipeline import Pipeline, add_with_carry, register, submodule
 from svmgate.hdl.serial import SerialCore
@@ -61,4 +61,8 @@ def build(model: Model) -> LinearCore:
 
 
 def estimate(model: Model, family: Family) -> Estimate:
-    return costs.measure(build(model), family)
+    core = unbuilt(build(model))
+    sums = core.weights.contents.shape[1]
+    mac = costs.multiply(core.multiplier, signed=True) + costs.Cost(2 * core.width)
+    rest = core.cost(family, core.multiplier.fraction_bits, sums, core.width, depth=5)
+    return (mac * sums + rest).estimate(family, core.interval)

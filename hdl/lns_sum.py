@@ -6,7 +6,7 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Mux, Value, unsigned
 
 from svmgate.hdl import costs, lns
-from svmgate.hdl.core import Estimate, Family, class_index
+from svmgate.hdl.core import Estimate, Family, class_index, unbuilt
 from svmgate.hdl.multiplier import log_ceiling
 from svmgate.hdl.pipeline import Pipeline, extend
 from svmgate.hdl.serial import SerialCore
@@ -59,4 +59,8 @@ def build(model: Model) -> LnsSumCore:
 
 
 def estimate(model: Model, family: Family) -> Estimate:
-    return costs.measure(build(model), family)
+    core = unbuilt(build(model))
+    sums, lns_format = core.weights.contents.shape[1], core.format
+    mac = costs.Cost(14 * lns_format.width + 0.45 * lns_format.tables.size)
+    rest = core.cost(family, lns_format.fraction_bits, sums, lns_format.width, depth=2)
+    return (mac * sums + rest).estimate(family, core.interval)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Fragment, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -57,7 +57,9 @@ class Reloadable(Core):
     def elaborate(self, platform: Any) -> Module:
         assert self.tables is not None
         m, bus, load = Module(), self.bus, self.tables.port
-        m.submodules.core = core = self.core
+        core = self.core
+        m.submodules.core = Fragment.get(core, platform)
+        self.latency = core.latency
         wiring.connect(m, core.o, wiring.flipped(self.o))
 
         held, open_gate, mid_packet = Signal(reset_less=True), Signal(), Signal()

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from amaranth.hdl import Cat, Signal, Value, unsigned
 
+from svmgate.hdl import costs
+from svmgate.hdl.core import Family
 from svmgate.hdl.multiplier import Log
 from svmgate.hdl.pipeline import Pipeline, extend
 from svmgate.hdl.schedule import Schedule
@@ -54,6 +56,15 @@ class Scan:
             "vectors", schedule.arrange(stored), unsigned(field_bits), schedule.max_slots
         )
         self.table = tables.add("kernel_table", machine.table, unsigned(machine.weighted.multiplier.log_bits))
+
+    def shared_cost(self, family: Family, bits: int) -> costs.Cost:
+        """The memory, and the vector of `bits` bits that it gives."""
+        return costs.table(self.vectors, family) + costs.Cost(bits + self.vectors.depth.bit_length())
+
+    def lane_cost(self, family: Family, bits: int) -> costs.Cost:
+        """Two rows, the first stage of the distance, its sum, and the table."""
+        table = costs.table(self.table, family, smooth=True) + costs.Cost(self.table.width)
+        return costs.Cost(3 * bits) + costs.add_planes(bits) + table
 
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
         fields = [

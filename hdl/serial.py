@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, unsigned
 
-from svmgate.hdl.core import Core
+from svmgate.hdl import costs
+from svmgate.hdl.core import Core, Family
 from svmgate.hdl.fields import Fields, serial_packing
 from svmgate.hdl.multiplier import Log, centred_log
 from svmgate.hdl.pipeline import Pipeline, extend, register, stalled, submodule
@@ -56,6 +57,28 @@ class SerialCore(Core):
             m.d.sync += [total.eq(add(Mux(fresh, extend(bias, width), total))), fresh.eq(pipe.tags["last"])]
         return total
 
+    def cost(self, family: Family, fraction_bits: int, sums: int, width: int, depth: int) -> costs.Cost:
+        """All but the products and sums, for `sums` scores of `width` bits and `depth` stages of product."""
+        assert self.tables is not None
+        total = costs.fields(self.fields, family) + costs.Cost(
+            3 * depth + self.packing.beats.bit_length() + 12
+        )
+        for table in self.tables.tables[2:]:
+            total += costs.table(table, family)
+        total += costs.Cost(self.fields.width)
+        if self.centres is not None:
+            total += costs.centred_log(self.fields.width, fraction_bits) + costs.Cost(
+                3 * self.fields.width.bit_length() + 9
+            )
+        if self.rule == "argmax":
+            return total + costs.argmax(sums, width)
+        if self.rule in ("vote", "ranked"):
+            classes = pair_classes(sums)
+            key = classes.bit_length() + (width + classes.bit_length()) * (self.rule == "ranked")
+            tally = costs.add_planes(classes) + costs.Cost((classes + 2) * width * (self.rule == "ranked"))
+            return total + tally * classes + costs.argmax(classes, key)
+        return total
+
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         advance = Signal()
@@ -83,6 +106,7 @@ class SerialCore(Core):
             self.o.p.error.eq(pipe.tags["error"]),
             self.o.p.last.eq(1),
         ]
+        self.latency = self.packing.beats + pipe.delay
         return m
 
 

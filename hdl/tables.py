@@ -73,6 +73,14 @@ class Table:
         """Whether lines may come from block RAM, whose output leaves little time for logic."""
         return self.port is not None or self.depth > LOGIC_DEPTH
 
+    @property
+    def changing_bits(self) -> Array:
+        """The distinct bits of a line that are not constant, each over all lines: all that is stored."""
+        columns = {column.tobytes(): column for column in _bits(self.contents, self.shape.width).T}
+        return np.array([c for c in columns.values() if c.any() and not c.all()]).reshape(
+            -1, len(self.contents)
+        )
+
     def read(self, m: Module, index: Value) -> list[Value]:
         """The fields of line `index`, one clock later."""
         bits = _bits(self.contents, self.shape.width)

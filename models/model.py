@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -119,6 +120,10 @@ class Model:
     def __repr__(self) -> str:
         answer = f"{len(self.labels)} classes" if self.labels else self.output.task
         return f"<svmgate.Model: {self.engine}, {len(self.schema.features)} features, {answer}>"
+
+    def _repr_html_(self) -> str:
+        # By name: the report lies above the models in the order of imports.
+        return resolve_name("svmgate.report:card")(self)
 
     def _map(self, X: Any, function: Any) -> Array:
         table = self.schema.align(X)

@@ -14,7 +14,8 @@ T = TypeVar("T")
 FractionBits = Annotated[int, msgspec.Meta(ge=1, le=10)]
 ProductBits = Annotated[int, msgspec.Meta(ge=3, le=31)]
 
-FRACTION_BITS = (3, 4, 5, 6, 7, 8)
+# Beyond six fraction bits, each multiplier needs a block RAM for its table.
+FRACTION_BITS = (3, 4, 5, 6)
 PRODUCT_BITS = (7, 9, 11, 13, 15, 18, 22, 26, 30)
 
 # What training asks for on probe rows. Users' rows lie further from the boundary, and agree better.
@@ -32,14 +33,17 @@ def merit(expected: Array, got: Array) -> float:
     return float(np.mean(expected == got) + recalls(expected, got).mean()) / 2
 
 
-def probe_rows(rows: Array, count: int, seed: int = 0) -> Array:
-    """Rows like unseen ones: each is a given row with a quarter of its cells from another.
+def probe_rows(rows: Array, count: int, seed: int = 0, y: Array | None = None) -> Array:
+    """Rows like unseen ones: each is a given row with a quarter of its cells from another (of its class in `y`).
 
     Training pushes its own rows away from the boundary, so they alone would flatter a narrow format.
     """
     rng = np.random.default_rng(seed)
-    first, second = rows[rng.integers(len(rows), size=(2, count))]
-    return np.where(rng.random(first.shape) < 0.25, second, first)
+    first, second = rng.integers(len(rows), size=(2, count))
+    if y is not None:
+        order, sizes = np.argsort(y, kind="stable"), np.bincount(y)
+        second = order[(np.cumsum(sizes) - sizes)[y[first]] + second % sizes[y[first]]]
+    return np.where(rng.random((count, rows.shape[1])) < 0.25, rows[second], rows[first])
 
 
 def narrowest(
@@ -48,6 +52,7 @@ def narrowest(
     target: float,
     fraction_bits: int | None = None,
     product_bits: int | None = None,
+    ladder: tuple[int, ...] = FRACTION_BITS,
 ) -> tuple[T, float]:
     """What `build` gives for the narrowest multiplier that scores `target`, and its score.
 
@@ -59,7 +64,7 @@ def narrowest(
         built = build(Multiplier(fraction, product))
         return built, score(built)
 
-    fractions = (fraction_bits,) if fraction_bits else FRACTION_BITS
+    fractions = (fraction_bits,) if fraction_bits else ladder
     products = (product_bits,) if product_bits else PRODUCT_BITS
     fraction = next((f for f in fractions if attempt(f, products[-1])[1] >= target), None)
     if fraction is None:

@@ -1,5 +1,6 @@
 """Training rows, and the one way that they are split."""
 
+import math
 import warnings
 from dataclasses import dataclass, field, replace
 
@@ -15,6 +16,8 @@ Split = tuple[Ints, Ints]
 
 # Folds are scored until this many rows have been, so small sets get all five and large sets one.
 VALIDATION_ROWS = 1000
+# Unless the set is large, they also go on until this many rows of the rarest class have been.
+RARE_VALIDATION_ROWS, RARE_FOLDS_ROWS = 20, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,10 @@ class Problem:
 
     def folds(self) -> list[Split]:
         """Training and validation rows for choosing settings: up to five folds."""
-        return self._partition(5)[: -(-VALIDATION_ROWS * 5 // len(self))]
+        wanted = VALIDATION_ROWS / len(self)
+        if len(self) <= RARE_FOLDS_ROWS:
+            wanted = max(wanted, RARE_VALIDATION_ROWS / np.unique(self._strata, return_counts=True)[1].min())
+        return self._partition(5)[: math.ceil(5 * wanted)]
 
     @property
     def _strata(self) -> Ints:

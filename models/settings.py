@@ -12,6 +12,7 @@ Values = Mapping[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
 T = TypeVar("T")
+MAX_LANES = 256
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class CoreOptions:
     `reload` makes the tables writable through a bus.
     """
 
-    lanes: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None
+    lanes: Annotated[int, msgspec.Meta(ge=1, le=MAX_LANES)] | None = None
     reload: bool = False
 
 

@@ -55,6 +55,15 @@ def load(path: PathLike) -> Model:
         raise BadInput(f"{path} is damaged or is not an svmgate model file ({error})") from error
 
 
+def is_model_file(path: PathLike) -> bool:
+    """Whether `path` is named as a model file is, or opens as safetensors under another name."""
+    try:
+        with safetensors.safe_open(Path(path), "numpy"):
+            return True
+    except (OSError, safetensors.SafetensorError):
+        return Path(path).suffix == ".safetensors"
+
+
 def fingerprint(model: Model) -> str:
     """A SHA-256 in hex of all that decides the model's answers."""
     return _digest(*_flatten([model.machine.kind, model.schema, model.machine, model.output]))

@@ -3,6 +3,7 @@
 //   writes.hex   {packets sent before it, address, word}: a bus write, made while beats keep coming
 //   answers.hex  {clock, 5'b0, reset, tuser, tlast, tdata}: each beat out, and each reset
 //   starts.hex   the clock of each packet's first beat;  responses.hex  {clock, bresp} of each write
+//   ports.hex    the handshakes and the low byte of each tdata, for each clock until the first answer
 `timescale 1ns / 1ps
 module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
   localparam LAST = INPUT_BITS, RESET = LAST + 1, DRAIN = LAST + 2, STALL = LAST + 3;
@@ -38,7 +39,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
   assign {write_ready, write_done, response} = 0;
 `endif
 
-  integer beats, writes, answers, starts, responses, patience, spell, status;
+  integer beats, writes, answers, starts, responses, ports, patience, spell, status;
   integer clock = 0, sent = 0, received = 0, quiet = 0, spell_left = 0;
   reg [31:0] noise;
   reg [INPUT_BITS+7:0] line;
@@ -62,6 +63,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
     answers = $fopen("answers.hex", "w");
     starts = $fopen("starts.hex", "w");
     responses = $fopen("responses.hex", "w");
+    ports = $fopen("ports.hex", "w");
     have_line = $fscanf(beats, "%h", line) == 1;
     have_write = $fscanf(writes, "%h", next_write) == 1;
   end
@@ -84,6 +86,8 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
     if (!source_idle && !sink_idle) quiet = quiet + 1;
 
     if (!rst) begin
+      if (received == 0)
+        $fwrite(ports, "%h\n", {3'b0, m_valid, m_ready, s_valid, s_ready, s_last, m_valid ? m_data[7:0] : 8'b0, s_data[7:0]});
       if (^{s_ready, m_valid} === 1'bx || m_valid && ^{m_user, m_last, m_data} === 1'bx) unknown <= 1;
       if (waiting && (!m_valid || offered != {m_user, m_last, m_data})) unstable <= 1;
       if (m_valid && m_ready) begin
@@ -136,6 +140,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
       stuck <= have_line || s_valid || write_open;
       $fclose(answers);
       $fclose(starts);
+      $fclose(ports);
       $fclose(responses);
       done <= 1;
     end

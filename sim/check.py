@@ -34,6 +34,7 @@ class Simulation:
     latency_cycles: int
     interval_cycles: float
     simulator: str
+    waveform: dict[str, list[int]]
 
     @property
     def wrong(self) -> Ints:
@@ -82,7 +83,7 @@ def simulate_rtl(
     answers[trial[wrong]] = timed[wrong]
     interval = float(ends[len(trial) - 1] - ends[len(trial) - 1 - lanes]) / lanes
     latency = int(ends[0] - trace.starts[0])
-    return Simulation(answers, expected, latency, interval, simulator)
+    return Simulation(answers, expected, latency, interval, simulator, trace.waveform)
 
 
 def _answers(trace: Trace, core: Core, rows: int) -> tuple[Ints, Ints]:

@@ -42,7 +42,9 @@ class Stimulus:
 
 @dataclass(frozen=True)
 class Trace:
-    """Each beat out with its clock and flags, each packet's first clock, and each write's response."""
+    """Each beat out with its clock and flags, each packet's first clock, each write's response, and
+    the ports clock by clock up to the first answer.
+    """
 
     data: Array
     clocks: Ints
@@ -52,6 +54,7 @@ class Trace:
     starts: Ints
     responses: Ints
     response_clocks: Ints
+    waveform: dict[str, list[int]]
 
 
 def packets(packed: Array, flags: int = 0) -> Array:
@@ -145,7 +148,16 @@ def run(
             starts=_clocks(_read_hex(folder / "starts.hex", 4)),
             responses=responses[:, 0].astype(np.int64),
             response_clocks=_clocks(responses),
+            waveform=_waveform(_read_hex(folder / "ports.hex", 3)),
         )
+
+
+def _waveform(ports: Array) -> dict[str, list[int]]:
+    names = ("s_axis_tlast", "s_axis_tready", "s_axis_tvalid", "m_axis_tready", "m_axis_tvalid")
+    flags = {name: ports[:, 2] >> bit & 1 for bit, name in enumerate(names)}
+    signals = flags | {"s_axis_tdata": ports[:, 0], "m_axis_tdata": ports[:, 1]}
+    order = sorted(signals, key=lambda name: (name[0], name[-5:]), reverse=True)
+    return {name: signals[name].tolist() for name in order}
 
 
 def _check_results(folder: Path) -> None:

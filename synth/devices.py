@@ -20,6 +20,12 @@ class Device:
     synthesis: str
     part: tuple[str, ...] = ()
     package: str = ""
+    typical_mhz: float = 100.0
+
+    @property
+    def placeable(self) -> int:
+        """The most cells that a design chosen by estimate may take and still be sure to place."""
+        return int(self.cells * 0.85)
 
     def share(self, use: dict[str, int]) -> float:
         """The sum of a design's shares of each resource: how `auto` compares sizes."""
@@ -43,8 +49,8 @@ _ECP5 = "synth_ecp5 -nowidelut"
 DEVICES = {
     device.name: device
     for device in [
-        Device("hx8k", "ice40", 7680, 32, 0, "synth_ice40", ("--hx8k",), "ct256"),
-        Device("up5k", "ice40", 5280, 30, 8, "synth_ice40 -dsp", ("--up5k",), "sg48"),
+        Device("hx8k", "ice40", 7680, 32, 0, "synth_ice40", ("--hx8k",), "ct256", 120),
+        Device("up5k", "ice40", 5280, 30, 8, "synth_ice40 -dsp", ("--up5k",), "sg48", 45),
         Device("ecp5-25k", "ecp5", 24288, 56, 28, _ECP5, ("--25k", "--speed", "6"), "CABGA381"),
         Device("ecp5-85k", "ecp5", 83640, 208, 156, _ECP5, ("--85k", "--speed", "6"), "CABGA381"),
         Device("xc3s", "xilinx", 66560, 104, 104, "synth_xilinx -family xc3s -flatten -noiopad -noclkbuf"),

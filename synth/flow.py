@@ -24,6 +24,7 @@ def yosys(folder: Path, read: str, top: str, device: Device, netlist_verilog: bo
     log.info("Synthesising for the %s", device.name)
     # The last step only gives cells pretty names, which takes minutes on a large design.
     script = f"{read}; {device.synthesis} -top {top} -run :check; blackbox =A:whitebox; hierarchy -purge_lib"
+    script += "; setattr -mod -unset keep_hierarchy *_layer*; flatten -noscopeinfo"
     script += "; write_json netlist.json" + "; write_verilog -noattr netlist.v" * netlist_verilog
     run_tool("yosys", ["-q", "-p", script], folder)
 

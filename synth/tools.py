@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
@@ -46,12 +47,10 @@ def versions() -> dict[str, str]:
 @cache
 def source_digest() -> str:
     """A hash of svmgate's own files, for cache keys of things that its code makes."""
-    import svmgate.hdl
-    import svmgate.models
-
     digest = hashlib.sha256()
-    for package in (svmgate, svmgate.hdl, svmgate.models, svmgate.synth):
-        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+    for package in ("", ".hdl", ".models", ".sim", ".synth"):
+        folder = Path(import_module(f"svmgate{package}").__path__[0])
+        for path in sorted([*folder.rglob("*.py"), *folder.glob("*.v")]):
             digest.update(path.read_bytes())
     return digest.hexdigest()
 

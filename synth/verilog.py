@@ -28,6 +28,7 @@ class Rtl:
     input_bits: int
     output_bits: int
     reload: bool = False
+    latency: int | None = None
 
     @property
     def defines(self) -> dict[str, object]:
@@ -41,8 +42,14 @@ class Rtl:
 def to_verilog(rtlil: str, folder: Path) -> str:
     """Verilog of continuous assignments and clocked blocks only, so no signal starts unknown."""
     (folder / "design.il").write_text(rtlil)
-    script = "read_rtlil design.il; proc -norom; opt_expr -keepdc; opt_clean; memory_collect"
-    run_tool("yosys", ["-q", "-p", f"{script}; write_verilog -noattr -noparallelcase design.v"], folder)
+    script = (
+        "read_rtlil design.il; proc -norom; opt_expr -keepdc; opt_clean; memory_collect;"
+        " attrmap -remove src -remove hdlname -remove unused_bits -remove enum_base_type;"
+        " attrmap -modattr -remove src -remove generator -remove top;"
+        # A layer of trained LUTs is already mapped, and a mapper that sees across layers makes it larger.
+        " setattr -mod -set keep_hierarchy 1 *_layer*"
+    )
+    run_tool("yosys", ["-q", "-p", f"{script}; write_verilog -noparallelcase design.v"], folder)
     (folder / "design.il").unlink()
     return PREAMBLE + (folder / "design.v").read_text().partition("\n")[2] + POSTAMBLE
 
@@ -54,7 +61,9 @@ def core_rtl(model: Model, name: str = DEFAULT_NAME) -> Rtl:
         log.info("Generating Verilog")
         core = build_core(model)
         text = to_verilog(axi_rtlil(core, name), folder)
-        rtl = Rtl(text, top_name(name), core.packing.bits, len(core.o.p.data), model.options.reload)
+        rtl = Rtl(
+            text, top_name(name), core.packing.bits, len(core.o.p.data), model.options.reload, core.latency
+        )
         (folder / "design.v").unlink()
         (folder / "rtl.json").write_bytes(msgspec.json.encode(rtl))
 

@@ -1,5 +1,6 @@
 """Fit, tune, shrink and quantise an RBF SVM over bit vectors or ternary vectors."""
 
+import math
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -58,7 +59,9 @@ def tune(problem: Problem, rows: Array, C: float | None, gamma: float | None) ->
 
         return cross_validate(problem, predict)
 
-    gammas = [gamma] if gamma else [float(f"{scale / typical:.3g}") for scale in (1, 2, 4, 8, 16, 32)]
+    # With gamma = ln 2 times a power of two, the kernel's logarithm is the distance itself: no table, no error.
+    first = round(math.log2(1 / (typical * math.log(2))))
+    gammas = [gamma] if gamma else [math.log(2) * 2.0**power for power in range(first, first + 6)]
     best = climb(gammas, lambda gamma: score(C or 10.0, gamma), gain=0.001, patience=2)
     chosen = C or max([10.0, 3.0, 1.0], key=lambda C: score(C, best))
     return chosen, best, score(chosen, best)

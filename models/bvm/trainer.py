@@ -53,9 +53,10 @@ class CodeTrainer:
         problem, settings, svm = self.problem, self.settings, self.svm
         if vectors:
             svm = fitting.shrink(svm, self.rows, problem.y, vectors, settings.C, self.snap, problem.seed)
-        probes = self.encode(probe_rows(self.levels, PROBES, problem.seed))
+        probes = self.encode(probe_rows(self.levels, PROBES, problem.seed, problem.y))
         quantised = fitting.quantise(svm, probes, settings.fraction_bits, settings.product_bits)
-        machine, reference = self.parts(quantised, svm)
+        # The float model keeps every vector, so the scores beside it show what pruning has cost.
+        machine, reference = self.parts(quantised, self.svm)
         multiplier = quantised.weighted.multiplier
         widths = {"fraction_bits": multiplier.fraction_bits, "product_bits": multiplier.product_bits}
         return Model(

@@ -13,6 +13,8 @@ _EXPORTS = {
     "models.model": ["Model"],
     "models.storage": ["load"],
     "training": ["train", "train_file"],
+    "prediction": ["predict_file"],
+    "scoring": ["score"],
     "conversion": ["convert", "import_file"],
     "front": ["search"],
     "flow": ["build"],

@@ -1,1 +1,54 @@
-"""The command line."""
+"""The command line. Each command is a thin call of a public function, imported only when it runs."""
+
+import os
+import sys
+from pkgutil import resolve_name
+
+import typer
+
+from svmgate.cli import common
+from svmgate.models.errors import SvmgateError
+
+COMMANDS = {
+    "build": "build:build",
+    "train": "train:train",
+    "import": "importing:import_",
+    "search": "search:search",
+    "predict": "predict:predict",
+    "info": "info:info",
+    "generate": "hardware:generate",
+    "simulate": "hardware:simulate",
+    "synth": "hardware:synth",
+    "prove": "deploy:prove",
+    "bitstream": "deploy:bitstream",
+    "flash": "deploy:flash",
+    "emulate": "deploy:emulate",
+    "index": "index:index",
+    "query": "index:query",
+    "doctor": "doctor:doctor",
+}
+
+app = typer.Typer(
+    help="Turn a data file or a fitted SVM into a verified FPGA classifier.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _name, _function in COMMANDS.items():
+    if not os.path.exists(os.path.join(os.path.dirname(__file__), _function.split(":")[0] + ".py")):
+        continue  # TEMP
+    app.command(_name)(resolve_name(f"svmgate.cli.{_function}"))
+
+
+def main() -> None:
+    # Labels may be in any script, whatever the terminal's own encoding.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        with common.progress():
+            app()
+    except SvmgateError as error:
+        common.fail(str(error), error.exit_status)
+    except OSError as error:
+        common.fail(f"{error.filename or 'a file'}: {error.strerror or error}", 2)

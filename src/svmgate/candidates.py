@@ -1,0 +1,102 @@
+"""Designs that might be chosen: each engine's sizes, scored on validation rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from svmgate.models import registry
+from svmgate.models.errors import BadInput
+from svmgate.models.model import Model
+from svmgate.models.precision import recalls
+from svmgate.models.problem import Problem
+from svmgate.models.settings import CoreOptions, Values, check_keys, keys, parse
+
+PRECISION = ("fraction_bits", "product_bits")
+# A core that will take other models gets a precision that suits most, not the least that suits one.
+RELOAD_PRECISION = {"fraction_bits": 6, "product_bits": 15}
+RELOADABLE = ("lns", "bvm")
+
+
+@dataclass(frozen=True)
+class Request:
+    """An engine with the user's settings for it and for its core."""
+
+    engine: str
+    settings: dict[str, Any]
+    options: dict[str, Any]
+
+    def fit(self, problem: Problem, settings: Values | None = None) -> Model:
+        engine = registry.engine(self.engine)
+        model = engine.fit(problem, parse(engine.Settings, self.settings | dict(settings or {})))
+        return model.with_options(self.options)
+
+    def ladder(self, problem: Problem) -> Iterator[Model]:
+        engine = registry.engine(self.engine)
+        for model in engine.ladder(problem, parse(engine.Settings, self.settings)):
+            yield model.with_options(self.options)
+
+    def repeat(self, model: Model) -> dict[str, Any]:
+        """Settings that train the like of `model` on other rows, with its precision measured anew."""
+        return {key: value for key, value in model.settings.items() if key not in PRECISION}
+
+
+def requests(engine: str, values: Values, task: str) -> list[Request]:
+    """The engines to try: the one named, or all that know every setting given."""
+    options = {key: value for key, value in values.items() if key in keys(CoreOptions)}
+    settings = {key: value for key, value in values.items() if key not in options}
+    reload = parse(CoreOptions, options).reload
+    names = list(registry.ENGINES) if engine == "auto" else [engine]
+    known = {name: keys(registry.engine(name).Settings) for name in names}
+    check_keys(values, [key for own in known.values() for key in own] + keys(CoreOptions))
+    demands = {
+        f"the task {task}": names if task == "classification" else ["lns"],
+        "reload=true": RELOADABLE if reload else names,
+        f"the settings {', '.join(settings)} together": [
+            n for n in names if settings.keys() <= set(known[n])
+        ],
+    }
+    for demand, able in demands.items():
+        if not (names := [name for name in names if name in able]):
+            raise BadInput(f"{'no engine takes' if engine == 'auto' else f'{engine} does not take'} {demand}")
+    if reload:
+        settings = (
+            RELOAD_PRECISION if "lns" not in (settings.get("mac"), settings.get("input")) else {}
+        ) | settings
+    for name in names:
+        parse(registry.engine(name).Settings, settings)
+    return [Request(name, settings, options) for name in names]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model trained without some rows, and how it does on those."""
+
+    request: Request
+    model: Model
+    accuracy: float
+    balanced: float
+
+    @property
+    def merit(self) -> float:
+        return (self.accuracy + self.balanced) / 2
+
+
+def candidates(problem: Problem, request: Request) -> Iterator[Candidate]:
+    """The engine's ladder of sizes, each trained only when it is asked for."""
+    folds = problem.folds()
+    expected = np.concatenate([problem.y[valid] for _, valid in folds])
+    models: list[Model] = []
+    for rung in zip_longest(*(request.ladder(problem.take(fit)) for fit, _ in folds)):
+        # A fold whose ladder has ended stays on its largest model.
+        models = [new or old for new, old in zip(rung, models or rung, strict=True)]
+        answers = [
+            model.answers(problem.table.take(valid)) for model, (_, valid) in zip(models, folds, strict=True)
+        ]
+        got = np.concatenate(answers)
+        newest = next(model for model in rung if model)
+        yield Candidate(
+            request, newest, float(np.mean(got == expected)), float(recalls(expected, got).mean())
+        )

@@ -1,0 +1,38 @@
+"""`svmgate build`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from svmgate.cli import common, summary, train
+
+
+def build(
+    source: Annotated[Path, typer.Argument(metavar="DATA|MODEL", help="A data file, or a model file.")],
+    output: common.OutputFolder,
+    board: common.Board = "icebreaker",
+    engine: train.Engine = "auto",
+    task: train.Task = "classification",
+    label: common.Label = None,
+    test: train.Test = None,
+    drop: train.Drop = None,
+    keep: train.Keep = None,
+    group: train.Group = None,
+    input_format: common.InputFormats = None,
+    max_cells: train.MaxCells = None,
+    min_rate: train.MinRate = None,
+    prune: train.Prune = False,
+    seed: train.Seed = 0,
+    sets: common.Sets = None,
+    json: common.Json = False,
+) -> None:
+    """Train, simulate, place and route, and leave a bitstream and a report."""
+    options = train.training_options(locals())
+    from svmgate import flow, load
+
+    report = flow.build(source, output, command=["svmgate", *sys.argv[1:]], **options)
+    files = f"{output}: {report['bitstream']['path']}, {flow.MODEL_FILE}, rtl/, report.html, report.json"
+    model = load(output / flow.MODEL_FILE)
+    common.finish(report, json, [*summary.model_lines(model), *summary.build_lines(report, files)])

@@ -1,0 +1,103 @@
+"""Options, progress and output that the commands share."""
+
+import json
+import logging
+import sys
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from svmgate.models.errors import BadInput
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A data file.")]
+OutputFile = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+OutputFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Board = Annotated[str, typer.Option(help="icebreaker, hx8k-breakout or ulx3s.")]
+Sets = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the engine or the core.")
+]
+Label = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="A name, or a position from 0. [default: the last]")
+]
+InputFormats = Annotated[
+    list[str] | None,
+    typer.Option("--input-format", metavar="COLUMN=u12", help="A column is a sensor's word; * names all."),
+]
+
+# A step that runs this many seconds says that it still does.
+HEARTBEAT = 30
+
+
+def pairs(texts: list[str] | None, option: str = "--set") -> dict[str, str]:
+    """`KEY=VALUE` options as a mapping."""
+    for text in texts or []:
+        if "=" not in text:
+            raise BadInput(f"{option} takes KEY=VALUE; got {text!r}")
+    return {key: value for key, _, value in (text.rpartition("=") for text in texts or [])}
+
+
+def plain(text: object) -> str:
+    """Text that cannot move the cursor or break the line."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def finish(result: dict[str, Any], as_json: bool, lines: Iterable[str]) -> None:
+    """Print a command's result: as one JSON object, or as lines for people."""
+    print(json.dumps(result, default=str) if as_json else "\n".join(map(plain, lines)))
+
+
+def fail(message: str, status: int) -> NoReturn:
+    print(f"error: {plain(message)}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print(json.dumps({"error": message}))
+    sys.exit(status)
+
+
+def protect(output: Path, *inputs: Path | None) -> None:
+    """Refuse to write a result over one of the files that it is made from."""
+    for path in inputs:
+        if path is not None and path.exists() and output.exists() and output.samefile(path):
+            raise BadInput(f"the output {output} is also an input, and would be overwritten")
+
+
+class _Progress(logging.Handler):
+    step, since = "", 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() != self.step:
+            self.step, self.since = record.getMessage(), time.monotonic()
+            print(plain(self.step), file=sys.stderr, flush=True)
+
+    def beat(self, stop: threading.Event) -> None:
+        while not stop.wait(HEARTBEAT):
+            if (
+                self.step
+                and not self.step.startswith("Serving")
+                and time.monotonic() - self.since >= HEARTBEAT
+            ):
+                print(
+                    f"  {plain(self.step)}: {time.monotonic() - self.since:.0f} s",
+                    file=sys.stderr,
+                    flush=True,
+                )
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Show the library's log on standard error."""
+    handler, stop, logger = _Progress(), threading.Event(), logging.getLogger("svmgate")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    threading.Thread(target=handler.beat, args=(stop,), daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        logger.removeHandler(handler)

@@ -1,0 +1,25 @@
+"""`svmgate doctor`."""
+
+from typing import Annotated
+
+import typer
+
+from svmgate.cli import common
+
+
+def doctor(
+    install: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOOL", help="Install iverilog or verilator into the user's cache."),
+    ] = None,
+    json: common.Json = False,
+) -> None:
+    """Say which tools were found."""
+    from svmgate.doctor import diagnose
+
+    result = diagnose(install or [])
+    lines = [
+        f"{name:<22}{tool['version'] or ('found' if tool['found'] else 'not found'):<22}{tool['use']}"
+        for name, tool in result["tools"].items()
+    ]
+    common.finish(result, json, [*lines, f"{'cache':<22}{result['cache']}"])

@@ -1,0 +1,68 @@
+"""`svmgate train`, and the training options that `build` and `search` share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from svmgate.cli import common, summary
+
+Engine = Annotated[str, typer.Option(help="auto, lns, bvm, sparse, evp or fastfood.")]
+Task = Annotated[str, typer.Option(help="classification, regression or anomaly.")]
+Test = Annotated[Path | None, typer.Option(help="Score on this file, not on held-back rows.")]
+Drop = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out.")]
+Keep = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Keep a column that looks like an id or a time.")
+]
+Group = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Keep rows of one value on one side of a split.")
+]
+MaxCells = Annotated[int | None, typer.Option(help="The most accurate design within this many iCE40 cells.")]
+MinRate = Annotated[
+    float | None, typer.Option(help="Results a second that the design must give on the board.")
+]
+Prune = Annotated[bool, typer.Option("--prune", help="Drop support vectors until the design fits the board.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
+
+
+def train(
+    data: common.DataFile,
+    output: common.OutputFile,
+    engine: Engine = "auto",
+    task: Task = "classification",
+    label: common.Label = None,
+    test: Test = None,
+    drop: Drop = None,
+    keep: Keep = None,
+    group: Group = None,
+    input_format: common.InputFormats = None,
+    board: common.Board = "icebreaker",
+    max_cells: MaxCells = None,
+    min_rate: MinRate = None,
+    prune: Prune = False,
+    seed: Seed = 0,
+    sets: common.Sets = None,
+    json: common.Json = False,
+) -> None:
+    """Train a model on a data file."""
+    options = training_options(locals())
+    common.protect(output, data, test)
+    from svmgate.training import train_file
+
+    model = train_file(data, **options)
+    model.save(output)
+    notes = model.notes
+    result = {"engine": model.engine, **notes["scores"], "settings": model.settings, "model": output}
+    result |= {key: notes.get(key) for key in ("estimate", "vectors", "data", "front", "runner_up")}
+    common.finish(result, json, [*summary.model_lines(model), summary.estimate_line(notes["estimate"])])
+
+
+def training_options(given: dict[str, Any]) -> dict[str, Any]:
+    """The library's keyword arguments, from those of a command's arguments that are about training."""
+    same = ("engine", "task", "label", "test", "group", "board", "max_cells", "min_rate", "prune", "seed")
+    return {name: given[name] for name in same if name in given} | {
+        "drop": given["drop"] or [],
+        "keep": given["keep"] or [],
+        "input_formats": common.pairs(given["input_format"], "--input-format"),
+        "settings": common.pairs(given["sets"]),
+    }

@@ -1,0 +1,34 @@
+"""Which outside tools are there, and what each is for."""
+
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+from svmgate.sim import tools as simulators
+from svmgate.synth.boards import BOARDS
+from svmgate.synth.tools import cache_folder, versions
+
+SIMULATORS = {
+    "iverilog": "simulation; installed on first use",
+    "verilator": "long simulations; optional: svmgate doctor --install verilator",
+}
+
+
+def diagnose(install: Sequence[str] = ()) -> dict[str, Any]:
+    """Each tool's `found`, `version`, `path` and `use`, after installing the simulators in `install`."""
+    for name in install:
+        simulators.install(name)
+    tools: dict[str, dict[str, Any]] = {
+        name: {"found": True, "version": version, "path": None, "use": "a Python package"}
+        for name, version in versions().items()
+    }
+    for name, use in SIMULATORS.items():
+        path, version = simulators.find(name) or (None, None)
+        tools[name] = {"found": bool(path), "version": version, "path": path and str(path), "use": use}
+    optional = {board.programmer[0]: f"flash; in Debian's {board.package}" for board in BOARDS.values()}
+    for name, use in (
+        optional | {"icebox_vlog": "simulate --level bitstream; in Debian's fpga-icestorm"}
+    ).items():
+        program = shutil.which(name)
+        tools[name] = {"found": bool(program), "version": None, "path": program, "use": use}
+    return {"tools": tools, "cache": str(cache_folder())}

@@ -1,0 +1,51 @@
+"""`core.json`: all that a host or a test bench must know to talk to a core."""
+
+from typing import Any
+
+from svmgate.hdl.core import Core
+from svmgate.models.model import Model
+from svmgate.models.storage import fingerprint
+
+
+def manifest(model: Model, core: Core, top: str, sources: list[str]) -> dict[str, Any]:
+    schema, output = model.schema, model.output
+    features = []
+    for index, feature in enumerate(schema.features):
+        beat, position = core.packing.place(index)
+        entry = {
+            "name": feature.name,
+            "column": schema.columns[feature.column],
+            "beat": beat,
+            "position": position,
+            "width": feature.width,
+            "signed": feature.signed,
+            "offset": feature.offset,
+            "step": feature.step,
+            "missing": 1 if feature.marks_missing else feature.fill,
+        }
+        if feature.codes is not None:
+            entry["categories"] = feature.codes
+        if feature.marks_missing:
+            entry["present"] = 0
+        features.append(entry)
+    return {
+        "top": top,
+        "sources": sources,
+        "engine": model.engine,
+        "task": output.task,
+        "model_sha256": fingerprint(model),
+        "input_bits": core.packing.bits,
+        "output_bits": len(core.o.p.data),
+        "beats_per_row": core.packing.beats,
+        "beats_per_answer": core.answer_beats,
+        "class_bits": core.answer.width,
+        "labels": list(output.labels),
+        "value": {"offset": output.offset, "step": output.step, "signed": True}
+        if output.task == "regression"
+        else None,
+        "lanes": model.options.lanes or 1,
+        "interval_cycles": core.interval,
+        "reload": model.options.reload,
+        "lns_input": schema.log_format and vars(schema.log_format),
+        "features": features,
+    }

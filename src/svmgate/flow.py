@@ -1,0 +1,153 @@
+"""The whole flow: from a data file or a model to a verified bitstream."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmgate import deploy, hardware
+from svmgate.data import read_all
+from svmgate.export.verilog import write_rtl
+from svmgate.hdl.axi import DEFAULT_NAME
+from svmgate.models.arrays import Ints
+from svmgate.models.errors import BadInput, CheckFailed, DoesNotFit
+from svmgate.models.files import PathLike, staged
+from svmgate.models.model import Model
+from svmgate.models.storage import fingerprint, is_model_file, load
+from svmgate.report import render
+from svmgate.sim.check import simulate_rtl
+from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, find_board
+from svmgate.synth.devices import find_device
+from svmgate.synth.tools import cached, source_digest, versions
+
+MODEL_FILE = "model.safetensors"
+# A model that comes without rows is simulated on this many random ones.
+RANDOM_ROWS = 300
+# Where a design that does not fit is kept, when the folder holds an earlier, whole build.
+UNFIT_FOLDER = "did-not-fit"
+
+
+def build(
+    source: PathLike | Model,
+    folder: PathLike,
+    *,
+    board: str = DEFAULT_BOARD,
+    command: Sequence[str] = (),
+    **options: Any,
+) -> dict[str, Any]:
+    """Train on a data file or take a model, simulate its core, and make a bitstream for `board`.
+
+    Takes `train_file`'s options; a model takes only `test`, and `settings` for its core. Leaves
+    `model.safetensors`, `rtl/`, `report.json`, `report.html` and the bitstream in `folder`, and
+    returns the report. Every step is cached by content.
+    """
+    folder, target = Path(folder), find_board(board)
+    with staged(folder) as scratch:
+        if isinstance(source, Model) or is_model_file(source):
+            model, levels = _given(source if isinstance(source, Model) else load(source), **options)
+        else:
+            model, levels = _trained(Path(source), board, options)
+        model = deploy.fitted(model, board)
+        model.save(scratch / MODEL_FILE)
+        (scratch / "rtl").mkdir()
+        report: dict[str, Any] = {
+            "train": {"engine": model.engine, **model.notes.get("scores", {})},
+            "front": model.notes.get("front"),
+            "core": write_rtl(model, scratch / "rtl", DEFAULT_NAME, levels),
+        }
+        bitstream = f"bitstream{target.suffix}"
+        with ThreadPoolExecutor(1) as pool:
+            checks = pool.submit(_check, model, levels, target.device)
+            try:
+                report["bitstream"] = deploy.bitstream(model, board, scratch / bitstream)
+            except DoesNotFit as error:
+                raise DoesNotFit(
+                    f"{error}; the model and its Verilog are in {_keep(scratch, folder)}"
+                ) from error
+        report |= checks.result()
+        if wrong := report["simulate"]["first_mismatch"]:
+            raise CheckFailed(hardware.mismatch_message(report["simulate"]["mismatches"], wrong))
+        report["bitstream"]["path"] = bitstream
+        report["synth"]["fmax_mhz"] = report["bitstream"]["fmax_mhz"]
+        report["synth"]["rate"] = (
+            report["bitstream"]["clock_mhz"] * 1e6 / report["simulate"]["interval_cycles"]
+        )
+        report |= {"versions": versions(), "command": list(command)}
+        (scratch / "report.json").write_text(json.dumps(report, indent=2) + "\n")
+        (scratch / "report.html").write_text(render(model, report), encoding="utf-8")
+    # A bitstream for another family would be an earlier model's.
+    for stale in {other.suffix for other in BOARDS.values()} - {target.suffix}:
+        (folder / f"bitstream{stale}").unlink(missing_ok=True)
+    return report
+
+
+def _given(
+    model: Model, test: PathLike | None = None, settings: Any = None, **training: Any
+) -> tuple[Model, Ints]:
+    if used := [
+        name
+        for name, value in training.items()
+        if value not in (None, (), [], {}, 0, "auto", "classification")
+    ]:
+        raise BadInput(f"a model is already trained, so it takes no {used[0].replace('_', '-')}")
+    model = model.with_options(settings)
+    if test is None:
+        widths = model.schema.widths
+        return model, np.random.default_rng(0).integers(1 << widths, size=(RANDOM_ROWS, len(widths)))
+    from svmgate.scoring import score
+
+    rows = read_all(test, model)
+    scores = score(model, rows.table, rows.y) | {"scored_on": "rows of the test file"}
+    return model.with_notes(scores=scores), model.schema.levels(rows.table)
+
+
+def _trained(path: Path, board: str, options: dict[str, Any]) -> tuple[Model, Ints]:
+    def make(folder: Path) -> None:
+        from svmgate.training import train_and_hold_back
+
+        model, rows = train_and_hold_back(path, board=board, **options)
+        model.save(folder / MODEL_FILE)
+        np.save(folder / "levels.npy", model.schema.levels(rows.table))
+
+    files = [_digest(Path(file)) for file in (path, options.get("test")) if file is not None]
+    libraries = [version(name) for name in ("numpy", "numba", "scikit-learn")]
+    trained = cached("train", (files, board, sorted(options.items()), libraries, source_digest()), make)
+    return load(trained / MODEL_FILE), np.load(trained / "levels.npy")
+
+
+def _digest(path: Path) -> tuple[list[str], str]:
+    try:
+        with path.open("rb") as file:
+            return path.suffixes, hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+
+
+def _check(model: Model, levels: Ints, device: str) -> dict[str, Any]:
+    """The report's `synth`, `simulate` and `waveform`."""
+
+    def make(folder: Path) -> None:
+        run = simulate_rtl(model, levels)
+        results = {"simulate": hardware.summarise(model, run, "rtl"), "waveform": run.waveform}
+        (folder / "results.json").write_text(json.dumps(results))
+
+    area = hardware.synthesize(model, device, place=False)
+    if find_device(device).overflows(area):
+        return {}
+    key = fingerprint(model), model.options, hashlib.sha256(levels.tobytes()).hexdigest(), source_digest()
+    return {"synth": area, **json.loads((cached("check", key, make) / "results.json").read_text())}
+
+
+def _keep(scratch: Path, folder: Path) -> Path:
+    """Save what was made so far, without mixing it into an earlier build."""
+    home = folder / UNFIT_FOLDER if (folder / "report.json").exists() else folder
+    with staged(home) as kept:
+        shutil.copy(scratch / MODEL_FILE, kept)
+        shutil.copytree(scratch / "rtl", kept / "rtl")
+    return home

@@ -1,0 +1,47 @@
+"""Answer a data file's rows: in software, in simulation or on a board."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+
+import svmgate
+from svmgate.data import read_all, read_rows
+from svmgate.models.arrays import Array
+from svmgate.models.errors import BadInput
+from svmgate.models.files import PathLike
+from svmgate.models.model import Model
+from svmgate.models.table import Table
+
+
+def predict_file(
+    model: Model,
+    path: PathLike,
+    *,
+    on: str = "golden",
+    port: str | None = None,
+    label: str | int | None = None,
+) -> Iterator[tuple[Array, dict[str, int]]]:
+    """The answers, a few thousand rows at a time, each with `Schema.surprises` for those rows.
+
+    `on` is `golden`, `float`, `sim`, or `board` with its serial `port`.
+    """
+
+    def simulated(table: Table) -> Array:
+        from svmgate.hardware import simulation
+
+        return model.output.decode(simulation(model, table).answers)
+
+    ways: dict[str, Callable[[Table], Array]] = {
+        "golden": model.predict,
+        "float": model.predict_float,
+        "sim": simulated,
+    }
+    if on not in (*ways, "board"):
+        raise BadInput(f"cannot predict on {on!r}; choose {', '.join(ways)} or board")
+    if (on == "board") != (port is not None):
+        raise BadInput("--on board and --port go together")
+    with ExitStack() as stack:
+        answer = stack.enter_context(svmgate.Board(model, port)).predict if port else ways[on]
+        for rows in (
+            [read_all(path, model, label=label)] if on == "sim" else read_rows(path, model, label=label)
+        ):
+            yield answer(rows.table), model.schema.surprises(rows.table)

@@ -1,0 +1,195 @@
+"""Train a model from arrays or from a data file."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmgate.choice import Goal, choose
+from svmgate.data import Dataset, read_all, read_dataset
+from svmgate.hardware import estimate
+from svmgate.models.arrays import Array
+from svmgate.models.errors import BadInput
+from svmgate.models.files import PathLike
+from svmgate.models.model import Label, Model, Output
+from svmgate.models.problem import Problem
+from svmgate.models.settings import Values
+from svmgate.models.table import Table
+from svmgate.scoring import score
+from svmgate.synth.boards import DEFAULT_BOARD
+
+log = logging.getLogger(__name__)
+
+HELD_BACK = 0.3
+TASKS = ("classification", "regression", "anomaly")
+
+
+def train(
+    X: Any,
+    y: Any = None,
+    *,
+    engine: str = "auto",
+    task: str = "classification",
+    settings: Values | None = None,
+    max_cells: int | None = None,
+    min_rate: float | None = None,
+    board: str = DEFAULT_BOARD,
+    prune: bool = False,
+    groups: Any = None,
+    input_formats: Mapping[str, str] | None = None,
+    seed: int = 0,
+) -> Model:
+    """Train on all rows of `X`. Whatever `settings` leaves open is chosen on validation rows among them.
+
+    `engine="auto"` takes the smallest design within one point of the best that fits `board`.
+    `max_cells` takes the most accurate one within that many iCE40 cells, and `min_rate` rules out
+    cores that give fewer results a second. `prune` shrinks a named engine's model until it fits `board`.
+    Rows with equal `groups` are never split between training and validation.
+    """
+    problem = make_problem(Table.of(X), y, task, groups, input_formats, seed)
+    return choose(problem, engine, settings or {}, Goal(board, max_cells, min_rate, prune))
+
+
+def make_problem(
+    table: Table, y: Any, task: str, groups: Any, formats: Mapping[str, str] | None, seed: int
+) -> Problem:
+    if task not in TASKS:
+        raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
+    if not 0 <= seed < 2**32:
+        raise BadInput(f"the seed is 0 to {2**32 - 1}; got {seed}")
+    if not table.values.size:
+        raise BadInput(f"there is nothing to train on: the features have shape {table.values.shape}")
+    for name, values in {"labels": None if task == "anomaly" else y, "groups": groups}.items():
+        if values is not None and np.shape(values) != (len(table),):
+            raise BadInput(f"{len(table)} rows need as many {name}; got shape {np.shape(values)}")
+    if task == "anomaly":
+        output, target = Output("anomaly", (-1, 1)), np.ones(len(table), dtype=np.int64)
+    elif y is None:
+        raise BadInput(f"{task} needs a label for each row")
+    elif task == "regression":
+        output, target = Output("regression"), _values(y)
+    else:
+        labels, target = _classes(np.asarray(y))
+        output = Output("classification", labels)
+    numbers = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    return Problem(table, target, output, numbers, dict(formats or {}), seed)
+
+
+def _values(y: Any) -> Array:
+    values = Table.of(np.asarray(y)[:, None])
+    if values.categories or not np.isfinite(values.values).all():
+        raise BadInput("regression needs a finite number as each row's label")
+    return values.values[:, 0]
+
+
+def _classes(y: Array) -> tuple[tuple[Label, ...], Array]:
+    if y.dtype.kind in "fO" and np.isin(y.astype(str), ["nan", "None", "<NA>"]).any():
+        raise BadInput("some rows have no label")
+    distinct, index = np.unique(np.array(y.tolist()) if y.dtype.kind == "O" else y, return_inverse=True)
+    if distinct.dtype.kind not in "biufU":
+        raise BadInput(f"labels must be numbers or text; got {distinct.dtype}")
+    if len(distinct) < 2:
+        raise BadInput(f"training needs two classes or more; got one class, {distinct[0].item()!r}")
+    return tuple(distinct.tolist()), index
+
+
+@dataclass(frozen=True)
+class Source:
+    """How to read a training file: see `svmgate.data.read_dataset`. `test` is a file that is only scored."""
+
+    label: str | int | None = None
+    drop: Sequence[str | int] = ()
+    keep: Sequence[str | int] = ()
+    group: str | int | None = None
+    test: PathLike | None = None
+
+
+@dataclass(frozen=True)
+class Split:
+    """A file's rows to train on, and those held back for the score unless a test file is."""
+
+    problem: Problem
+    summary: dict[str, Any]
+    held_back: Dataset | None
+    source: Source
+
+    def rows_to_score(self, model: Model) -> Dataset:
+        if self.source.test is not None:
+            return read_all(self.source.test, model)
+        assert self.held_back is not None
+        return self.held_back
+
+    def scored(self, model: Model) -> Model:
+        """The model with the file's layout, its scores and its estimated size in its notes."""
+        model = model.with_notes(data=self.summary)
+        rows = self.rows_to_score(model)
+        scores = score(model, rows.table, rows.y)
+        scores["scored_on"] = "held-back rows" if self.source.test is None else "rows of the test file"
+        return model.with_notes(scores=scores, estimate=estimate(model))
+
+
+def split_file(
+    path: PathLike, source: Source, task: str, formats: Mapping[str, str] | None, seed: int
+) -> Split:
+    if source.test is not None and not Path(source.test).is_file():
+        raise BadInput(f"the test file {source.test} does not exist")
+    data = read_dataset(
+        path, label=source.label, drop=source.drop, keep=source.keep, group=source.group, task=task
+    )
+    for line in data.describe():
+        log.info("%s", line)
+    y = data.y
+    if y is not None and task == "classification" and all(map(_is_plain_integer, np.unique(y).tolist())):
+        y = y.astype(np.int64)
+    problem = make_problem(data.table, y, task, data.groups, formats, seed)
+    problem = replace(problem, output=replace(problem.output, column=data.label))
+    if source.test is not None:
+        return Split(problem, data.summary, None, source)
+    fit, held = problem.hold_back(HELD_BACK)
+    if len(fit) == len(problem):
+        raise BadInput(f"{len(problem)} rows are too few to hold some back for a score; give a --test file")
+    return Split(
+        problem.take(fit),
+        data.summary,
+        Dataset(data.table.take(held), None if y is None else y[held]),
+        source,
+    )
+
+
+def _is_plain_integer(word: str) -> bool:
+    """Whether the label prints the same as a number, so that Python users get numbers back."""
+    return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) is not None
+
+
+def train_file(path: PathLike, **options: Any) -> Model:
+    """Train on a data file, and score on 30% of its rows, held back, or on the file `test`.
+
+    Takes `train`'s options, and `label`, `drop`, `keep`, `group` and `test`. The scores are in
+    `notes["scores"]`.
+    """
+    return train_and_hold_back(path, **options)[0]
+
+
+def train_and_hold_back(
+    path: PathLike,
+    *,
+    engine: str = "auto",
+    task: str = "classification",
+    settings: Values | None = None,
+    max_cells: int | None = None,
+    min_rate: float | None = None,
+    board: str = DEFAULT_BOARD,
+    prune: bool = False,
+    input_formats: Mapping[str, str] | None = None,
+    seed: int = 0,
+    **source: Any,
+) -> tuple[Model, Dataset]:
+    """`train_file`, and the rows that the model was scored on."""
+    goal = Goal(board, max_cells, min_rate, prune)
+    split = split_file(path, Source(**source), task, input_formats, seed)
+    model = split.scored(choose(split.problem, engine, settings or {}, goal))
+    return model, split.rows_to_score(model)
