@@ -1,7 +1,9 @@
 """The serial protocol's constants and sizes, which the bridge and the driver share: see docs/protocol.md."""
 
 import struct
+from dataclasses import dataclass
 from enum import IntEnum, IntFlag
+from functools import cached_property
 
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
@@ -10,17 +12,18 @@ from svmgate.models.storage import fingerprint
 
 VERSION = 1
 BAUD = 3_000_000
+BYTE_SECONDS = 10 / BAUD
 SYNC = 0xA5
 # Only its start bit is low, so a run of these also realigns a receiver that lost the start bits.
 FILLER = 0xFF
-BUFFER_BYTES = 512
+REQUEST_BYTES = 256
 HASH_BYTES = 8
 CRC_BYTES = 4
 
 HEADER = struct.Struct("<BBHB")
 """Sync, kind, sequence number, rows. A reply starts with its request's header."""
-DESCRIPTION = struct.Struct(f"<BBBH{HASH_BYTES}s")
-"""Version, traits, bytes a value, values a row, hash of the model that the bitstream was built from."""
+DESCRIPTION = struct.Struct(f"<BBBBH{HASH_BYTES}s")
+"""Version, traits, least bits a word, bytes a value, values a row, hash of the model as built."""
 TRAILER = struct.Struct(f"<B{HASH_BYTES}s")
 """Status, hash of the model that the core holds."""
 WRITE = struct.Struct("<II")
@@ -51,15 +54,37 @@ def model_hash(model: Model) -> bytes:
     return bytes.fromhex(fingerprint(model))[:HASH_BYTES]
 
 
-def row_packing(schema: Schema) -> Packing:
-    """A row on the line: every word at its own width, whatever beats the core takes."""
-    return Packing(schema, len(schema.features))
+@dataclass(frozen=True)
+class Framing:
+    """How rows travel: each word at its own width or `least_word_bits`, whatever beats the core takes."""
 
+    schema: Schema
+    least_word_bits: int = 1
 
-def row_bytes(schema: Schema) -> int:
-    return row_packing(schema).bits // 8
+    @cached_property
+    def packing(self) -> Packing:
+        return Packing(self.schema, len(self.schema.features), self.least_word_bits)
 
+    @property
+    def row_bytes(self) -> int:
+        return self.packing.bits // 8
 
-def frame_rows(schema: Schema) -> int:
-    """The most rows in a request: the buffer holds two requests, so one arrives while one is answered."""
-    return max((BUFFER_BYTES // 2 - HEADER.size - CRC_BYTES) // row_bytes(schema), 1)
+    @property
+    def rows(self) -> int:
+        """The most rows in a request."""
+        return max((REQUEST_BYTES - HEADER.size - CRC_BYTES) // self.row_bytes, 1)
+
+    @property
+    def request_bytes(self) -> int:
+        """The length of a full request of rows."""
+        return HEADER.size + self.rows * self.row_bytes + CRC_BYTES
+
+    def line_rate(self, answer_bytes: int) -> float:
+        """Rows a second when the busier direction of the line is full."""
+        reply = HEADER.size + self.rows * answer_bytes + TRAILER.size + CRC_BYTES
+        return self.rows / (max(self.request_bytes, reply) * BYTE_SECONDS)
+
+    @property
+    def buffer_bytes(self) -> int:
+        """What the board can hold unanswered: two requests, or one of a very wide row."""
+        return max(2 * REQUEST_BYTES, 1 << (self.request_bytes - 1).bit_length())

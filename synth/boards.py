@@ -26,6 +26,10 @@ class Board:
     def suffix(self) -> str:
         return ".bit" if self.pll == "ecp5" else ".bin"
 
+    @property
+    def oscillator_hz(self) -> int:
+        return round(self.platform().default_clk_frequency)
+
     def platform(self) -> Any:
         """A fresh Amaranth platform: each can build one design."""
         return resolve_name(f"amaranth_boards.{self.definition}")()
@@ -34,7 +38,7 @@ class Board:
 BOARDS = {
     "icebreaker": Board("icebreaker:ICEBreakerPlatform", "up5k", "ice40-pad", ("iceprog",), "fpga-icestorm"),
     "hx8k-breakout": Board(
-        "ice40_hx8k_b_evn:ICE40HX8KBEVNPlatform", "hx8k", "ice40", ("iceprog",), "fpga-icestorm"
+        "ice40_hx8k_b_evn:ICE40HX8KBEVNPlatform", "hx8k", "ice40", ("iceprog", "-S"), "fpga-icestorm"
     ),
     "ulx3s": Board(
         "ulx3s:ULX3S_85F_Platform", "ecp5-85k", "ecp5", ("openFPGALoader", "-b", "ulx3s"), "openfpgaloader"

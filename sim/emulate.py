@@ -1,0 +1,170 @@
+"""A simulated board at the far end of a serial cable, and a pseudo-terminal at the near end."""
+
+import os
+import select
+import subprocess
+import threading
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Self
+
+from amaranth.back import rtlil
+from amaranth.hdl import ClockSignal, Instance, Module, Signal
+
+from svmgate.hdl.bridge import SLOWEST_CORE_HZ, Bridge
+from svmgate.hdl.bridge_parts import add_domains
+from svmgate.hdl.core import Core
+from svmgate.models.errors import CheckFailed
+from svmgate.models.protocol import BAUD, BYTE_SECONDS
+from svmgate.sim import tools
+from svmgate.synth.tools import cached
+from svmgate.synth.verilog import to_verilog
+
+IDLE, REPORT = 0x100, 0x101
+# Byte times simulated between looks at the host.
+STEP = 16
+
+
+class Cable:
+    """Icarus Verilog running a module `board` with the ports `oscillator`, `rx` and `tx`.
+
+    It is a line for the host's driver, on the simulation's own clock, which runs only in `receive`.
+    """
+
+    def __init__(self, sources: dict[str, str], oscillator_hz: int) -> None:
+        compiler, version = tools.provide("iverilog")
+        sources = {"cable.v": files("svmgate.sim").joinpath("emulate.v").read_text(), **sources}
+
+        def make(folder: Path) -> None:
+            for name, text in sources.items():
+                (folder / name).write_text(text)
+            options = ["-s", "cable", f"-Pcable.OSCILLATOR_HZ={oscillator_hz}", f"-Pcable.BAUD={BAUD}"]
+            command = [str(compiler), "-g2005", *options, "-o", "cable.vvp", *sources]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+            if done.returncode:
+                raise CheckFailed(f"iverilog failed: {done.stderr[-500:]}")
+
+        built = cached("cable", (sources, oscillator_hz, BAUD, compiler, version), make)
+        self._command = [str(compiler.with_name("vvp")), "-n", str(built / "cable.vvp")]
+        self.unsent, self.byte_times = bytearray(), 0
+        self._start()
+
+    def send(self, data: bytes) -> None:
+        self.unsent += data
+
+    def receive(self) -> bytes:
+        commands = [*self.unsent[:STEP], *[IDLE] * STEP][:STEP]
+        del self.unsent[:STEP]
+        self.byte_times += STEP
+        assert self._process.stdin and self._process.stdout
+        with suppress(BrokenPipeError):
+            self._process.stdin.write("".join(f"{command:x}\n" for command in [*commands, REPORT]).encode())
+        heard = bytearray()
+        while (line := self._process.stdout.readline().strip().decode()) != ".":
+            if not line:
+                raise CheckFailed("the simulator stopped")
+            if "x" in line.lower() or "z" in line.lower():
+                raise CheckFailed("the simulated board sent an undefined or badly framed byte")
+            heard.append(int(line, 16))
+        return bytes(heard)
+
+    def seconds(self) -> float:
+        return self.byte_times * BYTE_SECONDS
+
+    def reset(self) -> None:
+        """Configure the board afresh, as a power cycle does."""
+        self.close()
+        self._start()
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def _start(self) -> None:
+        # In its own session, so that Ctrl-C reaches only Python. It ends when its input does.
+        self._process = subprocess.Popen(
+            self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
+        )
+
+
+def bridge_cable(bridge: Bridge) -> Cable:
+    """A board's top level with an ideal PLL, at the slowest clock that a bitstream may have."""
+    m = Module()
+    m.submodules.bridge = bridge
+    oscillator, locked = Signal(name="oscillator"), Signal(name="locked")
+    m.submodules.pll = Instance("ideal_pll", p_HZ=SLOWEST_CORE_HZ, o_clock=ClockSignal(), o_locked=locked)
+    m.d.comb += ClockSignal("line").eq(oscillator)
+    add_domains(m, locked, bridge.line_hz)
+    design = rtlil.convert(m, "board", ports=[oscillator, bridge.rx, bridge.tx], emit_src=False)
+    built = cached("emulated", design, lambda folder: to_verilog(design, folder))
+    return Cable({"board.v": (built / "design.v").read_text()}, bridge.line_hz)
+
+
+def longest_silence(core: Core) -> float:
+    """Seconds after which a board that neither hears nor says anything has nothing left to say."""
+    return 2 * core.patience / SLOWEST_CORE_HZ + 64 * BYTE_SECONDS
+
+
+class Emulator:
+    """Serves `cable` on the pseudo-terminal `port` from a thread, until closed."""
+
+    def __init__(self, cable: Cable, silence: float) -> None:
+        import tty
+
+        self._cable, self._silence = cable, silence
+        # Keeping the host's end open too lets hosts come and go.
+        self._near, self._far = os.openpty()
+        tty.setraw(self._far)
+        os.set_blocking(self._near, False)
+        self.port = os.ttyname(self._far)
+        self._closing, self._lock = threading.Event(), threading.Lock()
+        self._failure: CheckFailed | None = None
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def reset(self) -> None:
+        """Power-cycle the board. The port stays open."""
+        with self._lock:
+            self._cable.reset()
+
+    def wait(self) -> None:
+        """Block until the emulator is closed, or raise what stopped it."""
+        self._closing.wait()
+        if self._failure:
+            raise self._failure
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+        self._cable.close()
+        os.close(self._near)
+        os.close(self._far)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _serve(self) -> None:
+        cable, busy_until = self._cable, 0.0
+        while not self._closing.is_set():
+            asleep = cable.seconds() >= busy_until
+            if select.select([self._near], [], [], 0.1 if asleep else 0)[0]:
+                cable.send(os.read(self._near, 1 << 16))
+            elif asleep:
+                continue
+            sending = bool(cable.unsent)
+            try:
+                with self._lock:
+                    heard = cable.receive()
+            except CheckFailed as failure:
+                self._failure = failure
+                self._closing.set()
+                return
+            if sending or heard:
+                busy_until = cable.seconds() + self._silence
+            # As on a real line, what nobody reads is lost.
+            with suppress(BlockingIOError):
+                os.write(self._near, heard)

@@ -1,0 +1,65 @@
+// The stream properties that every core keeps, whatever its inputs, stalls and resets. There is no
+// assumption: a sender may even withdraw a beat, or send a packet of any length.
+// `CORE is the core's top module. `RELOAD is defined where it has a bus, which stays idle here.
+module stream_properties #(
+    parameter INPUT_BITS = 8, OUTPUT_BITS = 8, BEATS = 1, ANSWER_BEATS = 1, PATIENCE = 16
+) (
+    input clk, reset, s_valid, last, m_ready,
+    input [INPUT_BITS-1:0] s_data
+);
+  reg started = 0;
+  wire rst = reset || !started;
+  // Where a row is one beat, every beat is a row.
+  wire s_last = last || BEATS == 1;
+  wire s_ready, m_valid, m_last, m_user;
+  wire [OUTPUT_BITS-1:0] m_data;
+  `CORE core (
+      .clk(clk), .rst(rst),
+`ifdef RELOAD
+      .s_axil_awaddr(32'd0), .s_axil_awvalid(1'b0), .s_axil_wdata(32'd0), .s_axil_wvalid(1'b0),
+      .s_axil_bready(1'b0),
+`endif
+      .s_axis_tdata(s_data), .s_axis_tvalid(s_valid), .s_axis_tready(s_ready), .s_axis_tlast(s_last),
+      .m_axis_tdata(m_data), .m_axis_tvalid(m_valid), .m_axis_tready(m_ready), .m_axis_tlast(m_last),
+      .m_axis_tuser(m_user)
+  );
+
+  wire beat_in = s_valid && s_ready, beat_out = m_valid && m_ready;
+  wire row_in = beat_in && s_last, row_out = beat_out && m_last;
+  reg was_reset = 0, stalled = 0, mid_row = 0, interrupted = 0, answered = 0;
+  reg [OUTPUT_BITS-1:0] data_before;
+  reg [1:0] flags_before;
+  reg [$clog2(PATIENCE+1):0] owed = 0, waited = 0;
+  reg [$clog2(ANSWER_BEATS):0] beats_out = 0;
+
+  // A clock counts against the core unless it is waiting for the receiver, or for the rest of a row.
+  wire its_turn = m_ready && (s_valid || (owed != 0 && !mid_row));
+
+  always @(posedge clk) begin
+    started <= 1;
+    was_reset <= rst;
+    stalled <= m_valid && !m_ready;
+    {data_before, flags_before} <= {m_data, m_last, m_user};
+    if (beat_in) mid_row <= !s_last;
+    if (beat_out) beats_out <= m_last ? 0 : beats_out + 1;
+    if (row_out) answered <= 1;
+    owed <= owed + row_in - row_out;
+    waited <= beat_in || beat_out ? 0 : waited + its_turn;
+    if (rst && owed != 0) interrupted <= 1;
+    if (rst) {stalled, mid_row, answered, owed, waited, beats_out} <= 0;
+  end
+
+  always @* if (started) begin
+    if (stalled) data_holds : assert (m_data == data_before);
+    if (stalled) handshake_holds : assert (m_valid && {m_last, m_user} == flags_before);
+    if (m_valid) no_row_doubled : assert (owed != 0 && m_last == (beats_out == ANSWER_BEATS - 1));
+    no_row_lost : assert (waited <= PATIENCE);
+    if (was_reset) reset_empties : assert (!m_valid);
+
+    if (!rst) begin
+      stalled_answer_leaves : cover (stalled && row_out);
+      second_row_is_answered : cover (answered && row_out);
+      row_is_answered_after_reset : cover (interrupted && row_out);
+    end
+  end
+endmodule

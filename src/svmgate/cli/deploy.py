@@ -1,0 +1,81 @@
+"""`bitstream`, `flash`, `emulate` and `prove`."""
+
+import logging
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from svmgate.cli.common import Board, Json, ModelFile, OutputFile, Sets, finish, pairs, protect
+
+log = logging.getLogger(__name__)
+
+
+def bitstream(
+    model: ModelFile, output: OutputFile, board: Board = "icebreaker", sets: Sets = None, json: Json = False
+) -> None:
+    """Place and route a model's core and the serial bridge for a board."""
+    from svmgate import deploy, load
+
+    protect(output, model)
+    built = deploy.bitstream(load(model).with_options(pairs(sets)), board, output)
+    lines = [
+        f"{built['path']}: a bitstream for the {board}",
+        f"size    {built['cells']:,} logic cells, {built['brams']} block RAMs, {built['dsps']} multipliers",
+        f"clock   {built['clock_mhz']:g} MHz, of {built['fmax_mhz']:g} that timing allows",
+        f"rate    {built['rate']:,.0f} rows a second in the core, {built['serial_rate']:,.0f} over the line",
+    ]
+    finish(built, json, lines)
+
+
+def flash(
+    file: Annotated[Path, typer.Argument(metavar="BITSTREAM", help="What `bitstream` or `build` wrote.")],
+    board: Board = "icebreaker",
+    json: Json = False,
+) -> None:
+    """Put a bitstream on a board with its usual programmer."""
+    from svmgate import deploy
+
+    finish(deploy.flash(file, board), json, [f"Flashed {file} to the {board}"])
+
+
+def emulate(model: ModelFile, board: Board = "icebreaker", sets: Sets = None, json: Json = False) -> None:
+    """Serve a simulated board on a pseudo-terminal, whose path is printed, until stopped.
+
+    SIGUSR1 power-cycles the board.
+    """
+    from svmgate import deploy, load
+
+    with (
+        deploy.emulate(load(model).with_options(pairs(sets)), board) as emulator,
+        suppress(KeyboardInterrupt),
+    ):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        signal.signal(signal.SIGUSR1, lambda *_: emulator.reset())
+        finish({"port": emulator.port, "board": board}, json, [emulator.port])
+        sys.stdout.flush()
+        log.info("Serving a simulated %s: stop it with Ctrl-C", board)
+        emulator.wait()
+
+
+def prove(
+    model: ModelFile,
+    sets: Sets = None,
+    seconds: Annotated[int, typer.Option(min=1, help="The time limit for each property.")] = 120,
+    json: Json = False,
+) -> None:
+    """Prove that a model's core holds its outputs, loses and doubles no row, and recovers from reset."""
+    from svmgate import deploy, load
+
+    proof = deploy.prove(load(model).with_options(pairs(sets)), seconds)
+    lines = []
+    for name, verdict in proof["properties"].items():
+        clock = "" if verdict["clock"] is None else f" in clock {verdict['clock']}"
+        advice = f" within {seconds} s: raise --seconds, or set fewer lanes"
+        lines.append(f"{name:30}{verdict['outcome']}{advice if verdict['outcome'] == 'undecided' else clock}")
+    finish(proof, json, lines)
+    if not proof["proved"]:
+        raise typer.Exit(1)

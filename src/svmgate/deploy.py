@@ -1,0 +1,102 @@
+"""A model on a board: its bitstream, the programmer, an emulated board, and proofs of its core."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from svmgate import hardware
+from svmgate.hdl.bridge import Bridge, bridge_size, framing
+from svmgate.hdl.core import build_core, outline
+from svmgate.models.errors import BadInput, CheckFailed
+from svmgate.models.files import PathLike, write_file
+from svmgate.models.model import Model
+from svmgate.models.protocol import BAUD, model_hash
+from svmgate.sim import formal
+from svmgate.sim.emulate import Emulator, bridge_cable, longest_silence
+from svmgate.synth.bitstream import model_bitstream
+from svmgate.synth.boards import DEFAULT_BOARD, find_board
+from svmgate.synth.verilog import core_rtl
+
+# What a bitstream has near its start, by the board's kind of file.
+PREAMBLES = {".bin": bytes.fromhex("7eaa997e"), ".bit": bytes.fromhex("ffffbdb3")}
+
+
+def fitted(model: Model, board: str = DEFAULT_BOARD) -> Model:
+    """The model with the lanes that fill the board beside the bridge, unless its lanes are set."""
+    return hardware.fill(model, find_board(board).device, bridge_size(outline(model)))
+
+
+def bitstream(model: Model, board: str, path: PathLike) -> dict[str, Any]:
+    """Write the bitstream of the model's core and the serial bridge, at a clock that meets timing.
+
+    `rate` is the core's results a second at that clock, and `serial_rate` the most that the line carries.
+    """
+    if Path(path).is_dir():
+        raise BadInput(f"cannot write {path}: it is a folder")
+    model = fitted(model, board)
+    built, core = model_bitstream(model, find_board(board)), outline(model)
+    write_file(path, built.bits)
+    facts = {name: value for name, value in vars(built).items() if name != "bits"}
+    rate = built.clock_mhz * 1e6 / core.interval
+    line_rate = framing(core).line_rate(core.answer_beats * len(core.o.payload.data) // 8)
+    return {
+        "board": board,
+        **facts,
+        "lanes": model.options.lanes or 1,
+        "rate": rate,
+        "baud": BAUD,
+        "serial_rate": min(rate, line_rate),
+        "hash": model_hash(model).hex(),
+        "path": str(path),
+    }
+
+
+def flash(path: PathLike, board: str = DEFAULT_BOARD) -> dict[str, Any]:
+    """Give the bitstream at `path` to the board's programmer, whose output goes to standard error."""
+    target = find_board(board)
+    try:
+        with Path(path).open("rb") as file:
+            start = file.read(4096)
+    except OSError as error:
+        raise BadInput(f"cannot read the bitstream {path}: {error.strerror}") from error
+    if PREAMBLES[target.suffix] not in start:
+        raise BadInput(f"{path} is not a bitstream for the {board}")
+    command = [*target.programmer, str(Path(path).absolute())]
+    if not shutil.which(command[0]):
+        raise CheckFailed(
+            f"flashing the {board} needs {command[0]} on PATH: install Debian's {target.package},"
+            " or the OSS CAD Suite"
+        )
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+    ) as programmer:
+        sys.stderr.writelines(programmer.stdout or ())
+    if programmer.returncode:
+        raise CheckFailed(
+            f"{command[0]} failed with status {programmer.returncode}: is the {board} plugged in?"
+        )
+    return {"board": board, "path": str(path), "command": command}
+
+
+def emulate(model: Model, board: str = DEFAULT_BOARD) -> Emulator:
+    """Start the board's top level in a simulator, behind the pseudo-terminal `.port`. Close it when done."""
+    if sys.platform == "win32":
+        raise BadInput("emulation needs a pseudo-terminal, which Windows lacks: run it under WSL")
+    core = build_core(fitted(model, board))
+    bridge = Bridge(core, model_hash(model), find_board(board).oscillator_hz)
+    return Emulator(bridge_cable(bridge), longest_silence(core))
+
+
+def prove(model: Model, seconds: int = formal.SECONDS) -> dict[str, Any]:
+    """Prove the stream properties of the model's core, taking at most about `seconds` over each.
+
+    `proved` is true only if every assertion is proved and every cover is reached.
+    """
+    verdicts = formal.prove_streams(core_rtl(model), outline(model), seconds)
+    return {
+        "proved": all(verdict.outcome in ("proved", "covered") for verdict in verdicts.values()),
+        "lanes": model.options.lanes or 1,
+        "properties": {name: dict(vars(verdict)) for name, verdict in verdicts.items()},
+    }

@@ -1,0 +1,134 @@
+"""From a design to a board's bitstream, with one run of place and route.
+
+The design is routed for a clock that it cannot reach. The PLL is then set to the fastest clock that the
+routed timing allows, which changes nothing but the PLL's own bits.
+"""
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from amaranth.hdl import Module
+from amaranth.lib import io
+
+from svmgate.hdl.bridge import Bridge
+from svmgate.hdl.bridge_parts import add_domains
+from svmgate.hdl.core import build_core
+from svmgate.models.errors import CheckFailed
+from svmgate.models.model import Model
+from svmgate.models.protocol import model_hash
+from svmgate.synth import flow, pll
+from svmgate.synth.boards import Board
+from svmgate.synth.devices import find_device
+from svmgate.synth.tools import cached, run_tool, source_digest
+
+log = logging.getLogger(__name__)
+
+# The clock stays this far under the routed limit, for the PLL's jitter, which nextpnr leaves out.
+JITTER_SHARE = 0.02
+# Amaranth's names for the packages whose names nextpnr spells out.
+ECP5_PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
+
+
+@dataclass(frozen=True)
+class Bitstream:
+    """The bits, the clock that they run the design at, its routed limit, and what it takes of the device."""
+
+    bits: bytes
+    clock_mhz: float
+    fmax_mhz: float
+    cells: int
+    brams: int
+    dsps: int
+
+
+def model_bitstream(model: Model, board: Board) -> Bitstream:
+    """The model's core behind the serial bridge."""
+
+    def make(folder: Path) -> None:
+        platform, m = board.platform(), Module()
+        m.submodules.bridge = bridge = Bridge(build_core(model), model_hash(model), board.oscillator_hz)
+        uart = platform.request("uart", dir="-")
+        m.submodules.rx, m.submodules.tx = rx, tx = io.Buffer("i", uart.rx), io.Buffer("o", uart.tx)
+        m.d.comb += [bridge.rx.eq(rx.i), tx.o.eq(bridge.tx)]
+        _store(folder, design_bitstream(m, board, platform))
+
+    # Elaborating a large core takes seconds, so a repeat is known by its model.
+    return _load(cached("board", (model_hash(model), model.options, board, source_digest()), make))
+
+
+def design_bitstream(design: Any, board: Board, platform: Any) -> Bitstream:
+    """Build a design whose pins were requested from `platform`, one of `board.platform()`.
+
+    Its domain `sync` gets the PLL's clock and a power-on reset. `line` gets the oscillator and no reset.
+    """
+    device, reference = find_device(board.device), board.oscillator_hz
+    target = pll.fastest(board.pll, reference, flow.TARGET_MHZ * 1e6)
+    m = Module()
+    m.submodules.design = design
+    add_domains(
+        m, pll.add_pll(m, board.pll, platform.request(platform.default_clk, dir="-"), target), reference
+    )
+    if device.family == "ecp5":
+        pins, text, packer = "lpf", "--textcfg", ["ecppack", "--compress"]
+        package = ECP5_PACKAGES[platform.package[:2]] + platform.package[2:]
+    else:
+        pins, text, packer, package = "pcf", "--asc", ["icepack"], platform.package.lower()
+    plan = platform.prepare(m, emit_src=False)
+    files = {name: plan.files[name] for name in ("top.il", f"top.{pins}")}
+
+    def make(folder: Path) -> None:
+        for name, content in files.items():
+            (folder / name).write_text(content)
+        flow.yosys(folder, "read_rtlil top.il", "top", device)
+        log.info("Placing and routing on the %s", device.name)
+        arguments = [f"--{pins}", f"top.{pins}", text, "routed.txt", "--report", "timing.json"]
+        use = flow.nextpnr(folder, folder / "netlist.json", device, arguments, package)
+        limit = clock_limit(json.loads((folder / "timing.json").read_text()), reference)
+        setting = pll.fastest(board.pll, reference, limit * (1 - JITTER_SHARE))
+        routed = folder / "routed.txt"
+        routed.write_text(pll.retune(board.pll, routed.read_text(), target, setting))
+        run_tool(packer[0], [*packer[1:], "routed.txt", "top.bits"], folder)
+        bits, sizes = (folder / "top.bits").read_bytes(), (use["cells"], use["brams"], use["dsps"])
+        for name in ("top.il", "netlist.json", "routed.txt", "top.bits"):
+            (folder / name).unlink()
+        _store(folder, Bitstream(bits, round(setting.hz / 1e6, 3), round(limit / 1e6, 2), *sizes))
+
+    return _load(
+        cached("bitstream", (files, device, package, JITTER_SHARE, Path(pll.__file__).read_text()), make)
+    )
+
+
+def clock_limit(report: dict[str, Any], reference: float) -> float:
+    """The highest frequency of `sync` at which every path in nextpnr's report is in time.
+
+    Data between the domains has the time of the handshake that announces it: a clock of the side that
+    sends and two of the side that takes.
+    """
+    line = {
+        name for name, clock in report["fmax"].items() if round(clock["constraint"] * 1e6 / reference, 2) == 1
+    }
+    limits = []
+    for path in report["critical_paths"]:
+        if "<async>" in (path["from"], path["to"]):
+            continue
+        seconds = sum(step["delay"] for step in path["path"]) * 1e-9
+        from_line, to_line = (path[end].partition(" ")[2] in line for end in ("from", "to"))
+        if to_line and seconds > (1 if from_line else 2) / reference:
+            raise CheckFailed(f"a path of {seconds * 1e9:.0f} ns is too long for the board's oscillator")
+        if from_line and not to_line and seconds > 1 / reference:
+            limits.append(2 / (seconds - 1 / reference))
+    return min(
+        limits + [clock["achieved"] * 1e6 for name, clock in report["fmax"].items() if name not in line]
+    )
+
+
+def _store(folder: Path, bitstream: Bitstream) -> None:
+    (folder / "bitstream.msgpack").write_bytes(msgspec.msgpack.encode(bitstream))
+
+
+def _load(folder: Path) -> Bitstream:
+    return msgspec.msgpack.decode((folder / "bitstream.msgpack").read_bytes(), type=Bitstream)
