@@ -61,8 +61,8 @@ def one_vector():
         table.append({
             "d": d, "n": n, "Fastfood, us": f"{1e6 * ours:.0f}", "dense, us": f"{1e6 * dense:,.0f}",
             "speed-up": f"{dense / ours:.0f}", "slides' speed-up": speed,
-            "Fastfood, kB": fastfood.map_.nbytes // 1000, "memory saved": matrix.nbytes // fastfood.map_.nbytes,
-            "slides' memory saved": memory,
+            "Fastfood, kB": fastfood.map_.nbytes // 1000,
+            "memory saved": matrix.nbytes // fastfood.map_.nbytes, "slides' memory saved": memory,
         })  # fmt: skip
     print_table(table)
 

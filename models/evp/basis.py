@@ -31,7 +31,7 @@ class Basis:
 
     @staticmethod
     def fit(sample: Array, centre: bool | None, rotate: bool | None, seed: int) -> "Basis":
-        """None centres unless the vectors are few, and rotates unless that takes them further from their codes."""
+        """None centres unless the vectors are few, and rotates unless that makes their codes worse."""
         features = sample.shape[1]
         mean = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
         mean *= len(sample) >= MIN_CENTRE_ROWS if centre is None else centre

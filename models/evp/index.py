@@ -20,6 +20,7 @@ from svmgate.models.settings import Count, parse
 
 # Scalar products of larger values could overflow float32.
 MAX_VALUE = 1e15
+MAX_K = 1 << 20
 QUERY_BATCH = 256
 # Starting threads costs about as much as this many comparisons.
 THREADED_COMPARISONS = 200_000
@@ -193,8 +194,8 @@ class EVPIndex:
 
 
 def _count(k: int) -> int:
-    if not isinstance(k, int | np.integer) or k < 1:
-        raise BadInput(f"k must be a whole number, 1 or more; got {k!r}")
+    if not isinstance(k, int | np.integer) or not 1 <= k <= MAX_K:
+        raise BadInput(f"k must be a whole number from 1 to {MAX_K:,}; got {k!r}")
     return int(k)
 
 

@@ -13,8 +13,7 @@ from numba import njit
 from svmgate.models.arrays import Array, map_rows
 from svmgate.models.fastfood.hadamard import butterflies, next_power_of_two, random_signs
 
-# Rows of H D H D H D all have one length, where a Gaussian's vary. That biases the kernel by about
-# 1 / block, so a short input is padded this far. Shorter blocks would be slower as well.
+# A short input is padded this far, since shorter blocks do not fill the processor's vectors.
 MIN_BLOCK = 64
 CHUNK_CELLS = 1 << 20
 
@@ -49,7 +48,9 @@ class FeatureMap:
     def draw(
         dimensions: int, count: int, gamma: float, multiplier_free: bool, rng: np.random.Generator
     ) -> "FeatureMap":
-        block = max(next_power_of_two(dimensions), MIN_BLOCK)
+        # Rows of H D H D H D all have one length, where a Gaussian's vary. That biases the kernel by
+        # about 1 / block, which must stay below the noise of 1 / sqrt(count).
+        block = next_power_of_two(max(dimensions, MIN_BLOCK, 2 * math.isqrt(count) * multiplier_free))
         blocks = -(-count // (2 * block))
         turns = math.sqrt(2 * gamma) / (2 * math.pi)
         if multiplier_free:

@@ -85,7 +85,7 @@ class _Trainer:
         phases = self._phases(settings)
         expansion = fit_hinge(phases.features(self.levels), problem.y, settings.C, FIT_ITERATIONS)
         reference = FastfoodReference(phases, expansion)
-        indices = phases.indices(probe_rows(self.levels, PROBES, problem.seed))
+        indices = phases.indices(probe_rows(self.levels, PROBES, problem.seed, problem.y))
         # No multiplier can undo the rounding of the phases, so it is judged on rounded ones.
         sums = expansion.sums(phases.table[indices])
         expected = decide(sums, expansion.rule)

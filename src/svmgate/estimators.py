@@ -103,7 +103,9 @@ class SparseClassifier(_Classifier):
 
     engine: ClassVar[str] = "sparse"
 
-    vectors: int | None = None
+    cells: int | None = None
+    teacher: str | None = None
+    effort: float | None = None
     random_state: Seed = 0
 
 

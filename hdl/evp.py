@@ -1,0 +1,42 @@
+"""The `evp` core: the selector in front of the Bitvector Machine's scan."""
+
+from dataclasses import replace
+
+from amaranth.hdl import Cat
+
+from svmgate.hdl import costs
+from svmgate.hdl.core import Estimate, Family, unbuilt
+from svmgate.hdl.evp_encoder import Selector, planes
+from svmgate.hdl.expansion import ExpansionCore
+from svmgate.hdl.fields import Fields
+from svmgate.hdl.scan import Scan
+from svmgate.hdl.schedule import Schedule
+from svmgate.hdl.tables import Tables
+from svmgate.models.evp.machine import EvpMachine
+from svmgate.models.model import Model
+from svmgate.models.packing import Packing
+
+
+def build(model: Model) -> ExpansionCore:
+    assert isinstance(model.machine, EvpMachine)
+    encoder, svm = model.machine.encoder, model.machine.svm
+    tables, schedule = Tables(False), Schedule(svm.weighted, replace(model.options, reload=False))
+    selector = Selector(encoder, model.schema.widths, schedule.clocks / schedule.lanes)
+    stored = (svm.vectors.rows < 0) + 2 * (svm.vectors.rows != 0)
+    scan = Scan(
+        svm, schedule, tables, stored, 2, encoder.dimensions, lambda pairs: planes(Cat(pairs)), planes
+    )
+    return ExpansionCore(
+        Fields(Packing(model.schema), tables), selector, scan, schedule, tables, selector.row_clocks
+    )
+
+
+def estimate(model: Model, family: Family) -> Estimate:
+    core = unbuilt(build(model))
+    selector, scan = core.encoder, core.kernel
+    assert isinstance(selector, Selector) and isinstance(scan, Scan)
+    bits = 2 * selector.encoder.dimensions
+    own = selector.cost(family)
+    return costs.expansion_core(
+        core, family, own, scan.shared_cost(family, bits), scan.lane_cost(family, bits)
+    )

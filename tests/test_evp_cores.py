@@ -1,0 +1,86 @@
+"""The cores of `evp`, `fastfood` and the search equal their models, on any input and under stalls."""
+
+import numpy as np
+import pytest
+from amaranth.hdl import Fragment
+from sklearn.datasets import load_wine, make_blobs
+
+import svmgate
+from svmgate import DoesNotFit, EVPIndex
+from svmgate.hdl.core import outline
+from svmgate.sim.check import answer_values, simulate_rtl
+from svmgate.sim.run import LAST, STALL, Stimulus, packets, run
+from svmgate.synth.verilog import core_rtl
+
+
+def check(model, X, rows=5):
+    """Real rows, then the fields' extremes, their centres and random words."""
+    rng, top = np.random.default_rng(0), (1 << model.schema.widths) - 1
+    real = model.schema.levels(np.vstack([X[:: -(-len(X) // rows)], X.mean(axis=0)]))
+    levels = np.vstack([real, 0 * top, top, top * (rng.random(len(top)) < 0.5), rng.integers(top + 1)])
+    simulation = simulate_rtl(model, levels, simulator="iverilog")
+    assert simulation.answers.tolist() == simulation.expected.tolist()
+    assert len(np.unique(simulation.expected)) > 1
+    core = svmgate.core(model)
+    Fragment.get(core, None)
+    assert simulation.interval_cycles == pytest.approx(core.interval, rel=0.1)
+    assert simulation.latency_cycles == core.latency
+
+
+@pytest.mark.parametrize(
+    ("engine", "settings"),
+    [
+        ("evp", {"rotate": False, "scaling": "standard", "lanes": 2}),
+        ("evp", {"rotate": False, "nonzeros": 13, "scaling": "none"}),
+        ("evp", {"rotate": True, "vectors": 12}),
+        ("fastfood", {"features": 48, "rounds": 3, "scaling": "standard", "lanes": 2}),
+        ("fastfood", {"features": 16, "rounds": 1, "scaling": "none"}),
+    ],
+)
+def test_classifiers(engine, settings):
+    X, y = load_wine(return_X_y=True)
+    check(svmgate.train(X, y, engine=engine, settings=settings), X)
+
+
+@pytest.mark.parametrize("engine", ["evp", "fastfood"])
+@pytest.mark.parametrize(("features", "classes"), [(1, 2), (33, 22)])
+def test_one_feature_and_many_classes(engine, features, classes):
+    X, y = make_blobs(12 * classes, features, centers=classes, random_state=1)
+    settings = {"features": 16} if engine == "fastfood" else {"rotate": False, "vectors": classes}
+    check(svmgate.train(X, y, engine=engine, settings=settings), X, rows=3)
+
+
+def search_model(X, k, lanes=1, **options):
+    index = EVPIndex(X.shape[1], **options)
+    index.add(X)
+    return index.model(k).with_options({"lanes": lanes})
+
+
+# With more codes for a lane, the selector takes fewer bits a sweep: these get 4, 2, 1 and 4.
+@pytest.mark.parametrize(("rows", "k", "lanes"), [(200, 4, 5), (130, 1, 2), (150, 3, 1), (2, 5, 2)])
+def test_search_with_equal_vectors(rows, k, lanes):
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.integers(0, 9, (min(rows, 10), 7)), (-(-rows // 10), 1))
+    check(search_model(X, k, lanes, rotate=False), X[:10])
+
+
+def test_search_with_a_rotation():
+    X = np.random.default_rng(0).normal(1, 1, (40, 130)) * np.linspace(0.1, 3, 40)[:, None]
+    check(search_model(X, 3, rotate=True), X, rows=1)
+
+
+def test_search_flags_a_query_of_the_wrong_length_and_carries_on():
+    X = np.random.default_rng(0).normal(size=(30, 5))
+    model = search_model(X, 3, lanes=2, rotate=False)
+    core = outline(model)
+    good = packets(core.packing.pack(model.schema.levels(X[:1])), STALL)
+    short, long = good[-2:], np.vstack([good[:-1], good])
+    assert (short[-1, -1] & LAST) and (long[-1, -1] & LAST)
+    trace = run(core_rtl(model), Stimulus(np.vstack([short, good, long, good] * 4), core.patience, 400))
+    assert trace.error.reshape(-1, 3).tolist() == [[flag] * 3 for flag in [True, False] * 8]
+    assert (answer_values(trace.data, True).reshape(-1, 3)[1::2] == model.predict(X[:1])).all()
+
+
+def test_a_search_core_for_too_many_ids_is_refused():
+    with pytest.raises(DoesNotFit, match="at most 256 ids"):
+        svmgate.core(search_model(np.eye(4), 257))
