@@ -16,7 +16,7 @@ from svmgate.hdl import lane
 from svmgate.hdl.core import Core
 from svmgate.hdl.fields import Fields
 from svmgate.hdl.multiplier import POSITIVE, Log
-from svmgate.hdl.pipeline import Pipeline, extend, register, submodule
+from svmgate.hdl.pipeline import Pipeline, extend, register, ring, submodule
 from svmgate.hdl.schedule import Schedule
 from svmgate.hdl.sequencer import Program, time_pass, walk
 from svmgate.hdl.sums import answer_shape, sum_width
@@ -44,6 +44,23 @@ class Kernel(Protocol):
         The lane stores the next row from each `part` that comes with `write`. After a clock with `swap`,
         the words are for that row, and the parts for the one after it.
         """
+
+
+def admit(m: Module, fields: Fields, i: Any, errors: SyncFIFOBuffered) -> Any:
+    """The beats, held back while `errors`, which has an entry for each row inside, is full."""
+    beats = fields.read(submodule(m, "input"), i)
+    admitted = stream.Signature(beats.p.shape()).create(path=("admitted",))
+    ends = register(m, beats.valid & beats.ready & beats.p.last, "row_ends", reset=0)
+    # Registered, so it lags by the two rows that may end meanwhile.
+    room = register(m, errors.level < errors.depth - 2, "room", reset=0)
+    m.d.comb += [
+        admitted.payload.eq(beats.payload),
+        admitted.valid.eq(beats.valid & room),
+        beats.ready.eq(admitted.ready & room),
+        errors.w_data.eq(register(m, beats.p.error, "row_error")),
+        errors.w_en.eq(ends),
+    ]
+    return admitted
 
 
 class ExpansionCore(Core):
@@ -87,7 +104,7 @@ class ExpansionCore(Core):
         # Answers of one pass, rows in the next, and rows that wait for the one after.
         m.submodules.errors = errors = SyncFIFOBuffered(width=1, depth=3 * schedule.lanes + 2)
         m.submodules.answers = answers = SyncFIFOBuffered(width=self.answer.width, depth=errors.depth)
-        parts = self.encoder(submodule(m, "encode"), self._admit(m, errors))
+        parts = self.encoder(submodule(m, "encode"), admit(m, self.fields, self.i, errors))
 
         waiting, full, some = Signal(range(schedule.lanes + 1)), Signal(), Signal()
         start, write = Signal(), Signal()
@@ -102,7 +119,7 @@ class ExpansionCore(Core):
         fetch = Pipeline(submodule(m, "fetch"))
         slot, phase = walk(control, rewind, schedule.period, schedule.max_slots, "slot")
         word = self.kernel.fetch(fetch, slot, phase)
-        filling = self._ring(control, stored, "filling")
+        filling = ring(control, stored, schedule.lanes, "filling")
         feed = {
             "part": parts.p.data,
             "last": parts.p.last,
@@ -140,7 +157,7 @@ class ExpansionCore(Core):
         m.d.comb += later.eq(register(control, back, "program_rewind", arrival - steps.delay, 1))
         polls = self._polls(control, back, begin, batch)
         m.d.comb += shared["poll"].eq(register(control, polls, "poll", held + delays["answer"] - 3, 0))
-        m.d.comb += shared["polled"].eq(self._ring(control, shared["poll"], "polled"))
+        m.d.comb += shared["polled"].eq(ring(control, shared["poll"], schedule.lanes, "polled"))
 
         if (encoding := getattr(self.encoder, "delay", None)) is not None:
             self.latency = self.packing.beats + encoding + schedule.kernel_clocks + schedule.clocks
@@ -157,29 +174,6 @@ class ExpansionCore(Core):
         m.d.comb += [self.o.valid.eq(answers.r_rdy), self.o.p.data.eq(result)]
         m.d.comb += [self.o.p.error.eq(errors.r_data), self.o.p.last.eq(1)]
         return m
-
-    def _admit(self, m: Module, errors: SyncFIFOBuffered) -> Any:
-        """The beats, held back while `errors`, which has an entry for each row inside, is full."""
-        beats = self.fields.read(submodule(m, "input"), self.i)
-        admitted = stream.Signature(beats.p.shape()).create(path=("admitted",))
-        ends = register(m, beats.valid & beats.ready & beats.p.last, "row_ends", reset=0)
-        # Registered, so it lags by the two rows that may end meanwhile.
-        room = register(m, errors.level < errors.depth - 2, "room", reset=0)
-        m.d.comb += [
-            admitted.payload.eq(beats.payload),
-            admitted.valid.eq(beats.valid & room),
-            beats.ready.eq(admitted.ready & room),
-            errors.w_data.eq(register(m, beats.p.error, "row_error")),
-            errors.w_en.eq(ends),
-        ]
-        return admitted
-
-    def _ring(self, m: Module, step: Value, name: str) -> Value:
-        """A lane's number, which moves on to the next at each `step`."""
-        number = Signal(range(self.schedule.lanes), name=name)
-        with m.If(step):
-            m.d.sync += number.eq(Mux(number == self.schedule.lanes - 1, 0, number + 1))
-        return number
 
     @staticmethod
     def _carry(m: Module, name: str, value: Value, clocks: int = 1) -> Value:

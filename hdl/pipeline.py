@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from amaranth.hdl import Cat, Const, EnableInserter, Module, Signal, Value
+from amaranth.hdl import Cat, Const, EnableInserter, Module, Mux, Signal, Value
 
 
 def register(m: Module, value: Value, name: str, clocks: int = 1, reset: int | None = None) -> Value:
@@ -35,6 +35,14 @@ def extend(value: Value, width: int) -> Value:
     """`value` cut to `width` bits, or extended as its signedness asks."""
     fill = value[-1] if value.shape().signed else Const(0, 1)
     return Cat(value[:width], fill.replicate(max(width - len(value), 0)))
+
+
+def ring(m: Module, step: Value, count: int, name: str) -> Value:
+    """A number below `count` that moves on at each `step`, and wraps."""
+    number = Signal(range(count), name=name)
+    with m.If(step):
+        m.d.sync += number.eq(Mux(number == count - 1, 0, number + 1))
+    return number
 
 
 class Pipeline:

@@ -15,12 +15,14 @@ from svmgate.models.expansion import pair_table
 
 def time_pass(m: Module, start: Value, clocks_less_two: Value, name: str) -> Value:
     """A signal that is low from the clock after `start`, and high again in the pass's last clock."""
-    left = Signal(signed(len(clocks_less_two) + 1), init=-1, name=f"{name}_left")
-    with m.If(start):
-        m.d.sync += left.eq(clocks_less_two)
-    with m.Elif(~left[-1]):
-        m.d.sync += left.eq(left - 1)
-    return left[-1]
+    # It counts up, into its top bit: Yosys breaks the iCE40 carry chain of a count down.
+    width = len(clocks_less_two)
+    timer = Signal(width + 1, init=1 << width, name=f"{name}_timer")
+    with m.If(timer[-1]):
+        m.d.sync += timer.eq(Cat(~clocks_less_two, ~start))
+    with m.Else():
+        m.d.sync += timer.eq(timer + 1)
+    return timer[-1]
 
 
 def walk(m: Module, rewind: Value, period: int, count: int, name: str) -> tuple[Value, Value]:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -111,12 +112,24 @@ def _fit_pair(vectors: Codes, kernel: Floats, rows: Codes, positive: Array, C: f
     return whiten @ svm.coef_[0], float(svm.intercept_[0])
 
 
-def quantise(svm: CodeSvm, probes: Array, fraction_bits: int | None, product_bits: int | None) -> CodeMachine:
-    """The narrowest machine that answers as `svm` does on `probes`."""
-    expected = svm.predict(probes)
+def quantise(
+    svm: CodeSvm, rows: Array, probes: Array, fraction_bits: int | None, product_bits: int | None
+) -> CodeMachine:
+    """The narrowest machine that answers as `svm` does, on `probes` and on its training `rows`.
+
+    A training row's own support vector would make it an easy case, so that vector is left out.
+    """
+    own = svm.kernel == 1
+    expected, unseen = svm.predict(probes), replace(svm, kernel=np.where(own, 0, svm.kernel)).predict(rows)
+
+    def score(machine: CodeMachine) -> float:
+        table = np.where(own, machine.weighted.multiplier.zero, machine.table).astype(machine.table.dtype)
+        left_out = merit(unseen, replace(machine, table=table).predict(rows))
+        return min(left_out, merit(expected, machine.predict(probes)))
+
     return narrowest(
         lambda multiplier: CodeMachine.quantise(svm, multiplier, probes[:256]),
-        lambda machine: merit(expected, machine.predict(probes)),
+        score,
         TRAINING_AGREEMENT,
         fraction_bits,
         product_bits,

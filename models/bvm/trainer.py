@@ -14,7 +14,7 @@ from svmgate.models.tuning import at_most
 # Exact training grows faster than the square of the rows, so it takes a sample beyond this.
 FIT_ROWS = 20_000
 SEARCH_ROWS = 2500
-PROBES = 4000
+PROBES = 3000
 LADDER = (32, 128, 512, 2048)
 
 
@@ -54,7 +54,8 @@ class CodeTrainer:
         if vectors:
             svm = fitting.shrink(svm, self.rows, problem.y, vectors, settings.C, self.snap, problem.seed)
         probes = self.encode(probe_rows(self.levels, PROBES, problem.seed, problem.y))
-        quantised = fitting.quantise(svm, probes, settings.fraction_bits, settings.product_bits)
+        rows = self.rows[:: len(self.rows) // PROBES + 1]
+        quantised = fitting.quantise(svm, rows, probes, settings.fraction_bits, settings.product_bits)
         # The float model keeps every vector, so the scores beside it show what pruning has cost.
         machine, reference = self.parts(quantised, self.svm)
         multiplier = quantised.weighted.multiplier

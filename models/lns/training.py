@@ -17,7 +17,6 @@ from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
 from svmgate.models.model import Machine, Model
 from svmgate.models.precision import (
-    TRAINING_AGREEMENT,
     FractionBits,
     ProductBits,
     merit,
@@ -33,7 +32,9 @@ from svmgate.models.tuning import at_most, class_weights, climb, cross_validate
 # Rows times features times classes that the final fit, and each fit of the search for C, may take.
 FIT_WORK = 60_000_000
 SEARCH_WORK = 4_000_000
-PROBES = 6000
+PROBES = 10_000
+# One more bit costs a linear core little, so it is held closer to its float model than others are.
+AGREEMENT = 0.999
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ def _quantise(
     machine, _ = narrowest(
         lambda multiplier: LinearMachine.quantise(reference, schema, multiplier, probes),
         lambda machine: merit(expected, machine.predict(levels)),
-        TRAINING_AGREEMENT,
+        AGREEMENT,
         fraction_bits,
         product_bits,
     )

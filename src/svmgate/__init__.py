@@ -19,7 +19,7 @@ _EXPORTS = {
     "front": ["search"],
     "flow": ["build"],
     "hardware": ["core", "estimate", "generate", "simulate", "synthesize"],
-    "deploy": ["bitstream", "flash", "prove"],
+    "deploy": ["bitstream", "emulate", "flash", "prove"],
     "host.driver": ["Board"],
     "estimators": [
         "Binarizer",

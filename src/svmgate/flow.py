@@ -53,7 +53,7 @@ def build(
             model, levels = _given(source if isinstance(source, Model) else load(source), **options)
         else:
             model, levels = _trained(Path(source), board, options)
-        model = deploy.fitted(model, board)
+        model = hardware.fitted(model, board)
         model.save(scratch / MODEL_FILE)
         (scratch / "rtl").mkdir()
         report: dict[str, Any] = {

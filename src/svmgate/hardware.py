@@ -7,6 +7,7 @@ import numpy as np
 from svmgate.export.verilog import write_rtl
 from svmgate.hdl import core as cores
 from svmgate.hdl.axi import DEFAULT_NAME
+from svmgate.hdl.bridge import bridge_size
 from svmgate.models.arrays import Array
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike, staged
@@ -21,6 +22,8 @@ from svmgate.synth.verilog import core_rtl
 
 # Lanes fill this share of a device's cells: beyond it, the clock falls faster than lanes are gained.
 FILL = 0.7
+# Block RAMs left for the bridge, and for an estimate that is low.
+SPARE_BRAMS = 3
 # Lanes are not added that would need a wider input than this.
 MAX_FILLED_INPUT_BITS = 32
 
@@ -49,13 +52,18 @@ def fill(model: Model, device: str, reserve: int = 0) -> Model:
     for lanes in range(2, MAX_LANES + 1):
         wider = model.with_options({"lanes": lanes})
         size = size_on(wider, part)
-        fits = size.cells + reserve <= FILL * part.cells and not part.overflows(vars(size))
+        fits = size.cells + reserve <= FILL * part.cells and size.brams <= part.brams - SPARE_BRAMS
         # A lane must bring at least half of its share of the rate.
         gains = size.interval <= interval * (lanes - 1) / (lanes - 0.5)
         if not fits or not gains or cores.outline(wider).packing.bits > widest:
             break
         best, interval = wider, size.interval
     return best
+
+
+def fitted(model: Model, board: str = DEFAULT_BOARD) -> Model:
+    """The model with the lanes that fill `board` beside the serial bridge, unless its lanes are set."""
+    return fill(model, find_board(board).device, bridge_size(cores.outline(model)))
 
 
 def generate(
@@ -83,7 +91,7 @@ def simulation(
         raise BadInput("a waveform and a choice of simulator are for the rtl level")
     if level == "netlist":
         return gates.simulate_netlist(model, levels, find_device(find_board(board).device))
-    return gates.simulate_bitstream(model, levels, find_board(board))
+    return gates.simulate_bitstream(fitted(model, board), levels, find_board(board))
 
 
 def simulate(

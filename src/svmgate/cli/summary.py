@@ -3,7 +3,7 @@
 from typing import Any
 
 
-def _line(name: str, text: str) -> str:
+def line(name: str, text: str) -> str:
     return f"{name:<12}{text}"
 
 
@@ -27,12 +27,12 @@ def model_lines(model: Any) -> list[str]:
         for key, value in model.settings.items()
         if value is not None
     )
-    lines = [_line("engine", model.engine + f" ({settings})" * bool(settings))]
+    lines = [line("engine", model.engine + f" ({settings})" * bool(settings))]
     chosen = [point for point in notes.get("front", []) if point["chosen"]]
     for name, point in zip(("chosen", "next"), [*chosen, notes.get("runner_up")], strict=False):
         if point:
             lines.append(
-                _line(
+                line(
                     name,
                     f"{point['engine']}: {point['accuracy']:.1%} on validation rows, about {size(point)}",
                 )
@@ -41,46 +41,44 @@ def model_lines(model: Any) -> list[str]:
         return lines
     rows = f"on {scores['rows']:,} {scores.get('scored_on', 'rows')}"
     if scores.get("rmse") is not None:
-        lines.append(_line("RMS error", f"{scores['rmse']:.4g} (float {scores['float_rmse']:.4g}) {rows}"))
+        lines.append(line("RMS error", f"{scores['rmse']:.4g} (float {scores['float_rmse']:.4g}) {rows}"))
     elif scores["accuracy"] is not None:
         lines.append(
-            _line("accuracy", f"{scores['accuracy']:.1%} (float {scores['float_accuracy']:.1%}) {rows}")
+            line("accuracy", f"{scores['accuracy']:.1%} (float {scores['float_accuracy']:.1%}) {rows}")
         )
-    lines.append(_line("agreement", f"{scores['agreement']:.1%} with the float model"))
+    lines.append(line("agreement", f"{scores['agreement']:.1%} with the float model"))
     if scores.get("unknown_labels"):
         lines.append(
-            _line("unknown", f"{scores['unknown_labels']:,} rows have a label that training never saw")
+            line("unknown", f"{scores['unknown_labels']:,} rows have a label that training never saw")
         )
     if notes.get("vectors", 0) < notes.get("unpruned_vectors", 0):
         kept = f"{notes['vectors']:,} of {notes['unpruned_vectors']:,} support vectors"
-        lines.append(_line("pruned", f"to {kept}; the float model has them all"))
+        lines.append(line("pruned", f"to {kept}; the float model has them all"))
     return lines
 
 
 def estimate_line(estimate: dict[str, Any]) -> str:
-    return _line("estimate", f"{size(estimate)} on iCE40, a result every {estimate['interval']:g} clock(s)")
+    return line("estimate", f"{size(estimate)} on iCE40, a result every {estimate['interval']:g} clock(s)")
 
 
 def simulation_lines(result: dict[str, Any]) -> list[str]:
     return [
-        _line(
+        line(
             "mismatches",
             f"{result['mismatches']:,} of {result['rows']:,} rows, simulated at {result['level']} level",
         ),
-        _line(
-            "latency", f"{result['latency_cycles']:,} clocks; a result every {result['interval_cycles']:g}"
-        ),
+        line("latency", f"{result['latency_cycles']:,} clocks; a result every {result['interval_cycles']:g}"),
     ]
 
 
 def synthesis_lines(result: dict[str, Any]) -> list[str]:
     lanes = f" in {result['lanes']} lanes" * (result["lanes"] > 1)
     lines = [
-        _line("size", f"{size(result)}{lanes}, of the {result['device']}'s {result['capacity']['cells']:,}")
+        line("size", f"{size(result)}{lanes}, of the {result['device']}'s {result['capacity']['cells']:,}")
     ]
     if result["fmax_mhz"]:
-        lines.append(_line("clock", f"up to {result['fmax_mhz']:.1f} MHz, placed and routed"))
-        lines.append(_line("rate", f"{si(result['rate'])} results a second"))
+        lines.append(line("clock", f"up to {result['fmax_mhz']:.1f} MHz, placed and routed"))
+        lines.append(line("rate", f"{si(result['rate'])} results a second"))
     return lines
 
 
@@ -92,5 +90,5 @@ def build_lines(report: dict[str, Any], files: str) -> list[str]:
         *simulation_lines(report["simulate"]),
         *measured,
         f"{rate} at the board's {clock:g} MHz, each after {nanoseconds:,.0f} ns",
-        _line("files", files),
+        line("files", files),
     ]

@@ -1,0 +1,43 @@
+"""`svmgate info`."""
+
+from svmgate.cli import common, summary
+
+SHOWN = 12
+
+
+def info(path: common.ModelFile, json: common.Json = False) -> None:
+    """Show what a model takes, what it answers, its scores and its size."""
+    from svmgate import estimate, load
+    from svmgate.data import describe
+    from svmgate.models.storage import fingerprint
+
+    model = load(path)
+    result = {
+        "engine": model.engine,
+        "task": model.output.task,
+        "columns": list(model.schema.columns),
+        "labels": list(model.labels),
+        "row_bits": int(model.schema.widths.sum()),
+        "settings": model.settings,
+        "scores": model.notes.get("scores"),
+        "data": model.notes.get("data"),
+        "estimate": estimate(model),
+        "model_sha256": fingerprint(model),
+    }
+    lines = [
+        *summary.model_lines(model),
+        summary.estimate_line(result["estimate"]),
+        summary.line("columns", f"{_some(result['columns'])}; {result['row_bits']:,} bits a row"),
+        summary.line("answers", _some(result["labels"]) if model.labels else model.output.task),
+    ]
+    if result["data"]:
+        lines += [
+            summary.line("" if at else "training", text) for at, text in enumerate(describe(result["data"]))
+        ]
+    common.finish(result, json, lines)
+
+
+def _some(items: list[object]) -> str:
+    return ", ".join(map(str, items[:SHOWN])) + (
+        f", ... ({len(items):,} in all)" if len(items) > SHOWN else ""
+    )
