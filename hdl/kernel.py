@@ -1,11 +1,12 @@
-"""The core of an `lns` kernel machine. A lane takes one feature of one support vector a clock."""
+"""The core of an `lns` kernel machine."""
 
-from svmgate.hdl import costs
-from svmgate.hdl.core import Estimate, Family
+from svmgate.hdl import costs, kernel_costs
+from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.expansion import ExpansionCore
 from svmgate.hdl.fields import Fields, serial_packing
-from svmgate.hdl.kernel_distance import DistanceKernel
-from svmgate.hdl.kernel_power import PowerKernel
+from svmgate.hdl.kernel_distance import DistanceKernel, Levels
+from svmgate.hdl.kernel_power import Logarithms, PowerKernel
+from svmgate.hdl.kernel_projection import Projection
 from svmgate.hdl.schedule import Schedule
 from svmgate.hdl.tables import Tables
 from svmgate.models.errors import BadInput
@@ -14,23 +15,32 @@ from svmgate.models.model import Model
 
 
 def build(model: Model) -> ExpansionCore:
-    """A pass takes about `support vectors * max(features, classes - 1)` clocks."""
-    machine, tables = model.machine, Tables(model.options.reload, engine="lns kernel")
+    """A support vector takes `max(features, classes - 1)` clocks, or unrolled as few as one."""
+    machine, options = model.machine, model.options
     assert isinstance(machine, KernelMachine)
     distance, power = machine.distance, machine.power
-    if tables.writable and (distance is None or distance.projection is not None):
+    if options.reload and (distance is None or distance.projection is not None):
         raise BadInput("of the lns engine's kernel machines, only RBF without PCA can be reloadable")
+    tables = Tables(options.reload, engine="lns kernel")
     fields = Fields(serial_packing(model), tables)
-    kernel: DistanceKernel | PowerKernel
-    if distance is not None:
-        schedule = Schedule(machine.weighted, model.options, len(distance.weights))
-        kernel = DistanceKernel(distance, schedule, tables)
-    else:
+    # Unrolled, each feature's scale is part of its logic, which a reloadable core cannot change.
+    unrolled = getattr(options, "unroll", False) and not options.reload
+    features = len(model.schema.features) if distance is None else len(distance.weights)
+    schedule = Schedule(machine.weighted, options, 1 if unrolled else features)
+    if distance is None:
         assert power is not None
-        schedule = Schedule(machine.weighted, model.options, len(power.dots.centre))
-        kernel = PowerKernel(power, schedule)
-    return ExpansionCore(fields, kernel.encode, kernel, schedule, tables, kernel.row_clocks)
+        return ExpansionCore(
+            fields, Logarithms(power.dots), PowerKernel(power, schedule, tables), schedule, tables
+        )
+    kernel = DistanceKernel(distance, schedule, tables)
+    if distance.projection is None:
+        return ExpansionCore(
+            fields, Levels(distance.logarithm.width - distance.shift), kernel, schedule, tables
+        )
+    encoder = Projection(distance.projection, -distance.shift)
+    return ExpansionCore(fields, encoder, kernel, schedule, tables, encoder.row_clocks)
 
 
 def estimate(model: Model, family: Family) -> Estimate:
-    return costs.measure(build(model), family)
+    core = unbuilt(build(model))
+    return costs.expansion_core(core, family, *kernel_costs.parts(core, family))

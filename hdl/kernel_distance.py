@@ -1,124 +1,109 @@
-"""The RBF kernel's datapath: difference, logarithm, antilogarithm and sum, a feature a clock."""
+"""The RBF kernel's datapath: difference, logarithm, antilogarithm and sum."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed, unsigned
-from amaranth.lib.memory import Memory
-from amaranth.utils import ceil_log2
 
-from svmgate.hdl.kernel_parts import (
-    Broadcast,
-    absolute,
-    add_product,
-    hold_row,
-    log_below_top,
-    operand,
-    read_vectors,
-    row_parts,
-    saturate,
-)
-from svmgate.hdl.multiplier import Log, multiply
-from svmgate.hdl.pipeline import Pipeline, extend, register, stalled
+from svmgate.hdl.kernel_parts import absolute, add_terms, log_below_top, saturate
+from svmgate.hdl.kernel_sweep import Sweep, row_parts
+from svmgate.hdl.multiplier import POSITIVE, Log, Term, multiply
+from svmgate.hdl.pipeline import Pipeline, extend, submodule
 from svmgate.hdl.schedule import Schedule
 from svmgate.hdl.tables import Table, Tables
 from svmgate.models.lns.kernel_distance import Distance
 
+# A difference this narrow, with its sign, addresses one block RAM.
+TABLE_BITS = 9
+
+
+class Levels:
+    """The `Encoder` of a kernel that takes the levels as they are."""
+
+    delay = 0
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+
+    def __call__(self, m: Module, beats: Any) -> Any:
+        parts = row_parts(m, extend(beats.p.levels[0], self.width), beats.p.index, beats.valid, beats.p.last)
+        m.d.comb += beats.ready.eq(parts.ready)
+        return parts
+
 
 class DistanceKernel:
-    """The `Encoder` and the `Kernel` of a `Distance`."""
+    """The `Kernel` of a `Distance`."""
 
     def __init__(self, distance: Distance, schedule: Schedule, tables: Tables) -> None:
-        self.distance, self.features = distance, len(distance.weights)
+        self.distance = distance
         logarithm, squarer = distance.logarithm, distance.squarer
         tables.shape.update(difference_bits=logarithm.width, vector_fraction_bits=distance.shift)
-        vectors = schedule.arrange(distance.vectors).ravel()
-        self.vectors = tables.add(
-            "vectors", vectors, unsigned(logarithm.width), schedule.max_slots * self.features
-        )
+        self.sweep = Sweep(distance.vectors, unsigned(logarithm.width), schedule, tables)
         # Added to a weight, an attenuation this large makes any square vanish.
         self.vanishing_bit = (
             logarithm.top + (squarer.product_bits + 1 << squarer.fraction_bits)
         ).bit_length()
         self.weights = tables.add("scales", distance.weights - logarithm.top, signed(self.vanishing_bit + 1))
-        self.row_clocks = 0 if distance.projection is None else distance.projection.weighted.weights.size
 
-    def encode(self, m: Module, beats: Any) -> Any:
-        if self.distance.projection is not None:
-            return self._project(m, beats)
-        level = extend(beats.p.levels[0], self.distance.logarithm.width - self.distance.shift)
-        parts = row_parts(m, level, beats.p.index, beats.valid, beats.p.last)
-        m.d.comb += beats.ready.eq(parts.ready)
-        return parts
+    @cached_property
+    def squares(self) -> list[Table]:
+        """Where each feature has its own logic and a narrow difference: its square for every difference."""
+        width = self.distance.logarithm.width
+        if self.sweep.per_clock == 1 or width > TABLE_BITS:
+            return []
+        differences = np.roll(np.arange(-(2**width), 2**width), 2**width)[:, None]
+        origin, weights = np.zeros((1, 1), dtype=np.int64), self.distance.weights
+        magnitudes = np.minimum(np.abs(differences), 2**width - 1)
+        return [
+            Table.fixed("squares", self.distance.squares(magnitudes, origin, weight))
+            for weight in weights[:, None]
+        ]
 
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
-        m, index = pipe.m, phase[: ceil_log2(self.features)]
-        (vector,) = read_vectors(pipe, self.vectors, self.features, slot, phase)
-        index, first = (
-            register(m, index, "feature", pipe.delay - 2),
-            register(m, phase == 0, "opens", pipe.delay),
-        )
-        (weight,) = self.weights.read(m, index)
-        index, weight = register(m, index, "late_feature", 2), register(m, weight, "scale")
-        self.broadcast = Broadcast(m, index=index, vector=vector, weight=weight, first=first)
-        return self.broadcast.word.as_value()
+        if self.sweep.per_clock > 1:
+            return self.sweep.fetch(pipe, slot, phase)
+        return self.sweep.fetch(pipe, slot, phase, weight=(self.weights, phase))
 
     def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
-        m, distance = pipe.m, self.distance
-        own = hold_row(pipe, part, write, swap, self.broadcast.field("index", word, pipe))
-        own = Cat(Const(0, distance.shift), own) if distance.projection is None else own.as_signed()
-        vector = self.broadcast.field("vector", word, pipe)
-        magnitude, _ = absolute(pipe, own, vector, distance.logarithm.width)
-        below_top, is_zero = log_below_top(pipe, distance.logarithm, magnitude)
+        m, distance, terms = pipe.m, self.distance, []
+        for feature, (own, vector) in enumerate(self.sweep.pairs(pipe, part, write, swap, word)):
+            own = Cat(Const(0, distance.shift), own) if distance.projection is None else own.as_signed()
+            branch = Pipeline(submodule(m, f"square{feature}"))
+            branch.delay = pipe.delay
+            terms.append(Term(self._square(branch, feature, own, vector, word), POSITIVE))
+        pipe.delay = branch.delay
+
+        # Any bit above `bits` says that the kernel value vanishes.
+        bits = distance.squarer.product_bits
+        total, far = add_terms(pipe, terms, bits + len(terms).bit_length()).value, Const(0)
+        if self.sweep.clocks > 1:
+            square, first = total, self.sweep.due("first", word, pipe)
+            total, far = Signal(bits + 1, name="distance", reset_less=True), Signal(reset_less=True)
+            m.d.sync += [
+                total.eq(Mux(first, square[:bits], total[:bits] + square[:bits])),
+                far.eq(square[bits] | ~first & (far | total[bits])),
+            ]
+            pipe.advance()
+        return Log(
+            pipe.cut("kernel", saturate(total[distance.guard_bits :], bits - distance.guard_bits, far))
+        )
+
+    def _square(self, pipe: Pipeline, feature: int, own: Value, vector: Value, word: Value) -> Value:
+        """A feature's weighted square, below a bit that says that it is out of range."""
+        logarithm, squarer = self.distance.logarithm, self.distance.squarer
+        if self.squares:
+            (square,) = self.squares[feature].read(
+                pipe.m, pipe.cut("difference", extend(own - vector, logarithm.width + 1))
+            )
+            pipe.advance()
+            return pipe.cut("square", extend(square, squarer.product_bits + 1))
+        below_top, is_zero = log_below_top(pipe, logarithm, absolute(pipe, own, vector, logarithm.width)[0])
         below_top = Cat(extend(below_top, self.vanishing_bit), is_zero)
-
-        weight = self.broadcast.field("weight", word, pipe)
+        if self.sweep.per_clock > 1:
+            weight = Const(int(self.weights.contents[feature, 0]), self.weights.shape)
+        else:
+            weight = self.sweep.due("weight", word, pipe)
         pipe.tags = {"too_far": (below_top + weight) < 0}
-        square = multiply(pipe, distance.squarer, Log(below_top), Log(weight)).value
-        too_far, first = pipe.tags.pop("too_far"), self.broadcast.field("first", word, pipe)
-        total, far = Signal(len(square) + 1, name="distance", reset_less=True), Signal(reset_less=True)
-        m.d.sync += [
-            total.eq(Mux(first, square, total[:-1] + square)),
-            far.eq(too_far | ~first & (far | total[-1])),
-        ]
-        pipe.advance()
-        kept = total[distance.guard_bits :]
-        return Log(pipe.cut("kernel", saturate(kept, len(kept) - 1, far)))
-
-    def _project(self, m: Module, beats: Any) -> Any:
-        """A row's components in turn. The first is summed as the row arrives, the others from a copy."""
-        dots, advance = self.distance.projection, Signal()
-        assert dots is not None
-        body, inputs = stalled(m, "projection", advance), len(dots.centre)
-        index, component = Signal(range(inputs)), Signal(range(self.features))
-        line, arriving = Signal(range(inputs * self.features)), Signal(init=1)
-        moves, ends, closes = beats.valid | ~arriving, index == inputs - 1, component == self.features - 1
-        m.d.comb += beats.ready.eq(advance & arriving)
-        with body.If(moves):
-            body.d.sync += [index.eq(Mux(ends, 0, index + 1)), line.eq(Mux(ends & closes, 0, line + 1))]
-            with body.If(ends):
-                body.d.sync += [component.eq(Mux(closes, 0, component + 1)), arriving.eq(closes)]
-
-        body.submodules.row = row = Memory(shape=len(beats.p.levels[0]), depth=max(inputs, 2), init=[])
-        write, read = row.write_port(), row.read_port()
-        body.d.comb += [write.addr.eq(index), write.data.eq(beats.p.levels[0]), write.en.eq(arriving)]
-        body.d.comb += read.addr.eq(index)
-        pipe = Pipeline(body, valid=moves, first=index == 0, ends=ends, closes=closes, component=component)
-        pipe.tags |= {"line": line, "index": index, "arriving": arriving}
-        fresh = pipe.cut("fresh", beats.p.levels[0])
-        level = pipe.cut("replayed", Mux(pipe.tags.pop("arriving"), fresh, read.data))
-        value = operand(pipe, dots, level, pipe.tags.pop("index"))
-
-        codes = np.asarray(dots.weighted.weights, dtype=np.int64) << 1 | dots.weighted.negative
-        (code,) = Table.fixed("loadings", codes.T.ravel()).read(body, pipe.tags.pop("line"))
-        (bias,) = Table.fixed("offsets", dots.weighted.bias).read(body, pipe.tags["component"])
-        pipe.advance()
-        code = pipe.cut("loading", extend(code, dots.weighted.multiplier.log_bits + 1))
-        pipe.tags["bias"] = register(body, bias, "offset")
-        value = Log(*(register(body, half, "held", 2) for half in value))
-        total = add_product(pipe, dots, value, Log(code[1:], code[0]), lambda name: pipe.tags[name])
-        tags = pipe.tags
-        point = total.shift_right(-self.distance.shift)
-        parts = row_parts(m, point, tags["component"], tags["valid"] & tags["ends"], tags["closes"])
-        m.d.comb += advance.eq(parts.ready)
-        return parts
+        square = multiply(pipe, squarer, Log(below_top), Log(weight)).value
+        return Cat(extend(square, squarer.product_bits), pipe.tags["too_far"])

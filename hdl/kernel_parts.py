@@ -1,17 +1,14 @@
-"""What the kernels' datapaths are made of."""
-
-from typing import Any
+"""The arithmetic that the kernels' datapaths share."""
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
-from amaranth.lib import data, stream
-from amaranth.lib.memory import Memory
+from amaranth.hdl import Cat, Const, Mux, Signal, Value, signed
 from amaranth.utils import ceil_log2
 
 from svmgate.hdl.curve import look_up
-from svmgate.hdl.multiplier import Log, multiply
+from svmgate.hdl.multiplier import Log, Term
 from svmgate.hdl.pipeline import Pipeline, add_with_carry, extend, register
 from svmgate.hdl.tables import Table
+from svmgate.models.arrays import Ints
 from svmgate.models.lns.kernel_parts import Dots, Logarithm
 
 
@@ -66,75 +63,38 @@ def saturate(value: Value, width: int, also: Value | int = 0) -> Value:
     return extend(value, width) | (value[width:].any() | also).replicate(width)
 
 
-def sum_width(dots: Dots) -> int:
+def dot_width(dots: Dots) -> int:
     return dots.weighted.bound().bit_length() + 1
 
 
-def add_product(pipe: Pipeline, dots: Dots, a: Log, b: Log, due: Any) -> Value:
-    """The running sum of `a * b`. `due(name)` gives `first`, `bias` and `valid` for the present stage."""
-    term = multiply(pipe, dots.weighted.multiplier, a, b)
-    total = Signal(signed(sum_width(dots)), name="dot", reset_less=True)
-    with pipe.m.If(due("valid")):
-        pipe.m.d.sync += total.eq(add_with_carry(Mux(due("first"), due("bias"), total), *term, len(total)))
+def weight_codes(dots: Dots) -> Ints:
+    """Sums by features: each weight's attenuation above its sign."""
+    return (dots.weighted.weights.astype(np.int64) << 1 | dots.weighted.negative).T
+
+
+def add_terms(pipe: Pipeline, terms: list[Term], width: int) -> Term:
+    """A tree of adders, a level a clock. No partial sum may need more than `width` bits."""
+    while len(terms) > 1:
+        sums, level = [], f"{pipe.delay}_"
+        for at in range(0, len(terms), 2):
+            (value, carry), *other = terms[at : at + 2]
+            for addend, spare in other:
+                total = add_with_carry(value, addend, carry, min(max(len(value), len(addend)) + 1, width))
+                value, carry = total.as_signed() if value.shape().signed else total, spare
+            sums.append(
+                Term(register(pipe.m, value, f"sum{level}{at}"), register(pipe.m, carry, f"carry{level}{at}"))
+            )
+        terms = sums
+        pipe.advance()
+    return terms[0]
+
+
+def accumulate(
+    pipe: Pipeline, term: Term, width: int, first: Value, bias: Value, valid: Value | int = 1
+) -> Value:
+    """The signed sum of `bias` and the terms since the one that came with `first`."""
+    total = Signal(signed(width), name="dot", reset_less=True)
+    with pipe.m.If(valid):
+        pipe.m.d.sync += total.eq(add_with_carry(Mux(first, bias, total), *term, width))
     pipe.advance()
     return total
-
-
-def row_parts(m: Module, value: Value, index: Value, valid: Value, last: Value) -> Any:
-    """An encoder's stream, whose parts are what `hold_row` takes: a feature's number, and a value."""
-    parts = stream.Signature(data.StructLayout({"data": len(index) + len(value), "last": 1})).create(
-        path=("part",)
-    )
-    m.d.comb += [parts.p.data.eq(Cat(index, value)), parts.valid.eq(valid), parts.p.last.eq(last)]
-    return parts
-
-
-def hold_row(pipe: Pipeline, part: Value, write: Value, swap: Value, index: Value) -> Value:
-    """Value number `index` of the row in use. The next row is written to the memory's other half."""
-    m, bank = pipe.m, Signal()
-    m.d.sync += bank.eq(bank ^ swap)
-    value = part[len(index) :]
-    m.submodules.rows = rows = Memory(
-        shape=len(value), depth=2 << len(index), init=[], attrs={"no_rw_check": 1}
-    )
-    writing, reading = rows.write_port(), rows.read_port()
-    m.d.comb += [
-        writing.addr.eq(Cat(part[: len(index)], ~bank)),
-        writing.data.eq(value),
-        writing.en.eq(write),
-    ]
-    m.d.comb += reading.addr.eq(Cat(index, bank))
-    pipe.advance()
-    return pipe.cut("own", reading.data)
-
-
-def read_vectors(pipe: Pipeline, table: Table, features: int, slot: Value, phase: Value) -> list[Value]:
-    """Line `slot * features + phase` of `table`, for a `slot` and `phase` that count through a pass."""
-    address = Signal(range(table.depth), name="address", reset_less=True)
-    opens, steps = pipe.cut_all("address_moves", [(slot == 0) & (phase == 0), phase < features])
-    pipe.m.d.sync += address.eq(Mux(opens, 0, address + steps))
-    pipe.advance()
-    fields = table.read(pipe.m, pipe.cut("vector_address", address))
-    pipe.advance()
-    return pipe.cut_all("vector", pipe.cut_all("vector_read", fields))
-
-
-class Broadcast:
-    """The word that all lanes get. Each field is sent when the lanes' stage that uses it is reached.
-
-    So a lane needs no registers to hold a field back.
-    """
-
-    def __init__(self, m: Module, **fields: Value) -> None:
-        self.m, self.fields = m, fields
-        self.word = Signal(
-            data.StructLayout({name: value.shape() for name, value in fields.items()}), name="word"
-        )
-        self._sent: set[str] = set()
-
-    def field(self, name: str, word: Value, pipe: Pipeline) -> Value:
-        """A field of a lane's copy of the word, due at the present stage of the lane's `pipe`."""
-        if name not in self._sent:
-            self._sent.add(name)
-            self.m.d.comb += self.word[name].eq(register(self.m, self.fields[name], name, pipe.delay))
-        return data.View(self.word.shape(), word)[name]

@@ -1,68 +1,68 @@
-"""The datapath of the polynomial and sigmoid kernels: a dot product, a feature a clock, then its power."""
+"""The datapath of the polynomial and sigmoid kernels: a dot product, then a multiple of its logarithm."""
 
 from typing import Any
 
-import numpy as np
-from amaranth.hdl import Cat, Const, Module, Value
-from amaranth.utils import ceil_log2
+from amaranth.hdl import Cat, Module, Value, unsigned
 
 from svmgate.hdl.curve import look_up
 from svmgate.hdl.kernel_parts import (
-    Broadcast,
-    add_product,
-    hold_row,
+    accumulate,
+    add_terms,
+    dot_width,
     log_below_top,
     operand,
-    read_vectors,
-    row_parts,
     saturate,
+    weight_codes,
 )
-from svmgate.hdl.multiplier import POSITIVE, Log
-from svmgate.hdl.pipeline import Pipeline, extend, register, stalled
+from svmgate.hdl.kernel_sweep import Sweep, row_parts
+from svmgate.hdl.multiplier import POSITIVE, Log, multiply
+from svmgate.hdl.pipeline import Pipeline, extend, register, stalled, submodule
 from svmgate.hdl.schedule import Schedule
-from svmgate.hdl.tables import Table
+from svmgate.hdl.tables import Table, Tables
+from svmgate.models.lns.kernel_parts import Dots
 from svmgate.models.lns.kernel_power import Power
 
 
-class PowerKernel:
-    """The `Encoder` and the `Kernel` of a `Power`. Rows become logarithms once, before the lanes."""
+class Logarithms:
+    """The `Encoder` that takes a row's logarithms once, for all lanes."""
 
-    row_clocks = 0
+    def __init__(self, dots: Dots) -> None:
+        self.dots = dots
 
-    def __init__(self, power: Power, schedule: Schedule) -> None:
-        self.power, self.schedule, self.features = power, schedule, len(power.dots.centre)
-
-    def encode(self, m: Module, beats: Any) -> Any:
+    def __call__(self, m: Module, beats: Any) -> Any:
         tags = {"valid": beats.valid, "last": beats.p.last, "index": beats.p.index}
         pipe = Pipeline(stalled(m, "logarithm", beats.ready), **tags)
-        value = operand(pipe, self.power.dots, beats.p.levels[0], beats.p.index)
+        value = operand(pipe, self.dots, beats.p.levels[0], beats.p.index)
         parts = row_parts(m, Cat(value), **pipe.tags)
         m.d.comb += beats.ready.eq(parts.ready)
+        self.delay = pipe.delay
         return parts
 
+
+class PowerKernel:
+    """The `Kernel` of a `Power`."""
+
+    def __init__(self, power: Power, schedule: Schedule, tables: Tables) -> None:
+        self.power, self.multiplier = power, schedule.weighted.multiplier
+        weighted = power.dots.weighted
+        self.sweep = Sweep(
+            weight_codes(power.dots), unsigned(weighted.multiplier.log_bits + 1), schedule, tables
+        )
+        self.offsets = Table.fixed("offsets", schedule.arrange(weighted.bias))
+
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
-        m, weighted, arrange = pipe.m, self.power.dots.weighted, self.schedule.arrange
-        codes = np.asarray(weighted.weights, dtype=np.int64) << 1 | weighted.negative
-        (code,) = read_vectors(
-            pipe, Table.fixed("vectors", arrange(codes.T).ravel()), self.features, slot, phase
-        )
-        (bias,) = Table.fixed("offsets", arrange(weighted.bias)).read(m, slot)
-        self.broadcast = Broadcast(
-            m,
-            index=register(m, phase[: ceil_log2(self.features)], "feature", pipe.delay),
-            vector=extend(code, weighted.multiplier.log_bits + 1),
-            first=register(m, phase == 0, "opens", pipe.delay),
-            bias=register(m, bias, "offset", pipe.delay - 1),
-        )
-        return self.broadcast.word.as_value()
+        return self.sweep.fetch(pipe, slot, phase, offset=(self.offsets, slot))
 
     def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
-        def due(name: str) -> Value:
-            return Const(1) if name == "valid" else self.broadcast.field(name, word, pipe)
+        power, sweep, terms = self.power, self.sweep, []
+        multiplier, width = power.dots.weighted.multiplier, dot_width(power.dots)
+        for feature, (own, code) in enumerate(sweep.pairs(pipe, part, write, swap, word)):
+            branch, code = Pipeline(submodule(pipe.m, f"product{feature}")), extend(code, len(own))
+            terms.append(multiply(branch, multiplier, Log(own[:-1], own[-1]), Log(code[1:], code[0])))
+        pipe.follow(branch)
+        term = add_terms(pipe, terms, width)
+        dot = accumulate(pipe, term, width, sweep.due("first", word, pipe), sweep.due("offset", word, pipe))
 
-        power, multiplier = self.power, self.schedule.weighted.multiplier
-        own, vector = hold_row(pipe, part, write, swap, due("index")), due("vector")
-        dot = add_product(pipe, power.dots, Log(own[:-1], own[-1]), Log(vector[1:], vector[0]), due)
         pipe.tags = {"negative": dot[-1]} if power.degree % 2 else {}
         magnitude = (dot[:-1] ^ dot[-1].replicate(len(dot) - 1))[power.drop_bits :]
         magnitude = pipe.cut("dot_magnitude", saturate(magnitude, power.magnitude_bits))
@@ -74,6 +74,6 @@ class PowerKernel:
             places = [place for place in range(power.degree.bit_length()) if power.degree >> place & 1]
             below_top = pipe.cut("power", sum(below_top.shift_left(place) for place in places))
             is_zero = register(pipe.m, is_zero, "is_zero")
-        attenuation = below_top[power.logarithm.fraction_bits - multiplier.fraction_bits :]
-        attenuation = pipe.cut("kernel", saturate(attenuation, multiplier.log_bits, is_zero))
+        attenuation = below_top[power.logarithm.fraction_bits - self.multiplier.fraction_bits :]
+        attenuation = pipe.cut("kernel", saturate(attenuation, self.multiplier.log_bits, is_zero))
         return Log(attenuation, pipe.tags.get("negative", POSITIVE))

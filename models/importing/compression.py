@@ -31,18 +31,17 @@ def compress_original(
         raise BadInput("only a model that answers with a class can be compressed")
     values, declared = original.values(table), original.declared(table, formats)
     fields = original.schema(values, declared, resolution=32)
-    teacher = original.reference(fields, values)
     words = {
         str(index): f"{'s' if feature.signed else 'u'}{feature.width}"
         for index, feature in enumerate(fields.features)
         if feature.column in declared
     }
-    y = teacher.predict(unrounded(fields, values))
+    y = original.answers(values)
     # An imputed value may lie between two of a sensor's words.
     rows = np.where([str(index) in words for index in range(values.shape[1])], np.rint(values), values)
     problem = Problem(Table(rows), y, replace(original.output, task="classification"), None, words, seed)
     learnt, held = problem.hold_back(HELD_BACK)
-    lesson = problem.take(learnt), settings, lambda rows: teacher.predict(unrounded(fields, rows.values))
+    lesson = problem.take(learnt), settings, lambda rows: original.answers(rows.values)
 
     best, wanted = (0.0, 0.0), min_agreement or 0.0
     for student in [training.fit(*lesson)] if min_agreement is None else training.ladder(*lesson):

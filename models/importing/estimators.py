@@ -46,13 +46,13 @@ def read_estimator(estimator: Any) -> Original:
         known = ", ".join(kind.__name__ for kind in KERNEL_MODELS + LINEAR_MODELS)
         raise BadInput(f"{describe(name, last)} cannot be imported; these can: {known}")
     require_fitted(name, last)
+    model = read_svm(last, name)
     first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last)
     fold = Fold.identity(first.n_features_in_)
     for step_name, step in steps:
         fold = fold_step(step_name, step, fold)
     if len(fold) != last.n_features_in_:
         raise BadInput(f"{describe(name, last)} takes {last.n_features_in_} features and gets {len(fold)}")
-    model = read_svm(last, name)
     if target is not None:
         model = rescaled(model, 1 / target.matrix.data[0], -target.shift[0] / target.matrix.data[0])
     if not hasattr(first, "feature_names_in_"):

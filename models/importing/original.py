@@ -94,6 +94,10 @@ class Original:
                 raise BadInput(f"column {feature.name!r} has {cause}, so the model has no answer there")
         return values
 
+    def answers(self, values: Floats) -> Array:
+        """The float model's class index or value for each row of the sources' values."""
+        return self.reference(self.blank_schema, values).predict(values)
+
     def schema(self, values: Floats, declared: Mapping[int, Feature], resolution: int) -> Schema:
         """Fields that hold `values`, the support vectors and the imputed values, or are `declared`."""
         rows = Table(np.vstack([values, self._other_values(values)]))

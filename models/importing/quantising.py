@@ -48,13 +48,14 @@ def quantise_original(
 ) -> Model:
     """The narrowest model that agrees with `original` on `table`, with a margin for rows not seen."""
     values = original.values(table)
-    probes = make_probes(values, original.svm, seed)
+    expected = original.answers(values)
+    probes = make_probes(values, original.svm, expected, seed)
     margin = probe_agreement(min_agreement, len(table))
     schema = _coarsest_schema(original, values, original.declared(table, formats), probes, margin)
     reference = original.reference(schema, values)
 
     real, probes = unrounded(schema, values), unrounded(schema, probes)
-    given = Check(real, reference.predict(real), min_agreement, min_agreement)
+    given = Check(real, expected, min_agreement, min_agreement)
     _compare_with_own_code(original, table, given)
     unseen = probe_check(reference, schema, probes, min_agreement, margin)
     log.info("Measuring precision on %s rows and %s probes", f"{len(real):,}", f"{len(probes):,}")
@@ -84,13 +85,12 @@ def _coarsest_schema(
 ) -> Schema:
     """The fields whose rounding takes up at most half of what the probes may lose, or else the best."""
     tried: dict[tuple[float, ...], tuple[float, Schema]] = {}
-    expected = None
+    expected = original.answers(probes)
     for resolution in RESOLUTIONS:
         schema = original.schema(values, declared, resolution)
         if (steps := tuple(feature.step for feature in schema.features)) in tried:
             continue
         reference, real = original.reference(schema, values), unrounded(schema, probes)
-        expected = reference.predict(real) if expected is None else expected
         check = Check(real, expected, (1 + margin) / 2)
         tried[steps] = check.agreement(reference.predict(schema.quantise(real).astype(float)))[0], schema
         if tried[steps][0] >= check.overall:

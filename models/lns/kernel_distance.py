@@ -75,11 +75,14 @@ class Distance:
         """Rows by support vectors."""
         points = levels if self.projection is None else self.projection.sums(levels)
         points = points << self.shift if self.shift >= 0 else points >> -self.shift
+        return multiplier.operands(self.squares(points, self.vectors, self.weights) >> self.guard_bits)
+
+    def squares(self, points: Ints, vectors: Ints, weights: Ints) -> Ints:
+        """Points by vectors of sums of squares. A square that is out of range is one over the range."""
         logarithm, squarer = self.logarithm, self.squarer
         mantissas = squarer.mantissas << (squarer.product_bits - squarer.mantissa_bits)
         formats = logarithm.index_bits, squarer.fraction_bits, 1 << squarer.product_bits
-        sums = _squares(points, self.vectors, self.weights, logarithm.table, mantissas, formats)
-        return multiplier.operands(sums >> self.guard_bits)
+        return _squares(points, vectors, weights, logarithm.table, mantissas, formats)
 
 
 def _vector_fraction_bits(vectors: Floats, weights: Floats, fraction_bits: int) -> int:

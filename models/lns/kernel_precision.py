@@ -30,17 +30,22 @@ TRIM_ROWS = 256
 BATCH_ROWS = 500
 
 
-def make_probes(rows: Floats, svm: Svm, seed: int) -> Floats:
-    """Rows like unseen ones, as many as the model's size allows. Real columns get a little noise."""
+def make_probes(rows: Floats, svm: Svm, answers: Array, seed: int) -> Floats:
+    """Rows like unseen ones, as many as the model's size allows. Real columns get a little noise.
+
+    Half are mixed from rows with the same class in `answers`, and half from any two.
+    """
     work = svm.expansion.weights.size + (svm.vectors.size if isinstance(svm, KernelReference) else 0)
-    probes = probe_rows(rows, int(np.clip(PROBE_WORK // work, FEWEST_PROBES, MOST_PROBES)), seed)
+    half = int(np.clip(PROBE_WORK // work, FEWEST_PROBES, MOST_PROBES)) // 2
+    within = probe_rows(rows, half, seed, None if answers.dtype.kind == "f" else answers)
+    probes = np.stack([within, probe_rows(rows, half, seed + 1)], axis=1).reshape(2 * half, -1)
     noise = np.ptp(np.quantile(rows, [0.25, 0.75], axis=0), axis=0) / 20 * (rows != np.rint(rows)).any(axis=0)
     return probes + noise * np.random.default_rng(seed).standard_normal(probes.shape)
 
 
 def probe_agreement(agreement: float, rows: int) -> float:
     """What probes must reach for unseen rows to reach `agreement`. Few rows say little, so need more."""
-    return 1 - (1 - agreement) * float(np.clip(rows / 8000, 0.05, 0.8))
+    return 1 - (1 - agreement) * float(np.clip(rows / 7000, 0.05, 1))
 
 
 @dataclass(frozen=True, eq=False)

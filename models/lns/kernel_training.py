@@ -62,7 +62,7 @@ def fit(problem: Problem, settings: "Settings") -> Model:
     real = schema.levels(problem.table).astype(np.float64)
     reference = _train(recipe, task, real, problem.y)
 
-    probes = make_probes(real, reference, problem.seed)
+    probes = make_probes(real, reference, problem.y, problem.seed)
     margin = 1 - (1 - TRAINING_AGREEMENT) / (3 if task == "regression" else 1)
     check = probe_check(reference, schema, probes, TRAINING_AGREEMENT, margin)
     quantiser = Quantiser(reference, schema, problem.output, probes)

@@ -1,0 +1,104 @@
+"""What the parts of an `lns` kernel machine cost, counted as in `svmgate.hdl.costs`."""
+
+from amaranth.utils import ceil_log2
+
+from svmgate.hdl import costs
+from svmgate.hdl.core import Family
+from svmgate.hdl.costs import Cost
+from svmgate.hdl.expansion import ExpansionCore
+from svmgate.hdl.kernel_distance import DistanceKernel
+from svmgate.hdl.kernel_parts import dot_width
+from svmgate.hdl.kernel_power import Logarithms, PowerKernel
+from svmgate.hdl.kernel_projection import Projection
+from svmgate.hdl.kernel_sweep import Sweep
+from svmgate.hdl.tables import Table, shape_of
+from svmgate.models.curve import Curve
+from svmgate.models.lns.kernel_parts import Dots, Logarithm
+from svmgate.models.multiplier import Multiplier
+
+
+def parts(core: ExpansionCore, family: Family) -> tuple[Cost, Cost, Cost]:
+    """The encoder, what the lanes share of the kernel, and one lane's part of it."""
+    encoder, kernel, own = core.encoder, core.kernel, Cost()
+    if isinstance(encoder, Logarithms | Projection):
+        own = _operand(encoder.dots, family)
+    if isinstance(encoder, Projection):
+        dots = encoder.dots
+        own += costs.table(encoder.loadings, family) + costs.table(encoder.offsets, family)
+        own += costs.ram(len(dots.centre), core.fields.width, family) + _multiply(
+            dots.weighted.multiplier, True, family
+        )
+        own += Cost(2 * dot_width(dots) + 3 * encoder.loadings.width + 24 * encoder.row_clocks.bit_length())
+    if isinstance(kernel, DistanceKernel):
+        side, lane = kernel.weights, _distance(kernel, family)
+    else:
+        assert isinstance(kernel, PowerKernel)
+        side, lane = kernel.offsets, _power(kernel, family)
+    vectors = kernel.sweep.vectors
+    shared = costs.table(vectors, family) + Cost(3 * vectors.width + 4 * vectors.depth.bit_length())
+    if isinstance(kernel, PowerKernel) or kernel.sweep.per_clock == 1:
+        shared += costs.table(side, family) + Cost(10 * side.width + 40)
+    weigher, count = core.schedule.weighted.multiplier, core.schedule.multipliers
+    extra = _multiply(weigher, True, family) + costs.multiply(weigher, True) * -1
+    return own, shared, lane + extra * count
+
+
+def _curve(curve: Curve, family: Family) -> Cost:
+    """`curve.look_up`."""
+    knots = Table.fixed("knots", curve.knots[:-1])
+    cost = costs.table(knots, family, smooth=True) + Cost(knots.width * knots.in_memory)
+    if not curve.low_bits:
+        return cost
+    slope = shape_of(curve.slopes).width
+    product = Cost(0, dsps=1) if family == "ecp5" else Cost(2.6 * slope * curve.low_bits)
+    cost += costs.table(Table.fixed("slopes", curve.slopes), family, smooth=True) + product
+    return cost + Cost(2 * (knots.width + slope + curve.low_bits))
+
+
+def _multiply(multiplier: Multiplier, signed: bool, family: Family) -> Cost:
+    """`multiplier.multiply` at any width."""
+    cost = costs.multiply(multiplier, signed)
+    return Cost(cost.cells) + _curve(multiplier.curve, family) if multiplier.fraction_bits >= 7 else cost
+
+
+def _log(logarithm: Logarithm, family: Family) -> Cost:
+    """`kernel_parts.log_below_top`."""
+    stages = ceil_log2(logarithm.width)
+    shifters = sum(
+        min(logarithm.width, logarithm.index_bits + (1 << stage)) + stage + 2 for stage in range(stages)
+    )
+    return Cost(shifters + 2 * stages) + _curve(logarithm.curve, family)
+
+
+def _operand(dots: Dots, family: Family) -> Cost:
+    """`kernel_parts.operand`, and the feature's number beside it."""
+    width, features = dots.logarithm.width, len(dots.centre)
+    tables = costs.table(Table.fixed("centres", dots.centre), family) * 2
+    bits = 7 * width + 4 * dots.weighted.multiplier.log_bits + 12 * (features.bit_length() + 3)
+    return _log(dots.logarithm, family) + tables + Cost(bits)
+
+
+def _sweep(sweep: Sweep, value_bits: int, term: Cost, term_bits: int, family: Family) -> Cost:
+    """A lane's row, its terms and their tree."""
+    if sweep.clocks > 1:
+        return term + costs.ram(2 << ceil_log2(sweep.features), value_bits, family) + Cost(value_bits + 2)
+    return (term + Cost(2 * value_bits)) * sweep.features + Cost((sweep.features - 1) * (term_bits + 3))
+
+
+def _distance(kernel: DistanceKernel, family: Family) -> Cost:
+    logarithm, squarer = kernel.distance.logarithm, kernel.distance.squarer
+    bits, width = squarer.product_bits, logarithm.width
+    if kernel.squares:
+        tables = sum((costs.table(table, family, smooth=True) for table in kernel.squares), Cost())
+        return tables + _sweep(kernel.sweep, width, Cost(width + bits + 2), bits, family) + Cost(bits)
+    square = Cost(4 * width + 10) + _log(logarithm, family) + _multiply(squarer, False, family)
+    return _sweep(kernel.sweep, width, square, bits, family) + Cost(3 * bits)
+
+
+def _power(kernel: PowerKernel, family: Family) -> Cost:
+    power, multiplier = kernel.power, kernel.power.dots.weighted.multiplier
+    term = _multiply(multiplier, True, family)
+    cost = _sweep(kernel.sweep, multiplier.log_bits + 1, term, multiplier.product_bits + 2, family)
+    cost += _log(power.logarithm, family) + (Cost() if power.squash is None else _curve(power.squash, family))
+    logs = (kernel.multiplier.log_bits + 3) * (1 + power.degree.bit_count())
+    return cost + Cost(2 * dot_width(power.dots) + power.magnitude_bits + logs)

@@ -1,0 +1,98 @@
+"""How the lanes go through a support vector: a feature a clock or, unrolled, all features at once."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth.lib import data, stream
+from amaranth.lib.memory import Memory
+from amaranth.utils import ceil_log2
+
+from svmgate.hdl.pipeline import Pipeline, register
+from svmgate.hdl.schedule import Schedule
+from svmgate.hdl.tables import Table, Tables
+from svmgate.models.arrays import Ints
+
+
+def row_parts(m: Module, value: Value, index: Value, valid: Value, last: Value) -> Any:
+    """An encoder's stream, whose parts are what `Sweep.pairs` takes: a feature's number, and a value."""
+    layout = data.StructLayout({"data": len(index) + len(value), "last": 1})
+    parts = stream.Signature(layout).create(path=("part",))
+    m.d.comb += [parts.p.data.eq(Cat(index, value)), parts.valid.eq(valid), parts.p.last.eq(last)]
+    return parts
+
+
+class Sweep:
+    """The memory of `vectors`, the word that carries them to the lanes, and each lane's row.
+
+    Each field of the word is sent when the lanes reach the stage that uses it, so that no lane needs
+    registers to hold one back.
+    """
+
+    def __init__(self, vectors: Ints, room: Shape, schedule: Schedule, tables: Tables) -> None:
+        self.features, self.clocks = vectors.shape[1], schedule.kernel_clocks
+        self.per_clock = self.features // self.clocks
+        lines = schedule.arrange(vectors).reshape(-1, self.per_clock)
+        self.vectors = tables.add("vectors", lines, room, schedule.max_slots * self.clocks)
+
+    def fetch(self, pipe: Pipeline, slot: Value, phase: Value, **more: tuple[Table, Value]) -> Value:
+        """The word: `vector`, the feature's `index`, whether it is the `first`, and `more` tables' lines."""
+        m, line = pipe.m, slot
+        if self.clocks > 1:
+            line = Signal(range(self.vectors.depth), name="line", reset_less=True)
+            opens, steps = pipe.cut_all("line_moves", [(slot == 0) & (phase == 0), phase < self.clocks])
+            m.d.sync += line.eq(Mux(opens, 0, line + steps))
+            pipe.advance()
+        fields = self.vectors.read(m, pipe.cut("address", line))
+        pipe.advance()
+        self._fields = {
+            "vector": pipe.cut("vector", pipe.cut("vector_read", Cat(fields))),
+            "index": register(m, phase[: ceil_log2(self.clocks)], "feature", pipe.delay),
+            "first": register(m, phase == 0, "opens", pipe.delay),
+        }
+        for name, (table, index) in more.items():
+            (value,) = table.read(m, register(m, index, f"{name}_index", pipe.delay - 2))
+            self._fields[name] = register(m, value, f"{name}_read")
+        layout = data.StructLayout({name: value.shape() for name, value in self._fields.items()})
+        self._m, self._word = m, Signal(layout, name="word")
+        return self._word.as_value()
+
+    def due(self, name: str, word: Value, pipe: Pipeline) -> Value:
+        """A field of a lane's copy of the word, for the present stage of the lane's `pipe`."""
+        if name == "first" and self.clocks == 1:
+            return Const(1)
+        if name in self._fields:
+            self._m.d.comb += self._word[name].eq(register(self._m, self._fields.pop(name), name, pipe.delay))
+        return data.View(self._word.shape(), word)[name]
+
+    def pairs(
+        self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value
+    ) -> list[tuple[Value, Value]]:
+        """Each clock's values of the lane's row, beside the same features of the vector."""
+        index, value = part[: ceil_log2(self.features)], part[ceil_log2(self.features) :]
+        m = pipe.m
+        if self.clocks == 1:
+            waiting, row = (
+                Signal(len(value) * self.features, name=name, reset_less=True) for name in ("waiting", "row")
+            )
+            with m.If(write):
+                m.d.sync += waiting.eq(Cat(waiting[len(value) :], value))
+            with m.If(swap):
+                m.d.sync += row.eq(waiting)
+        else:
+            # The next row is written to the memory's other half.
+            bank, rows = (
+                Signal(),
+                Memory(shape=len(value), depth=2 << len(index), init=[], attrs={"no_rw_check": 1}),
+            )
+            m.submodules.rows = rows
+            writing, reading = rows.write_port(), rows.read_port()
+            m.d.sync += bank.eq(bank ^ swap)
+            m.d.comb += [writing.addr.eq(Cat(index, ~bank)), writing.data.eq(value), writing.en.eq(write)]
+            m.d.comb += reading.addr.eq(Cat(self.due("index", word, pipe), bank))
+            pipe.advance()
+            row = pipe.cut("row", reading.data)
+        own = data.View(data.ArrayLayout(len(value), self.per_clock), row)
+        vector = data.View(
+            data.ArrayLayout(self.vectors.shape, self.per_clock), self.due("vector", word, pipe)
+        )
+        return list(zip(own, vector, strict=True))
