@@ -14,6 +14,7 @@ from svmgate.data.dataset import Dataset, table_of
 from svmgate.data.formats import open_grid, reading
 from svmgate.data.grid import Block, Grid, Request, folded, listed
 from svmgate.data.labels import MAX_LABEL_LENGTH, label_indices, read_labels
+from svmgate.data.vectors import read_vectors
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
 from svmgate.models.model import Model
@@ -32,6 +33,9 @@ def read_rows(path: PathLike, model: Model, *, label: str | int | None = None) -
 
     A row whose label is missing has "" in `y`, or NaN for regression.
     """
+    if model.output.task == "search":
+        yield read_all(path, model)
+        return
     with reading(path):
         grid, match = _open(path, model, label, whole=False)
         first = 0
@@ -42,6 +46,9 @@ def read_rows(path: PathLike, model: Model, *, label: str | int | None = None) -
 
 def read_all(path: PathLike, model: Model, *, label: str | int | None = None) -> Dataset:
     """All that `read_rows` gives, in one data set."""
+    if model.output.task == "search":
+        table = model.schema.align(read_vectors(path))
+        return Dataset(table, summary={"rows": len(table), "features": len(model.schema.columns)})
     with reading(path):
         grid, match = _open(path, model, label, whole=True)
         return _dataset(grid, grid.blocks, match, model, 0)

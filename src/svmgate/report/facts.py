@@ -1,0 +1,63 @@
+"""The figures that the report works out for itself."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from svmgate.models.model import Model
+
+Z_95 = 1.959964
+# What each engine does to encode, in its kernel, and to accumulate.
+STEPS = {
+    "lns": ("integer to logarithm", "products or distances", "sum"),
+    "bvm": ("thresholds to bits", "XOR, popcount, table", "weighted sum"),
+    "evp": ("largest values to ternary", "masked XOR, popcount", "weighted sum"),
+    "sparse": ("thresholds to bits", "one LUT a vector", "compressor tree"),
+    "fastfood": ("Hadamard blocks", "cosine table", "weighted sum"),
+}
+DECISIONS = {
+    "classification": "winning class",
+    "regression": "the score itself",
+    "anomaly": "sign of the score",
+}
+
+
+@dataclass(frozen=True)
+class Class:
+    """One true class. `answers` counts its rows by the class that the core gave them."""
+
+    label: Any
+    rows: int
+    right: int
+    answers: list[int]
+
+
+def interval(share: float, rows: int) -> tuple[float, float]:
+    """Wilson's 95% interval, which stays within 0 to 1 and is not empty at 100%."""
+    weight = Z_95**2 / rows
+    middle = (share + weight / 2) / (1 + weight)
+    reach = Z_95 * math.sqrt(share * (1 - share) / rows + weight / (4 * rows)) / (1 + weight)
+    return max(middle - reach, 0.0), min(middle + reach, 1.0)
+
+
+def percent(share: float) -> str:
+    """A share that is not quite all is never rounded up to 100%."""
+    return f"{min(share, 0.999) if share < 1 - 1e-12 else share:.1%}"
+
+
+def si(number: float) -> str:
+    rounded = float(f"{number:.3g}")
+    scale = min((len(str(int(rounded))) - 1) // 3, 3)
+    return f"{rounded / 1000**scale:g}{['', ' k', ' M', ' G'][scale]}"
+
+
+def classes(model: Model, scores: Mapping[str, Any]) -> list[Class]:
+    confusion = scores.get("confusion") or []
+    return [Class(model.labels[at], sum(row), row[at], row) for at, row in enumerate(confusion)]
+
+
+def stages(model: Model) -> list[tuple[str, str]]:
+    """Each stage of the pipeline, and what it does."""
+    steps = (*STEPS[model.engine], DECISIONS[model.output.task])
+    return list(zip(("encode", "kernel", "accumulate", "decide"), steps, strict=True))
