@@ -39,9 +39,8 @@ def _need_ice40(device: Device, level: str) -> None:
         raise BadInput(f"{level}-level simulation needs an iCE40, and the {device.name} is not one")
 
 
-def simulate_netlist(model: Model, levels: Ints, device_name: str) -> Simulation:
+def simulate_netlist(model: Model, levels: Ints, device: Device) -> Simulation:
     """`simulate_rtl`, with the core's Verilog replaced by Yosys's netlist of the device's own cells."""
-    device = find_device(device_name)
     _need_ice40(device, "netlist")
     rtl = core_rtl(model)
 
@@ -84,7 +83,7 @@ def bitstream_answers(model: Model, levels: Ints, board: Board, bits: bytes) -> 
 
 
 def decode(bits: bytes, board: Board) -> str:
-    """An iCE40 bitstream as a Verilog module `board`. Of the design, it takes only the board's pin numbers."""
+    """An iCE40 bitstream as a Verilog module `board`, from nothing but its bits and the board's pins."""
     platform = board.platform()
     uart = {signal.name: signal.ios[0] for signal in platform.lookup("uart").ios}
     pins = {"oscillator": platform.lookup(platform.default_clk).ios[0], "rx": uart["rx"], "tx": uart["tx"]}

@@ -1,15 +1,19 @@
-"""A tiny core with a known answer, for testing what surrounds a core."""
+"""Tiny cores and models, for testing what surrounds a core."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 from amaranth.hdl import Array, Module, Signal, signed
 
 from svmgate.hdl.core import Core
+from svmgate.models import registry
 from svmgate.models.model import Machine, Model, Output
 from svmgate.models.packing import Packing
+from svmgate.models.problem import Problem
 from svmgate.models.schema import Feature, Schema
+from svmgate.models.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,3 +87,53 @@ def random_rows(model, count, seed=0):
     """Rows that use the whole of each field."""
     lows = np.array([feature.low for feature in model.schema.features])
     return np.random.default_rng(seed).integers(lows, lows + 2**model.schema.widths, (count, len(lows)))
+
+
+@cache
+def small_model(engine, seed=0, top=16, **settings):
+    """The smallest model of an engine, with one lane, on four columns of integers below `top`."""
+    X = np.random.default_rng(seed).integers(0, top, (24, 4))
+    y = (X[:, 0] + X[:, 1] > X[:, 2] + X[:, 3]).astype(np.int64) ^ seed % 2
+    trainer = registry.engine(engine)
+    models = trainer.ladder(
+        Problem(Table.of(X), y, Output(labels=("low", "high"))), trainer.Settings(**settings)
+    )
+    return next(models).with_options({"lanes": 1})
+
+
+class BadLine:
+    """Applies `faults`, a mapping from (direction, byte number) to what that byte becomes."""
+
+    def __init__(self, cable, faults=None, reset_at=None):
+        self.cable, self.faults, self.reset_at = cable, faults or {}, reset_at
+        self.counts = {"out": 0, "in": 0}
+        self.seconds = cable.seconds
+
+    def spoil(self, direction, data):
+        start = self.counts[direction]
+        self.counts[direction] += len(data)
+        keep = lambda byte: [byte]  # noqa: E731
+        return bytes(
+            b for at, old in enumerate(data, start) for b in self.faults.get((direction, at), keep)(old)
+        )
+
+    def send(self, data):
+        self.cable.send(self.spoil("out", data))
+
+    def receive(self):
+        if self.reset_at and self.counts["out"] - len(self.cable.unsent) >= self.reset_at:
+            self.cable.reset()
+            self.reset_at = None
+        return self.spoil("in", self.cable.receive())
+
+
+def drop(byte):
+    return []
+
+
+def flip(mask):
+    return lambda byte: [byte ^ mask]
+
+
+def insert(extra):
+    return lambda byte: [extra, byte]

@@ -12,7 +12,7 @@ import pytest
 from amaranth.sim import Simulator
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from standins import SumCore, random_rows, sum_model
+from standins import BadLine, SumCore, drop, flip, insert, random_rows, sum_model
 
 from svmgate import BadInput, Board, CheckFailed
 from svmgate.hdl.bridge import Bridge
@@ -42,44 +42,6 @@ def cable(shared_cable):
     shared_cable.unsent.clear()
     shared_cable.reset()
     return shared_cable
-
-
-class BadLine:
-    """Applies `faults`, a mapping from (direction, byte number) to what that byte becomes."""
-
-    def __init__(self, cable, faults=None, reset_at=None):
-        self.cable, self.faults, self.reset_at = cable, faults or {}, reset_at
-        self.counts = {"out": 0, "in": 0}
-        self.seconds = cable.seconds
-
-    def spoil(self, direction, data):
-        start = self.counts[direction]
-        self.counts[direction] += len(data)
-        keep = lambda byte: [byte]  # noqa: E731
-        return bytes(
-            b for at, old in enumerate(data, start) for b in self.faults.get((direction, at), keep)(old)
-        )
-
-    def send(self, data):
-        self.cable.send(self.spoil("out", data))
-
-    def receive(self):
-        if self.reset_at and self.counts["out"] - len(self.cable.unsent) >= self.reset_at:
-            self.cable.reset()
-            self.reset_at = None
-        return self.spoil("in", self.cable.receive())
-
-
-def drop(byte):
-    return []
-
-
-def flip(mask):
-    return lambda byte: [byte ^ mask]
-
-
-def insert(extra):
-    return lambda byte: [extra, byte]
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from svmgate import hardware
-from svmgate.hdl.bridge import Bridge, bridge_size, framing
+from svmgate.hardware import fitted
+from svmgate.hdl.bridge import Bridge, framing
 from svmgate.hdl.core import build_core, outline
 from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike, write_file
@@ -21,11 +21,6 @@ from svmgate.synth.verilog import core_rtl
 
 # What a bitstream has near its start, by the board's kind of file.
 PREAMBLES = {".bin": bytes.fromhex("7eaa997e"), ".bit": bytes.fromhex("ffffbdb3")}
-
-
-def fitted(model: Model, board: str = DEFAULT_BOARD) -> Model:
-    """The model with the lanes that fill the board beside the bridge, unless its lanes are set."""
-    return hardware.fill(model, find_board(board).device, bridge_size(outline(model)))
 
 
 def bitstream(model: Model, board: str, path: PathLike) -> dict[str, Any]:

@@ -22,7 +22,7 @@ def vector_files(model: Model, core: Core, levels: Ints) -> dict[str, str]:
 
 
 def verilog_bench(model: Model, core: Core, name: str, rows: int | None) -> str:
-    """The text of `NAME_bench.v`. It reads `rows` rows from the vector files, or for None holds random rows."""
+    """The text of `NAME_bench.v`. It reads `rows` rows from the vector files, or else holds random rows."""
     own = None
     if rows is None:
         rows, widths = OWN_ROWS, model.schema.widths
