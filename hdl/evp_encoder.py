@@ -52,7 +52,7 @@ class Selector:
         return (
             self.projector.cost(family)
             + sweeps
-            + Cost(2 * value + 8 * MAGNITUDE_BITS + 2 * self.sweeps + counts)
+            + Cost(2 * value + 13 * MAGNITUDE_BITS + 2 * self.sweeps + counts)
         )
 
     def _saturate(self, m: Module, values: Any) -> Any:

@@ -43,17 +43,16 @@ class Lane:
 def _best(m: Module, key: Value, id: Value, clear: Value, k: int) -> list[Value]:
     """The ids of the `k` largest keys, the earliest first among equals, and -1 in a place never filled.
 
-    Every place compares at once: it keeps its entry, takes the new one, or takes its neighbour's.
+    Every place compares at once: it keeps its entry, takes the new one, or takes its neighbour's. Keys are
+    held inverted, so a comparison is a bare carry chain, and an empty place is all ones.
     """
-    ids, new = [], Cat(key, id, 0)
+    ids, new = [], Cat(~key, id, 0)
     entering = new
     for place in range(k):
         entry = Signal(len(new), name=f"place{place}", reset_less=True)
-        beaten = key > entry[: len(key)]
-        with m.If(clear):
-            m.d.sync += entry.eq(-1 << len(key))
-        with m.Elif(beaten):
-            m.d.sync += entry.eq(entering)
+        beaten = (key + entry[: len(key)])[-1]
+        with m.If(beaten | clear):
+            m.d.sync += entry.eq(Mux(clear, -1, entering))
         entering = Mux(beaten, entry, new)
         ids.append(entry[len(key) :].as_signed())
     return ids

@@ -41,6 +41,7 @@ HARD = {
     "lengths that vary": lambda X: X * np.exp(gaussian(len(X), 1, 1)),
     "a distant mean": lambda X: X + 50,
     "one loud dimension": lambda X: X * np.where(np.arange(X.shape[1]), 1, 30),
+    "one huge vector": lambda X: X * np.where(np.arange(len(X)) == 99, 1e6, 1)[:, None],
     "mostly zeros": lambda X: np.maximum(X - 1.3, 0),
     "tiny values": lambda X: X * 1e-15,
     "huge values": lambda X: X * 1e13,
@@ -112,6 +113,12 @@ def test_a_loaded_index_answers_and_grows_as_the_saved_one(tmp_path, rerank):
 
 def test_codes_take_two_bits_a_dimension():
     assert index_of(gaussian(100, 384), rerank=0).nbytes == {"codes": 9600, "factors": 800, "vectors": 0}
+
+
+def test_one_very_long_vector_does_not_flatten_the_cores_gains():
+    Q, X = np.split(gaussian(530, 128), [30])
+    X[0] *= 300
+    assert recall(index_of(X).model(10).predict(Q), X, Q) > 0.4
 
 
 def test_the_float_model_is_exact_search():

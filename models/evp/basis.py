@@ -20,6 +20,16 @@ from svmgate.models.schema import Feature, Schema
 SAMPLE_ROWS = 4096
 # The mean of fewer vectors says little about those to come.
 MIN_CENTRE_ROWS = 16
+# A vector this many times further out than the median one would drag the centre and the scale with it.
+OUTLYING = 8
+
+
+def typical_sample(vectors: Array, seed: int) -> Array:
+    """Some of the vectors, without outliers."""
+    rows = np.random.default_rng(seed).choice(len(vectors), min(len(vectors), SAMPLE_ROWS), replace=False)
+    sample = vectors[rows]
+    distances = np.linalg.norm(sample.astype(np.float64) - np.median(sample, axis=0), axis=1)
+    return sample[distances <= OUTLYING * (np.median(distances) or np.inf)]
 
 
 @dataclass(frozen=True, eq=False)

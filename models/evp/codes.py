@@ -63,7 +63,7 @@ class TernaryEncoder:
 
     @staticmethod
     def fit(
-        real: Floats, gains: Floats, origin: Floats, rotation: Rotation, nonzeros: int
+        real: Array, gains: Floats, origin: Floats, rotation: Rotation, nonzeros: int
     ) -> "TernaryEncoder":
         """The encoder of `(real - origin) * gains`, at the scale that suits the selector."""
         gains = gains / np.sqrt(rotation.repeats)

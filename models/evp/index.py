@@ -11,7 +11,7 @@ from svmgate.models import storage
 from svmgate.models.arrays import Array, Ints, map_rows, thread_count
 from svmgate.models.bits import pack_ternary
 from svmgate.models.errors import BadInput
-from svmgate.models.evp.basis import SAMPLE_ROWS, Basis
+from svmgate.models.evp.basis import Basis, typical_sample
 from svmgate.models.evp.scan import TILE, best, query_planes, shortlist
 from svmgate.models.evp.search import SearchMachine, SearchReference
 from svmgate.models.files import PathLike
@@ -45,6 +45,9 @@ class EVPIndex:
     chosen from the vectors unless given: at the first `add`, and, where the vectors are kept, again
     whenever their number has doubled.
     """
+
+    _tiles: Array
+    _factors: Array
 
     def __init__(
         self, d: int, rerank: int = 200, centre: bool | None = None, rotate: bool | None = None, seed: int = 0
@@ -133,17 +136,17 @@ class EVPIndex:
         return index
 
     def _fit(self, vectors: Array) -> None:
-        settings, count = self._settings, len(vectors)
-        sample = vectors[np.random.default_rng(settings.seed).choice(count, min(count, SAMPLE_ROWS), False)]
+        settings = self._settings
+        sample = typical_sample(vectors, settings.seed)
         basis = Basis.fit(sample, settings.centre, settings.rotate, settings.seed)
         self._schema, self._encoder = basis.front_end(sample)
-        self._start(basis, count)
+        self._start(basis, len(vectors))
 
     def _start(self, basis: Basis, count: int) -> None:
         self._basis, self._fitted = basis, count
         tiles, words = -(-count // TILE), -(-basis.rotation.outputs // 64)
-        self._tiles: Array = np.zeros((tiles, words, 2, TILE), np.uint64)
-        self._factors: Array = np.zeros((tiles, 2, TILE), np.float32)
+        self._tiles = np.zeros((tiles, words, 2, TILE), np.uint64)
+        self._factors = np.zeros((tiles, 2, TILE), np.float32)
 
     def _store(self, ids: Ints, codes: Array, factors: Array) -> None:
         tile, lane = np.divmod(ids, TILE)
@@ -160,7 +163,7 @@ class EVPIndex:
         def scan(spans: Ints) -> Array:
             found = np.empty((keep, len(queries)), [("score", np.float32), ("id", np.int64)])
             found.T["score"], found.T["id"] = shortlist(
-                self._tiles, self._factors, *spans[0], basis.nonzeros, signs, weights, keep
+                self._tiles, self._factors, spans[0, 0], spans[0, 1], basis.nonzeros, signs, weights, keep
             )
             return found
 

@@ -13,7 +13,9 @@ from svmgate.models.evp.scan import top_ids
 from svmgate.models.model import Machine, Reference
 from svmgate.models.schema import Schema
 
-GAIN_BITS = 8
+# The median gain in steps. Finer steps gain no recall; longer vectors widen the word, up to a limit.
+TYPICAL_GAIN = 32
+GAIN_BITS = 14
 OFFSET_BITS = 31
 # Scores held at a time, which bounds the memory whatever the number of queries.
 SCORE_CELLS = 1 << 22
@@ -41,8 +43,9 @@ class SearchMachine(Machine):
         gains, offsets = self.factors.astype(np.float64).T
         if not gains.any():
             return np.zeros_like(gains, np.int64), np.zeros_like(gains, np.int64)
-        step = gains.max() / (2**GAIN_BITS - 1)
-        offsets = offsets * np.linalg.norm(self.centre.astype(np.float64)) / np.median(gains[gains > 0])
+        typical = np.median(gains[gains > 0])
+        step = max(typical / TYPICAL_GAIN, gains.max() / (2**GAIN_BITS - 1))
+        offsets = offsets * np.linalg.norm(self.centre.astype(np.float64)) / typical
         # Offsets that dwarf every product decide alone; a coarser step keeps them in their word.
         step = max(step, np.abs(offsets).max() / (2 ** (OFFSET_BITS - 1) - 1))
         return np.rint(gains / step).astype(np.int64), np.rint(offsets / step).astype(np.int64)

@@ -22,8 +22,8 @@ def _series(terms: int, dtype: type) -> tuple[tuple[float, float], ...]:
     """Coefficients of cos(2 pi t) and sin(2 pi t) / t in t^2, highest first, for |t| <= 1/2."""
     curves = [lambda u: np.cos(2 * np.pi * np.sqrt(u)), lambda u: 2 * np.pi * np.sinc(2 * np.sqrt(u))]
     fits = [np.polynomial.Chebyshev.interpolate(curve, terms - 1, [0, 0.25]) for curve in curves]
-    cosine, sine = (fit.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(dtype) for fit in fits)
-    return tuple(zip(cosine, sine, strict=True))
+    columns: Array = np.array([fit.convert(kind=np.polynomial.Polynomial).coef[::-1] for fit in fits], dtype)
+    return tuple(zip(*columns, strict=True))
 
 
 _SINGLE, _DOUBLE = _series(7, np.float32), _series(11, np.float64)

@@ -47,7 +47,7 @@ class Phases:
             2**TABLE_BITS - 1
         )
 
-    def features(self, real: Floats) -> Array:
+    def features(self, real: Array) -> Array:
         return wave(self.rotation.apply(self.scaler.apply_real(real) / 2**self.bits), np.float32)
 
     def chunks(self, rows: Array) -> list[Array]:

@@ -52,7 +52,7 @@ class Scaler:
         left, right = np.maximum(self.exponents, 0), np.maximum(-self.exponents, 0)
         return (levels * (self.mantissas << left) >> right) - self.centres
 
-    def apply_real(self, real: Floats) -> Floats:
+    def apply_real(self, real: Array) -> Floats:
         # Rounding down takes half a step off on average, where there is a fraction to lose.
         gains = np.ldexp(self.mantissas, self.exponents)
         return real * gains - (self.centres + (gains % 1 > 0) / 2)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -54,6 +54,15 @@ class Settings:
     product_bits: ProductBits | None = None
 
 
+class _Choice(NamedTuple):
+    """The settings that training may choose, once it has."""
+
+    features: int
+    scaling: Scaling
+    C: float
+    gamma: float
+
+
 def fit(problem: Problem, settings: Settings) -> Model:
     trainer = _Trainer(problem, settings)
     return trainer.model(climb(trainer.sizes[len(trainer.sizes) > 2 :], trainer.validate, WORTHWHILE))
@@ -78,12 +87,12 @@ class _Trainer:
         self.tuned = cache(self._tune)
 
     def validate(self, features: int) -> float:
-        return self._score(self.problem, self.levels, self._settings(features))
+        return self._score(self.problem, self.levels, self._choice(features))
 
     def model(self, features: int) -> Model:
-        settings, problem = self._settings(features), self.problem
-        phases = self._phases(settings)
-        expansion = fit_hinge(phases.features(self.levels), problem.y, settings.C, FIT_ITERATIONS)
+        choice, problem = self._choice(features), self.problem
+        phases = self._phases(choice)
+        expansion = fit_hinge(phases.features(self.levels), problem.y, choice.C, FIT_ITERATIONS)
         reference = FastfoodReference(phases, expansion)
         indices = phases.indices(probe_rows(self.levels, PROBES, problem.seed, problem.y))
         # No multiplier can undo the rounding of the phases, so it is judged on rounded ones.
@@ -100,45 +109,46 @@ class _Trainer:
             build,
             lambda machine: merit(expected, machine.weighted.predict(machine.operands(indices))),
             TRAINING_AGREEMENT,
-            settings.fraction_bits,
-            settings.product_bits,
+            self.given.fraction_bits,
+            self.given.product_bits,
         )
-        resolved = vars(settings) | asdict(machine.weighted.multiplier)
+        resolved = vars(self.given) | choice._asdict() | asdict(machine.weighted.multiplier)
         return Model(self.schema, machine, problem.output, reference, settings=resolved)
 
-    def _settings(self, features: int) -> Settings:
-        return replace(self.tuned(min(features, max(SEARCH_FEATURES, self.block))), features=features)
+    def _choice(self, features: int) -> _Choice:
+        return self.tuned(min(features, max(SEARCH_FEATURES, self.block)))._replace(features=features)
 
-    def _tune(self, features: int) -> Settings:
+    def _tune(self, features: int) -> _Choice:
         """The scaling, gamma and C in turn: each as set, or else by validation."""
         given, levels = self.given, self.schema.levels(self.sample.table)
-        score = cache(lambda settings: self._score(self.sample, levels, settings))
+        score = cache(lambda choice: self._score(self.sample, levels, choice))
         # Scaled features have a mean variance of 1, so squared distances are about twice their number.
         gammas = [
             float(f"{scale / levels.shape[1]:.3g}") for scale in (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8)
         ]
-        best = replace(given, features=features, C=given.C or 10.0, gamma=given.gamma or gammas[2])
-        for name, values in (("scaling", SCALINGS), ("gamma", gammas), ("C", (1.0, 10.0, 100.0))):
+        best = _Choice(features, given.scaling or SCALINGS[0], given.C or 10.0, given.gamma or gammas[2])
+        ladders: dict[str, Any] = {"scaling": SCALINGS, "gamma": gammas, "C": (0.1, 1.0, 10.0, 100.0)}
+        for name, values in ladders.items():
             if getattr(given, name) is None:
-                best = climb([replace(best, **{name: value}) for value in values], score, 0.0005, patience=2)
+                best = climb([best._replace(**{name: value}) for value in values], score, 0.0005, patience=2)
         return best
 
-    def _score(self, problem: Problem, levels: Ints, settings: Settings) -> float:
-        features = self._phases(settings).features(levels)
+    def _score(self, problem: Problem, levels: Ints, choice: _Choice) -> float:
+        features = self._phases(choice).features(levels)
 
         def predict(fit: Ints, valid: Ints) -> Ints:
-            return fit_hinge(features[fit], problem.y[fit], settings.C, SEARCH_ITERATIONS).predict(
+            return fit_hinge(features[fit], problem.y[fit], choice.C, SEARCH_ITERATIONS).predict(
                 features[valid]
             )
 
         return cross_validate(problem, predict)
 
-    def _phases(self, settings: Settings) -> Phases:
-        signs = random_signs(np.random.default_rng(self.problem.seed), settings.features, settings.rounds)
+    def _phases(self, choice: _Choice) -> Phases:
+        signs = random_signs(np.random.default_rng(self.problem.seed), choice.features, self.given.rounds)
         rotation = Rotation(self.levels.shape[1], self.block, self.block, np.ascontiguousarray(signs.T))
         # A frequency's entries must have the variance 2 gamma; each later round multiplies it by the block.
-        turns = math.sqrt(2 * settings.gamma / self.block ** (settings.rounds - 1)) / (2 * math.pi)
+        turns = math.sqrt(2 * choice.gamma / self.block ** (self.given.rounds - 1)) / (2 * math.pi)
         bits = max(math.ceil(math.log2(RESOLUTION / turns)), TABLE_BITS)
         return Phases(
-            Scaler.nearest(self.gains(settings.scaling) * turns * 2**bits, self.origin), rotation, bits
+            Scaler.nearest(self.gains(choice.scaling) * turns * 2**bits, self.origin), rotation, bits
         )
