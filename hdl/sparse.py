@@ -23,13 +23,13 @@ class SparseCore(Core):
         assert isinstance(model.machine, SparseMachine)
         self._taps = model.machine.taps.tolist()
         self._circuit = circuit(model.machine)
-        self.latency = self._circuit.latency
         super().__init__(
             Packing(model.schema, per_beat=len(model.schema.features)),
             unsigned(max(len(self._circuit.decision.outputs), 1)),
             interval=1,
-            patience=self.latency + 1,
+            patience=self._circuit.latency + 1,
         )
+        self.latency = self._circuit.latency
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()

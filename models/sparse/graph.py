@@ -9,6 +9,10 @@ from svmgate.models.sparse.planes import kernel
 INPUT, FREE, HIDDEN = -3, -2, -1
 # The table of a LUT that repeats its first source.
 COPY = 0xAAAA
+# LUTs in a row before the first registers.
+MAX_DEPTH = 3
+# A support vector takes its own cell and one in its class's counter.
+VECTOR_PRICE = 2
 
 
 class Graph(NamedTuple):
@@ -18,8 +22,6 @@ class Graph(NamedTuple):
     """
 
     first: int
-    max_depth: int
-    vector_price: float
     sources: Array
     tables: Array
     role: Array
@@ -33,7 +35,7 @@ class Graph(NamedTuple):
 
 
 @kernel
-def tidy(graph: Graph) -> float:
+def tidy(graph: Graph) -> int:
     """Free the LUTs that no vote depends on, derive the rest of the graph and return its cells."""
     sources, role, height, readers, order = (
         graph.sources,
@@ -74,9 +76,9 @@ def tidy(graph: Graph) -> float:
         order[at], order[count - 1 - at] = order[count - 1 - at], order[at]
     order[count] = 0
 
-    cells = 0.0
+    cells = 0
     for slot in range(len(role)):
-        owned[slot] = graph.vector_price if role[slot] >= 0 else price[slot]
+        owned[slot] = VECTOR_PRICE if role[slot] >= 0 else price[slot]
         if readers[slot] or role[slot] >= 0:
             cells += owned[slot]
         elif role[slot] == HIDDEN:

@@ -9,9 +9,14 @@ from sklearn.ensemble import RandomForestClassifier
 from svmgate.models.arrays import Array, Ints, thread_count
 from svmgate.models.bits import pack
 
+# A feature and a bit of its level.
+Tap = tuple[int, int]
+
 TOP_BITS = 4
 MAX_FEATURES = 256
 THRESHOLDS = 192
+# Where rows fill less of a field, its lower bits would take a level beyond them for one among them.
+LEAST_FILL = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,17 +38,24 @@ class Inputs:
         """Every input's value, by row and by block of 64 inputs."""
         return pack(levels[:, self.features] & self.masks >= self.thresholds).view(np.int64)
 
-    def chain(self, index: int) -> list[tuple[list[int], int]]:
-        """The LUTs of a threshold, each as the bits it reads and its table. A bit needs none.
+    @property
+    def slots(self) -> int:
+        """The number of inputs, rounded up to whole blocks."""
+        return -(-len(self) // 64) * 64
+
+    def taps(self, index: int) -> list[Tap]:
+        mask = int(self.masks[index])
+        return [(int(self.features[index]), bit) for bit in range(mask.bit_length()) if mask >> bit & 1]
+
+    def chain(self, index: int) -> list[tuple[list[Tap], int]]:
+        """The LUTs of a threshold, each as the bits it reads and its table. A single bit needs none.
 
         The first compares the lowest four bits. Each other reads the LUT before it, then three more.
         """
-        mask, threshold = int(self.masks[index]), int(self.thresholds[index])
-        bits = [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
-        luts = []
-        for start in range(0, len(bits) - 1, 3):
-            group = bits[start + (start > 0) : start + 4]
-            part = threshold >> group[0] & (1 << len(group)) - 1
+        taps, luts = self.taps(index), []
+        for start in range(0, len(taps) - 1, 3):
+            group = taps[start + (start > 0) : start + 4]
+            part = int(self.thresholds[index]) >> group[0][1] & (1 << len(group)) - 1
             least, pins = (2 * part + 1, len(group) + 1) if start else (part, len(group))
             luts.append((group, sum((address % (1 << pins) >= least) << address for address in range(16))))
         return luts
@@ -72,9 +84,11 @@ def choose_inputs(levels: Ints, labels: Ints, widths: Ints, seed: int) -> Inputs
                     gains[feature, threshold] += gain
 
     rows = [(0, 0, 1)]
+    spans = np.ptp(levels, axis=0)
     ranked = np.argsort(-forest.feature_importances_, kind="stable")
-    for feature in sorted(ranked[np.ptp(levels, axis=0)[ranked] > 0][:MAX_FEATURES].tolist()):
-        rows += [(feature, 1 << bit, 1) for bit in range(max(widths[feature] - TOP_BITS, 0), widths[feature])]
+    for feature in sorted(ranked[spans[ranked] > 0][:MAX_FEATURES].tolist()):
+        bits = TOP_BITS if spans[feature] >= LEAST_FILL * 2.0 ** widths[feature] else 1
+        rows += [(feature, 1 << bit, 1) for bit in range(widths[feature])[-bits:]]
     for feature, threshold in sorted(split for split, _ in gains.most_common(THRESHOLDS + -len(rows) % 64)):
         rows.append((feature, (1 << widths[feature]) - (threshold & -threshold), threshold))
     return Inputs(*np.array(rows, np.int64).T.copy())

@@ -20,12 +20,12 @@ MADE_UP = (1 << 18, 1 << 26)
 PARENTS = (14_000, 1 << 22)
 REAL_ROWS = 1 << 19
 CHUNK = 4096
-NEIGHBOURS = 10
+NEIGHBOURS = 8
 # A real row weighs as much as this many made-up ones.
-REAL_WEIGHT = 4
+REAL_WEIGHT = 24
 # The share of made-up rows that have one feature anywhere in its field.
 STRAYS = 0.02
-NOISE, JITTER, MIX, VARY, SWAP = 0.7, 0.0, 0.5, 0.0, 0.0
+NOISE, JITTER, MIX, VARY, SWAP = 0.5, 0.0, 0.4, 0.0, 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from svmgate.models.arrays import Array
@@ -31,7 +32,7 @@ def look_up(planes: Array, table: int, i: int, j: int, k: int, m: int, out: int)
 
 
 @kernel
-def transpose(block: Array) -> None:
+def _transpose_square(block: Array) -> None:
     """Transpose 64 words of 64 bits in place, by swapping ever smaller corners."""
     span, mask = 32, 0xFFFFFFFF
     while span:
@@ -42,3 +43,23 @@ def transpose(block: Array) -> None:
                 block[at + span] ^= swap
         span >>= 1
         mask ^= mask << span
+
+
+@kernel
+def transpose(words: Array, planes: Array, to_planes: bool) -> None:
+    """Copy between planes and `words`, which hold the same bits by block of 64 planes and by row."""
+    square = np.empty(64, np.int64)
+    for block in range(len(words)):
+        for word in range(planes.shape[1]):
+            rows, column = (
+                words[block, 64 * word : 64 * word + 64],
+                planes[64 * block : 64 * block + 64, word],
+            )
+            for at in range(64):
+                square[at] = rows[at] if to_planes else column[at]
+            _transpose_square(square)
+            for at in range(64):
+                if to_planes:
+                    column[at] = square[at]
+                else:
+                    rows[at] = square[at]

@@ -15,8 +15,9 @@ from svmgate.models.problem import Problem
 from svmgate.models.reference import KernelReference
 from svmgate.models.sparse.circuit import circuit
 from svmgate.models.sparse.lessons import Teacher, make_lessons
-from svmgate.models.sparse.student import Student, constant_machine
+from svmgate.models.sparse.student import Student
 from svmgate.models.sparse.teacher import Kind, fit_teacher
+from svmgate.models.sparse.translate import constant_machine
 from svmgate.models.table import Table
 
 log = logging.getLogger(__name__)
@@ -103,7 +104,11 @@ class School:
 
         def anneal(chain: int) -> Student:
             student = Student(self.lessons, [self.problem.seed, chain])
-            student.study(size, self._moves(min(20_000 + 200 * size, 100_000 + 20 * size)), 32768)
+            student.study(
+                size,
+                self._moves(min(10_000 + 200 * size, 70_000 + 20 * size)),
+                min(32_768 + 100 * size, 131_072),
+            )
             return student
 
         with ThreadPoolExecutor(thread_count()) as pool:
@@ -112,7 +117,11 @@ class School:
     def climb(self) -> Iterator[tuple[int, Student]]:
         student = Student(self.lessons, [self.problem.seed, CHAINS])
         for cells in LADDER:
-            student.study(cells, self._moves(min(1000 + 50 * cells, 15_000 + 10 * cells)), 16384)
+            student.study(
+                cells,
+                self._moves(min(1000 + 50 * cells, 12_000 + 6 * cells)),
+                min(12_000 + 60 * cells, 65_536),
+            )
             yield cells, student
 
     def sensible_size(self) -> int:

@@ -6,86 +6,38 @@ import numpy as np
 
 from svmgate.models.arrays import Array
 from svmgate.models.sparse.graph import Graph
+from svmgate.models.sparse.machine import MAX_VOTES
 from svmgate.models.sparse.planes import kernel, look_up, transpose
 from svmgate.models.sparse.simd import add_plane
 
-# The rows' weights add up to this, so that every sum of losses is exact in 32 bits.
+# The rows' weights add up to about this, so that every sum of costs is exact in 32 bits.
 TOTAL_WEIGHT = 2.0**28
-ONE = np.float32(1)
-
-
-class Loss(NamedTuple):
-    """Votes count up to `cap`, and each multiplies a class's odds by about `2 ** -(slope / 2**22)`."""
-
-    cap: int
-    slope: int
-    tie: int
+ZERO, ONE = np.float32(0), np.float32(1)
+# A row whose loss a flip changes by less is left out of the sums.
+NEGLIGIBLE = np.float32(1e-3)
 
 
 class Window(NamedTuple):
     """Rows with their labels and weights, and the state of the network on them."""
 
+    sharpness: float  # a vote halves a class's odds this many times
     labels: Array
     weights: Array
-    planes: Array  # by slot; then, by slot again, the planes as they would be after a flip
+    planes: Array  # by slot; for a search, then by slot again: the planes after a flip
     votes: Array  # by class and row
     rivals: Array  # the odds of the wrong classes together
     own: Array  # the odds of the right class
     losses: Array
 
-
-def empty_window(labels: Array, weights: Array, slots: int, classes: int) -> Window:
-    rows = len(labels)
-    planes, votes = np.zeros((slots, rows // 64), np.int64), np.zeros((classes, rows), np.int16)
-    return Window(labels, weights, planes, votes, *np.zeros((3, rows), np.float32))
-
-
-@kernel
-def _odds(votes: Any, side: Any, loss: Loss) -> Any:
-    """A power of two, interpolated: written straight into a float's bits, it is the same everywhere."""
-    bits = (127 << 23) - 2 * loss.slope * min(votes, loss.cap) - side * loss.tie
-    return np.int32(bits).view(np.float32)
-
-
-@kernel
-def _row_loss(rivals: Any, own: Any) -> Any:
-    """One less the root of the right class's softmax share: bounded, so hopeless rows are let go."""
-    return ONE - np.sqrt(own / (own + max(rivals, np.float32(0))))
-
-
-@kernel
-def _add_class(
-    label: int, votes: Array, sign: Any, labels: Array, rivals: Array, own: Array, loss: Loss
-) -> None:
-    for row in range(len(votes)):
-        # The lower class wins a tie, which is worth half a vote.
-        side = np.int32(label > labels[row]) - np.int32(label < labels[row])
-        odds = _odds(votes[row], side, loss)
-        rivals[row] += sign * odds if side else np.float32(0)
-        own[row] = own[row] if side else odds
-
-
-@kernel
-def evaluate(graph: Graph, window: Window, loss: Loss) -> None:
-    """Compute everything in `window` from its input planes."""
-    planes, votes, rivals, own, losses = window.planes, window.votes, window.rivals, window.own, window.losses
-    votes.fill(0)
-    rivals.fill(0)
-    for node in graph.order:
-        if not node:
-            break
-        pins = graph.sources[node]
-        look_up(planes, graph.tables[node], pins[0], pins[1], pins[2], pins[3], node)
-        if graph.role[node] >= 0:
-            add_plane(votes[graph.role[node]], planes[node], 1)
-    for label in range(len(votes)):
-        _add_class(label, votes[label], ONE, window.labels, rivals, own, loss)
-    for row in range(len(losses)):
-        losses[row] = _row_loss(rivals[row], own[row])
+    @staticmethod
+    def empty(rows: int, planes: int, classes: int) -> "Window":
+        weights, rivals, own, losses = np.zeros((4, rows), np.float32)
+        signals, votes = np.zeros((planes, rows // 64), np.int64), np.zeros((classes, rows), np.int16)
+        return Window(0.0, np.zeros(rows, np.int32), weights, signals, votes, rivals, own, losses)
 
 
 class Scratch(NamedTuple):
-    """Working arrays for a window."""
+    """Working arrays for a search on a window."""
 
     words: Array  # by block of 64 slots and by row: the planes, transposed
     flipped: Array  # by slot: where its plane is after a flip; its own slot if the flip does not reach it
@@ -97,55 +49,88 @@ class Scratch(NamedTuple):
     addresses: Array
     rows: Array  # by address
 
-
-def empty_scratch(slots: int, classes: int, rows: int) -> Scratch:
-    return Scratch(
-        np.zeros((slots // 64, rows), np.int64),
-        np.zeros(slots, np.int64),
-        np.zeros(classes, np.bool_),
-        np.zeros(rows, np.int16),
-        *np.zeros((2, rows), np.float32),
-        np.zeros(rows, np.int32),
-        np.zeros(rows, np.uint8),
-        np.zeros((16, rows + 16), np.int32),
-    )
+    @staticmethod
+    def empty(rows: int, slots: int, classes: int) -> "Scratch":
+        return Scratch(
+            words=np.zeros((slots // 64, rows), np.int64),
+            flipped=np.zeros(slots, np.int64),
+            touched=np.zeros(classes, np.bool_),
+            votes=np.zeros(rows, np.int16),
+            rivals=np.zeros(rows, np.float32),
+            own=np.zeros(rows, np.float32),
+            costs=np.zeros(rows, np.int32),
+            addresses=np.zeros(rows, np.uint8),
+            rows=np.zeros((16, rows + 16), np.int32),
+        )
 
 
 @kernel
-def load(graph: Graph, window: Window, scratch: Scratch, loss: Loss, inputs: Array, rows: Array) -> None:
+def _row_loss(rivals: Any, own: Any) -> Any:
+    """One less the root of the right class's softmax share: bounded, so hopeless rows are let go."""
+    return ONE - np.sqrt(own / (own + max(rivals, ZERO)))
+
+
+@kernel
+def _add_class(window: Window, label: int, votes: Array, sign: Any, rivals: Array, own: Array) -> None:
+    labels, half_vote = window.labels, np.int32(window.sharpness * 2**22)
+    for row in range(len(votes)):
+        # The lower class wins a tie, which is worth half a vote.
+        side = np.int32(label > labels[row]) - np.int32(label < labels[row])
+        # A power of two, interpolated by writing its exponent straight into a float's bits.
+        odds = np.int32((127 << 23) - half_vote * (2 * min(votes[row], MAX_VOTES) + side)).view(np.float32)
+        rivals[row] += sign * odds if side else ZERO
+        own[row] = own[row] if side else odds
+
+
+@kernel
+def _settle(window: Window) -> None:
+    losses, rivals, own = window.losses, window.rivals, window.own
+    for row in range(len(losses)):
+        losses[row] = _row_loss(rivals[row], own[row])
+
+
+@kernel
+def evaluate(graph: Graph, window: Window) -> None:
+    """Compute everything in `window` from its input planes."""
+    planes, votes = window.planes, window.votes
+    votes.fill(0)
+    window.rivals.fill(0)
+    for node in graph.order:
+        if not node:
+            break
+        pins = graph.sources[node]
+        look_up(planes, graph.tables[node], pins[0], pins[1], pins[2], pins[3], node)
+        if graph.role[node] >= 0:
+            add_plane(votes[graph.role[node]], planes[node], 1)
+    for label in range(len(votes)):
+        _add_class(window, label, votes[label], ONE, window.rivals, window.own)
+    _settle(window)
+
+
+def load(graph: Graph, window: Window, scratch: Scratch, inputs: Array, rows: Array) -> None:
     """Fill the window with some rows of `inputs`, which holds words by block and by row."""
-    planes, words = window.planes, scratch.words
-    square = np.empty(64, np.int64)
-    for block in range(len(words)):
-        if block == len(inputs):
-            evaluate(graph, window, loss)
-        for word in range(planes.shape[1]):
-            for at in range(64):
-                if block < len(inputs):
-                    square[at] = words[block, 64 * word + at] = inputs[block, rows[64 * word + at]]
-                else:
-                    square[at] = planes[64 * block + at, word]
-            transpose(square)
-            for at in range(64):
-                if block < len(inputs):
-                    planes[64 * block + at, word] = square[at]
-                else:
-                    words[block, 64 * word + at] = square[at]
+    first, words, planes = graph.first, scratch.words, window.planes
+    np.take(inputs, rows, axis=1, out=words[: len(inputs)], mode="clip")
+    transpose(words[: len(inputs)], planes[:first], to_planes=True)
+    evaluate(graph, window)
+    transpose(words[len(inputs) :], planes[first : len(graph.role)], to_planes=False)
 
 
 @kernel
-def _spread(graph: Graph, window: Window, scratch: Scratch, loss: Loss, node: int, keep: bool) -> None:
+def _spread(graph: Graph, window: Window, scratch: Scratch, node: int, keep: bool) -> None:
     """Carry a change of `node`, whose new plane is among the flipped ones, through to the odds."""
     planes, flipped, touched, votes = window.planes, scratch.flipped, scratch.touched, scratch.votes
-    sources, role, order, slots = graph.sources, graph.role, graph.order, len(flipped)
-    rivals, own = (window.rivals, window.own) if keep else (scratch.rivals, scratch.own)
-    for row in range(len(own)):
-        rivals[row], own[row] = window.rivals[row], window.own[row]
+    sources, role, slots = graph.sources, graph.role, len(flipped)
+    rivals, own = window.rivals, window.own
+    if not keep:
+        _copy(scratch.rivals, rivals)
+        _copy(scratch.own, own)
+        rivals, own = scratch.rivals, scratch.own
     for slot in range(slots):
         flipped[slot] = slot
     flipped[node] += slots
     touched.fill(False)
-    for other in order:
+    for other in graph.order:
         if not other:
             break
         i, j = flipped[sources[other, 0]], flipped[sources[other, 1]]
@@ -158,51 +143,59 @@ def _spread(graph: Graph, window: Window, scratch: Scratch, loss: Loss, node: in
     for label in range(len(touched)):
         if touched[label]:
             before = window.votes[label]
-            _add_class(label, before, -ONE, window.labels, rivals, own, loss)
+            _add_class(window, label, before, -ONE, rivals, own)
+            _copy(votes, before)
             after = before if keep else votes
-            for row in range(len(votes)):
-                votes[row] = before[row]
             for other in range(graph.first, slots):
                 if role[other] == label and flipped[other] >= slots:
                     add_plane(after, planes[other], -1)
                     add_plane(after, planes[other + slots], 1)
-            _add_class(label, after, ONE, window.labels, rivals, own, loss)
+            _add_class(window, label, after, ONE, rivals, own)
 
 
 @kernel
-def weigh(graph: Graph, window: Window, scratch: Scratch, loss: Loss, node: int) -> int:
-    """Fill `scratch.costs` for `node`, and return their sum over the rows where it is 1 now."""
+def _copy(target: Array, source: Array) -> None:
+    """Several times faster than a slice assignment, to compile and to run."""
+    for at in range(len(target)):
+        target[at] = source[at]
+
+
+@kernel
+def weigh(graph: Graph, window: Window, scratch: Scratch, node: int) -> None:
+    """Fill `scratch.costs` for `node`."""
     planes, costs, state = window.planes, scratch.costs, scratch.addresses
     rivals, own, weights, losses = scratch.rivals, scratch.own, window.weights, window.losses
     for word in range(planes.shape[1]):
         planes[node + len(scratch.flipped), word] = ~planes[node, word]
-    _spread(graph, window, scratch, loss, node, np.bool_(False))
+    _spread(graph, window, scratch, node, np.bool_(False))
     state.fill(0)
     add_plane(state, planes[node], 1)
-    now = 0
     for row in range(len(costs)):
         change = _row_loss(rivals[row], own[row]) - losses[row]
-        cost = np.int32(weights[row] * change) if abs(change) > np.float32(1e-3) else np.int32(0)
+        cost = np.int32(weights[row] * change) if abs(change) > NEGLIGIBLE else np.int32(0)
         costs[row] = -cost if state[row] else cost
-        now -= cost if state[row] else 0
-    return now
 
 
 @kernel
-def commit(graph: Graph, window: Window, scratch: Scratch, loss: Loss, node: int) -> None:
+def publish(window: Window, scratch: Scratch, slot: int, plane: int) -> None:
+    """Give `slot` the values of another plane, both as a plane and in the rows' words."""
+    _copy(window.planes[slot], window.planes[plane])
+    words, bit = scratch.words[slot >> 6], 1 << (slot & 63)
+    for row in range(len(words)):
+        words[row] &= ~bit
+    add_plane(words, window.planes[slot], bit)
+
+
+@kernel
+def commit(graph: Graph, window: Window, scratch: Scratch, node: int) -> None:
     """Bring the window up to date after `node` got new sources or a new table."""
-    planes, words, flipped, pins = window.planes, scratch.words, scratch.flipped, graph.sources[node]
-    rivals, own, losses, slots = window.rivals, window.own, window.losses, len(flipped)
+    planes, flipped, pins, slots = window.planes, scratch.flipped, graph.sources[node], len(graph.role)
     look_up(planes, graph.tables[node], pins[0], pins[1], pins[2], pins[3], node + slots)
-    _spread(graph, window, scratch, loss, node, np.bool_(True))
-    for row in range(len(losses)):
-        losses[row] = _row_loss(rivals[row], own[row])
+    _spread(graph, window, scratch, node, np.bool_(True))
+    _settle(window)
     for slot in range(graph.first, slots):
-        if flipped[slot] >= slots:
-            for word in range(planes.shape[1]):
-                planes[slot, word] = planes[slot + slots, word]
-            if graph.role[slot] < 0:
-                column, bit = words[slot >> 6], 1 << (slot & 63)
-                for row in range(len(column)):
-                    column[row] &= ~bit
-                add_plane(column, planes[slot], bit)
+        if flipped[slot] >= slots and graph.role[slot] >= 0:
+            # No LUT reads a support vector, so the rows' words can do without it.
+            _copy(planes[slot], planes[slot + slots])
+        elif flipped[slot] >= slots:
+            publish(window, scratch, slot, slot + slots)
