@@ -29,6 +29,7 @@ def render(model: Model, report: Mapping[str, Any]) -> str:
             plot=charts.front(front) if front else None,
             wave=charts.waveform(trace),
             data=describe(model.notes["data"]) if "data" in model.notes else [],
+            grouped=model.notes.get("data", {}).get("split", {}).get("kind", "shuffled") != "shuffled",
             command_line=shlex.join(report["command"]),
         )
     )

@@ -38,7 +38,7 @@ def front(points: Sequence[Mapping[str, Any]]) -> Front:
 
     least, most = min(p["cells"] for p in points) / 1.3, max(p["cells"] for p in points) * 1.3
     scores = [p["accuracy"] for p in points]
-    levels = MaxNLocator(5).tick_values(min(scores) - 0.005, min(max(scores) + 0.005, 1))
+    levels = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(min(scores) - 0.005, min(max(scores) + 0.005, 1))
 
     def x(cells: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * math.log(cells / least) / math.log(most / least), 1)

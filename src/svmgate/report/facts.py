@@ -20,6 +20,7 @@ DECISIONS = {
     "classification": "winning class",
     "regression": "the score itself",
     "anomaly": "sign of the score",
+    "search": "nearest ids",
 }
 
 

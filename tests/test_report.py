@@ -1,0 +1,113 @@
+"""The report as a browser shows it, and the other views of a model."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+from scipy.stats import binomtest
+
+import svmgate
+from svmgate.report import charts, facts, render
+
+LABELS = ['<b>"x"</b>', "</table><script>alert(1)</script>", "{{ a }} &amp; é"]
+COLUMN = '<img src="pixel.png">\x1b[2J'
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("report"), np.random.default_rng(0)
+    y = random.integers(3, size=150)
+    frame = pd.DataFrame({COLUMN: 4 * y + random.integers(6, size=150)})
+    frame["mode"], frame["state"] = random.choice(["<i>", "--"], 150), np.array(LABELS)[y]
+    frame.to_csv(folder / "rows.csv", index=False)
+    report = svmgate.build(
+        folder / "rows.csv", folder, engine="lns", command=["svmgate", "build", "<my> rows"]
+    )
+    return folder, report, svmgate.load(folder / "model.safetensors")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if program is None:
+        pytest.skip("no Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_the_page_is_whole_and_text_stays_text(built, browser, width):
+    folder, report, model = built
+    page, complaints, requests = browser.new_page(viewport={"width": width, "height": 800}), [], []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((folder / "report.html").as_uri())
+
+    assert (complaints, requests) == ([], [(folder / "report.html").as_uri()])
+    assert page.locator("#recall .typed").all_inner_texts() == list(model.labels) == sorted(LABELS)
+    assert page.locator("#fields .typed").all_text_contents() == [COLUMN, "mode", "--", "<i>"]
+    assert page.locator("script, img, i").count() == 0
+    assert page.locator("pre").inner_text() == "svmgate build '<my> rows'"
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    cells = [int(text or 0) for text in page.locator("#confusion td").all_inner_texts()]
+    assert cells == np.ravel(report["train"]["confusion"]).tolist()
+    assert f"{report['train']['accuracy']:.1%}" in page.locator(".tiles").inner_text()
+    assert page.locator(".wave .word").count() == report["core"]["beats_per_row"] + 1
+
+
+def test_the_verdict_follows_the_results(built):
+    _, report, model = built
+    assert "equals the model on all 45 simulated rows" in render(model, report)
+    assert "beats a fixed answer" not in render(model, report)
+    failed = report | {"simulate": report["simulate"] | {"mismatches": 2}}
+    assert "differs from the model on 2 of 45" in render(model, failed)
+    assert "beats a fixed answer" in render(model, report | {"train": report["train"] | {"accuracy": 0.4}})
+    assert "not scored" in render(model, report | {"train": {"engine": "lns"}})
+
+
+def test_the_front_rings_the_chosen_design(built):
+    _, report, model = built
+    points = [("sparse", 20, 0.8), ("lns", 700, 0.7), ("bvm", 2000, 1.0)]
+    front = [{"engine": e, "cells": c, "accuracy": a, "brams": 0, "chosen": c == 20} for e, c, a in points]
+    plot = charts.front(front)
+    small, _, large = plot.points
+    assert plot.line == f"M{small['x']} {small['y']}H{large['x']}V{charts.TOP:.1f}H{charts.RIGHT}"
+    assert f'class="ring" cx="{small["x"]}"' in render(model, report | {"front": front})
+
+
+def test_a_long_wait_is_cut_from_the_waveform():
+    wave = charts.waveform({"valid": [0] * 5000 + [1], "data": [0] * 5000 + [171]})
+    assert wave.cycles == [0, 1, 2, 3, 4, 5, None, 4999, 5000]
+    assert wave.words == {"data": [(8 * charts.CYCLE, "ab")]}
+
+
+@pytest.mark.parametrize(("right", "rows"), [(0, 5), (53, 54), (54, 54), (700, 1000)])
+def test_the_interval_is_wilsons(right, rows):
+    expected = binomtest(right, rows).proportion_ci(method="wilson")
+    assert facts.interval(right / rows, rows) == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_rounding_does_not_flatter():
+    assert [facts.percent(share) for share in (0.99996, 1.0)] == ["99.9%", "100.0%"]
+    assert [facts.si(rate) for rate in (12.5, 999_700, 3_923_000)] == ["12.5", "1 M", "3.92 M"]
+
+
+def test_the_notebook_card(built, browser):
+    page = browser.new_page()
+    page.set_content(built[2]._repr_html_())
+    assert ", ".join(sorted(LABELS)) in page.inner_text("table")
+    assert page.locator("script, img").count() == 0
+
+
+def test_info(built):
+    folder, report, _ = built
+    command = ["svmgate", "info", folder / "model.safetensors"]
+    text = subprocess.check_output(command, encoding="utf-8")
+    assert LABELS[0] in text and f"{report['train']['accuracy']:.1%}" in text
+    assert "\x1b" not in text
+    assert json.loads(subprocess.check_output([*command, "--json"]))["columns"] == [COLUMN, "mode"]
