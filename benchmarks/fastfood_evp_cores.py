@@ -1,4 +1,9 @@
-"""Engines `fastfood` and `evp`: accuracy on held-back rows, and their cores simulated and routed."""
+"""Engines `fastfood` and `evp`: accuracy on held-back rows, and their cores simulated and routed.
+
+Name an engine to measure only that one.
+"""
+
+import sys
 
 import numpy as np
 
@@ -33,4 +38,4 @@ def measure(engine, name, settings, device):
 
 
 if __name__ == "__main__":
-    print_table([measure(*case) for case in CASES])
+    print_table([measure(*case) for case in CASES if case[0] in (sys.argv[1:] or case)])

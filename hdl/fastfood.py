@@ -11,9 +11,9 @@ from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.expansion import ExpansionCore
 from svmgate.hdl.fields import Fields
 from svmgate.hdl.hadamard import Projector
-from svmgate.hdl.hadamard_rows import counter, drive, row_stream
+from svmgate.hdl.hadamard_rows import drive, row_stream
 from svmgate.hdl.multiplier import Log
-from svmgate.hdl.pipeline import Pipeline, stalled
+from svmgate.hdl.pipeline import Pipeline, ring, stalled
 from svmgate.hdl.schedule import Schedule
 from svmgate.hdl.tables import Table, Tables
 from svmgate.models.arrays import Ints
@@ -45,7 +45,7 @@ class Cosines:
 
     def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
         m, bank = pipe.m, Signal()
-        place, _ = counter(m, self.count, write, "place")
+        place = ring(m, write, self.count, "place")
         m.submodules.cosines = memory = Memory(
             shape=len(part), depth=2 << len(place), init=[], attrs={"no_rw_check": 1}
         )

@@ -10,14 +10,14 @@ from amaranth.utils import ceil_log2
 from svmgate.hdl import costs
 from svmgate.hdl.core import Family
 from svmgate.hdl.costs import Cost
-from svmgate.hdl.pipeline import Pipeline, stalled
+from svmgate.hdl.pipeline import Pipeline, ring, stalled
 
 # From a row's last value in to its first value out.
 REPLAY_DELAY = 3
 
 
 def counter(m: Module, count: int, step: Value, name: str) -> tuple[Value, Value]:
-    """A number below `count` that goes round at each `step`, and whether it is the last."""
+    """A `ring`, and from a register of its own whether it is at its last number."""
     number, at_end = Signal(range(count), name=name), Signal(init=count == 1, name=f"{name}_at_end")
     if count > 1:
         with m.If(step):
@@ -60,7 +60,7 @@ def replay(m: Module, i: Any, count: int, period: int, length: int) -> Any:
         shape=i.p.data.shape(), depth=2 << bits, init=[], attrs={"no_rw_check": 1}
     )
     write, store = memory.write_port(), i.valid & i.ready
-    place, bank = counter(m, count, store, "place")[0], counter(m, 2, store & i.p.last, "write_bank")[0]
+    place, bank = ring(m, store, count, "place"), ring(m, store & i.p.last, 2, "write_bank")
     m.d.comb += [
         i.ready.eq(~rows[1]),
         write.en.eq(store),
@@ -77,7 +77,7 @@ def replay(m: Module, i: Any, count: int, period: int, length: int) -> Any:
         body.d.sync += [position.eq(Mux(again, 0, position + 1)), first.eq(last)]
         body.d.sync += wraps.eq(~again & (position == period - 2) if period > 1 else 1)
         body.d.sync += live.eq(again | live & (position != count - 1))
-    bank, _ = counter(body, 2, playing & last, "read_bank")
+    bank = ring(body, playing & last, 2, "read_bank")
     m.d.sync += rows.eq(rows + (store & i.p.last) - (playing & last & o.ready))
 
     read = memory.read_port()

@@ -7,16 +7,15 @@ query is complete, and leaves after one turn, so no query waits for another.
 from typing import Any
 
 from amaranth.hdl import Array, Cat, Module, Signal, Value, signed
-from amaranth.lib import stream
 from amaranth.lib.fifo import SyncFIFOBuffered
 
 from svmgate.hdl import costs
 from svmgate.hdl.core import Core, Estimate, Family, unbuilt
 from svmgate.hdl.evp_encoder import Selector
-from svmgate.hdl.expansion import LANES_PER_STATION
+from svmgate.hdl.expansion import LANES_PER_STATION, admit
 from svmgate.hdl.fields import Fields
 from svmgate.hdl.hadamard_rows import counter
-from svmgate.hdl.pipeline import Pipeline, register, submodule
+from svmgate.hdl.pipeline import Pipeline, register, ring, submodule
 from svmgate.hdl.search_codes import Codes, Passing
 from svmgate.hdl.search_lane import Lane
 from svmgate.hdl.tables import Tables
@@ -56,14 +55,8 @@ class SearchCore(Core):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         # A query's flag waits here while the query is in the encoder or in a lane.
-        m.submodules.errors = errors = SyncFIFOBuffered(width=1, depth=self.lanes + 6)
-        beats = self.fields.read(submodule(m, "input"), self.i)
-        admitted = stream.Signature(beats.p.shape()).create(path=("admitted",))
-        room = register(m, errors.level < errors.depth - 1, "room", reset=0)
-        m.d.comb += [admitted.payload.eq(beats.payload), admitted.valid.eq(beats.valid & room)]
-        m.d.comb += [beats.ready.eq(admitted.ready & room), errors.w_data.eq(beats.p.error)]
-        m.d.comb += errors.w_en.eq(beats.valid & beats.ready & beats.p.last)
-        parts = self.selector(submodule(m, "encode"), admitted)
+        m.submodules.errors = errors = SyncFIFOBuffered(width=1, depth=self.lanes + 7)
+        parts = self.selector(submodule(m, "encode"), admit(m, self.fields, self.i, errors))
 
         control, freed = submodule(m, "control"), Signal()
         write, busy, full = parts.valid & parts.ready, Signal(range(self.lanes + 1)), Signal()
@@ -73,7 +66,7 @@ class SearchCore(Core):
             busy.eq(busy + stored - freed),
             full.eq(~freed & (full | stored & (busy == self.lanes - 1))),
         ]
-        filling, _ = counter(control, self.lanes, stored, "filling")
+        filling = ring(control, stored, self.lanes, "filling")
         lanes = self._lanes(m, register(control, Cat(parts.p.data, parts.p.last), "part"), write, filling)
 
         m.submodules.ids = ids = SyncFIFOBuffered(width=self.answer.width + 1, depth=self.machine.k + 1)
@@ -111,7 +104,7 @@ class SearchCore(Core):
         pipe = Pipeline(m, valid=copying, last=at_end)
         place = pipe.cut("lane_place", place)
         picked = pipe.cut_all("picked", [Array(lane.ids)[place] for lane in lanes])
-        reading, _ = counter(m, self.lanes, pipe.tags["valid"] & pipe.tags["last"], "reading")
+        reading = ring(m, pipe.tags["valid"] & pipe.tags["last"], self.lanes, "reading")
         found = pipe.cut("found", Array(picked)[reading])
         done = pipe.tags["valid"] & pipe.tags["last"]
         m.d.sync += [waiting.eq(waiting + finished - start), copying.eq(start | copying & ~at_end)]

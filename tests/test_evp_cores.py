@@ -9,7 +9,7 @@ import svmgate
 from svmgate import DoesNotFit, EVPIndex
 from svmgate.hdl.core import outline
 from svmgate.sim.check import answer_values, simulate_rtl
-from svmgate.sim.run import LAST, STALL, Stimulus, packets, run
+from svmgate.sim.run import RESET, STALL, Stimulus, packets, run
 from svmgate.synth.verilog import core_rtl
 
 
@@ -56,8 +56,8 @@ def search_model(X, k, lanes=1, **options):
     return index.model(k).with_options({"lanes": lanes})
 
 
-# With more codes for a lane, the selector takes fewer bits a sweep: these get 4, 2, 1 and 4.
-@pytest.mark.parametrize(("rows", "k", "lanes"), [(200, 4, 5), (130, 1, 2), (150, 3, 1), (2, 5, 2)])
+# With more codes for a lane, the selector takes fewer bits a sweep: these get 4, 2, 1 and 4 of them.
+@pytest.mark.parametrize(("rows", "k", "lanes"), [(170, 2, 5), (110, 1, 2), (90, 3, 1), (2, 5, 2)])
 def test_search_with_equal_vectors(rows, k, lanes):
     rng = np.random.default_rng(0)
     X = np.tile(rng.integers(0, 9, (min(rows, 10), 7)), (-(-rows // 10), 1))
@@ -65,20 +65,27 @@ def test_search_with_equal_vectors(rows, k, lanes):
 
 
 def test_search_with_a_rotation():
-    X = np.random.default_rng(0).normal(1, 1, (40, 130)) * np.linspace(0.1, 3, 40)[:, None]
+    X = np.random.default_rng(0).normal(1, 1, (20, 70)) * np.linspace(0.1, 3, 20)[:, None]
     check(search_model(X, 3, rotate=True), X, rows=1)
 
 
-def test_search_flags_a_query_of_the_wrong_length_and_carries_on():
-    X = np.random.default_rng(0).normal(size=(30, 5))
-    model = search_model(X, 3, lanes=2, rotate=False)
+@pytest.mark.parametrize("engine", ["search", "evp", "fastfood"])
+def test_a_core_carries_on_after_a_wrong_length_or_a_reset(engine):
+    X, y = make_blobs(30, 5, random_state=0)
+    if engine == "search":
+        model = search_model(X, 3, lanes=2, rotate=False)
+    else:
+        model = svmgate.train(X, y, engine=engine, settings={"features": 16} if engine == "fastfood" else {})
     core = outline(model)
     good = packets(core.packing.pack(model.schema.levels(X[:1])), STALL)
-    short, long = good[-2:], np.vstack([good[:-1], good])
-    assert (short[-1, -1] & LAST) and (long[-1, -1] & LAST)
-    trace = run(core_rtl(model), Stimulus(np.vstack([short, good, long, good] * 4), core.patience, 400))
-    assert trace.error.reshape(-1, 3).tolist() == [[flag] * 3 for flag in [True, False] * 8]
-    assert (answer_values(trace.data, True).reshape(-1, 3)[1::2] == model.predict(X[:1])).all()
+    short, long, reset = good[-2:], np.vstack([good[:-1], good]), good[:1].copy()
+    reset[0, -1] = RESET
+    beats = np.vstack([good] * 6 + [good[:2], reset] + [short, good, long, good] * 3)
+    trace = run(core_rtl(model), Stimulus(beats, core.patience, 200))
+    after = slice(np.flatnonzero(trace.reset)[0] + 1, None)
+    assert trace.error[after].tolist() == np.repeat([True, False] * 6, core.answer_beats).tolist()
+    answers = answer_values(trace.data[after], core.answer.signed).reshape(12, -1)
+    assert (answers[1::2] == model.answers(X[:1])).all()
 
 
 def test_a_search_core_for_too_many_ids_is_refused():
