@@ -18,12 +18,15 @@ from svmgate.hdl.core import Core
 from svmgate.models.errors import CheckFailed
 from svmgate.models.protocol import BAUD, BYTE_SECONDS
 from svmgate.sim import tools
-from svmgate.synth.tools import cached
-from svmgate.synth.verilog import to_verilog
+from svmgate.synth.tools import cached, run_tool
 
 IDLE, REPORT = 0x100, 0x101
 # Byte times simulated between looks at the host.
 STEP = 16
+# The end of a Yosys script that gives a Cable its `board.v`.
+WRITE_BOARD = (
+    "chtype -map $dff sleeping_flop; opt_clean -purge; write_verilog -noattr -noparallelcase board.v"
+)
 
 
 class Cable:
@@ -97,8 +100,18 @@ def bridge_cable(bridge: Bridge) -> Cable:
     m.d.comb += ClockSignal("line").eq(oscillator)
     add_domains(m, locked, bridge.line_hz)
     design = rtlil.convert(m, "board", ports=[oscillator, bridge.rx, bridge.tx], emit_src=False)
-    built = cached("emulated", design, lambda folder: to_verilog(design, folder))
-    return Cable({"board.v": (built / "design.v").read_text()}, bridge.line_hz)
+
+    def make(folder: Path) -> None:
+        (folder / "board.il").write_text(design)
+        run_tool("yosys", ["-q", "-p", script], folder)
+
+    script = (
+        "read_rtlil board.il; proc -norom; flatten; opt_expr -keepdc; opt_clean; memory_collect; zinit; "
+        + WRITE_BOARD
+    )
+    return Cable(
+        {"board.v": (cached("emulated", (design, script), make) / "board.v").read_text()}, bridge.line_hz
+    )
 
 
 def longest_silence(core: Core) -> float:

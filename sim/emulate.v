@@ -58,3 +58,18 @@ module ideal_pll #(
   end
   initial #(8e12 / HZ) locked = 1;
 endmodule
+
+// A flip-flop, starting at zero, that sleeps while it has nothing to take. Nearly all do while a byte is on the line.
+module sleeping_flop #(
+    parameter WIDTH = 1, CLK_POLARITY = 1
+) (
+    input CLK,
+    input [WIDTH-1:0] D,
+    output reg [WIDTH-1:0] Q = 0
+);
+  always begin
+    wait (D !== Q);
+    if (CLK_POLARITY) @(posedge CLK) Q <= D;
+    else @(negedge CLK) Q <= D;
+  end
+endmodule

@@ -15,7 +15,7 @@ from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.model import Model
 from svmgate.models.protocol import BYTE_SECONDS, Framing
 from svmgate.sim.check import Simulation, simulate_rtl
-from svmgate.sim.emulate import Cable, longest_silence
+from svmgate.sim.emulate import WRITE_BOARD, Cable, longest_silence
 from svmgate.synth import flow
 from svmgate.synth.bitstream import model_bitstream
 from svmgate.synth.boards import Board
@@ -90,9 +90,8 @@ def decode(bits: bytes, board: Board) -> str:
     constraints = "".join(f"set_io {name} {pin.names[0]}\n" for name, pin in pins.items())
     # Yosys only swaps in the parts of levels.v, and mends the ports that IceStorm declares twice.
     script = (
-        "read_verilog decoded.v; proc -noopt; chtype -map $dff sleeping_flop;"
-        " chtype -map SB_PLL40_2_PAD decoded_pad_pll; chtype -map SB_PLL40_CORE decoded_core_pll;"
-        " opt_clean -purge; write_verilog -noattr board.v"
+        "read_verilog decoded.v; proc -noopt; chtype -map SB_PLL40_2_PAD decoded_pad_pll;"
+        f" chtype -map SB_PLL40_CORE decoded_core_pll; {WRITE_BOARD}"
     )
 
     def make(folder: Path) -> None:

@@ -45,18 +45,3 @@ module decoded_core_pll (
   divided_pll #(DIVR, DIVF, DIVQ) pll (REFERENCECLK, RESETB && !BYPASS, PLLOUTGLOBAL, LOCK);
   assign PLLOUTCORE = PLLOUTGLOBAL;
 endmodule
-
-// A flip-flop that sleeps while it has nothing to take. Nearly all do while a byte is on the line.
-module sleeping_flop #(
-    parameter WIDTH = 1, CLK_POLARITY = 1
-) (
-    input CLK,
-    input [WIDTH-1:0] D,
-    output reg [WIDTH-1:0] Q = 0
-);
-  always begin
-    wait (D !== Q);
-    if (CLK_POLARITY) @(posedge CLK) Q <= D;
-    else @(negedge CLK) Q <= D;
-  end
-endmodule

@@ -24,6 +24,7 @@ from svmgate.synth import flow, pll
 from svmgate.synth.boards import Board
 from svmgate.synth.devices import find_device
 from svmgate.synth.tools import cached, run_tool, source_digest
+from svmgate.synth.verilog import to_verilog
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +84,8 @@ def design_bitstream(design: Any, board: Board, platform: Any) -> Bitstream:
     def make(folder: Path) -> None:
         for name, content in files.items():
             (folder / name).write_text(content)
-        flow.yosys(folder, "read_rtlil top.il", "top", device)
+        (folder / "top.v").write_text(to_verilog(files["top.il"], folder))
+        flow.yosys(folder, "read_verilog top.v", "top", device)
         log.info("Placing and routing on the %s", device.name)
         arguments = [f"--{pins}", f"top.{pins}", text, "routed.txt", "--report", "timing.json"]
         use = flow.nextpnr(folder, folder / "netlist.json", device, arguments, package)
@@ -93,13 +95,12 @@ def design_bitstream(design: Any, board: Board, platform: Any) -> Bitstream:
         routed.write_text(pll.retune(board.pll, routed.read_text(), target, setting))
         run_tool(packer[0], [*packer[1:], "routed.txt", "top.bits"], folder)
         bits, sizes = (folder / "top.bits").read_bytes(), (use["cells"], use["brams"], use["dsps"])
-        for name in ("top.il", "netlist.json", "routed.txt", "top.bits"):
-            (folder / name).unlink()
+        for path in folder.iterdir():
+            if path.name not in ("nextpnr.log", "timing.json"):
+                path.unlink()
         _store(folder, Bitstream(bits, round(setting.hz / 1e6, 3), round(limit / 1e6, 2), *sizes))
 
-    return _load(
-        cached("bitstream", (files, device, package, JITTER_SHARE, Path(pll.__file__).read_text()), make)
-    )
+    return _load(cached("bitstream", (files, board, device, target, source_digest()), make))
 
 
 def clock_limit(report: dict[str, Any], reference: float) -> float:

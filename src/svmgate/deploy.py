@@ -76,10 +76,13 @@ def flash(path: PathLike, board: str = DEFAULT_BOARD) -> dict[str, Any]:
 
 
 def emulate(model: Model, board: str = DEFAULT_BOARD) -> Emulator:
-    """Start the board's top level in a simulator, behind the pseudo-terminal `.port`. Close it when done."""
+    """Simulate the board's top level behind the pseudo-terminal `.port`. Close it when done.
+
+    Lanes change no answer and slow a simulator, so the core has one unless the model sets them.
+    """
     if sys.platform == "win32":
         raise BadInput("emulation needs a pseudo-terminal, which Windows lacks: run it under WSL")
-    core = build_core(fitted(model, board))
+    core = build_core(model)
     bridge = Bridge(core, model_hash(model), find_board(board).oscillator_hz)
     return Emulator(bridge_cable(bridge), longest_silence(core))
 

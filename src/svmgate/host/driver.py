@@ -24,7 +24,8 @@ class Session:
 
     def __init__(self, model: Model, line: Line, name: str, timeout: float = TIMEOUT) -> None:
         self.model = self._built = model
-        self._link = Link(line, name, Framing(model.schema).request_bytes, timeout)
+        self._framing = Framing(model.schema)
+        self._link = Link(line, name, self._framing.request_bytes, timeout)
         hello = self._greet()
         # The model that a bitstream was built from may open it whatever it holds, in order to reload it.
         if self._built_hash != protocol.model_hash(model):

@@ -81,9 +81,8 @@ class Link:
             unanswered = sum(len(request) for request, at in self._flying.values() if at is not None)
             frames = []
             while waiting and (unanswered + len(requests[waiting[0]]) <= window or not unanswered):
-                index = waiting.popleft()
-                unanswered += len(requests[index])
-                frames.append(self._frame(requests[index], index))
+                unanswered += len(requests[waiting[0]])
+                frames.append(self._frame(requests[waiting[0]], waiting.popleft()))
             if frames:
                 self.line.send(b"".join(frames))
             arrived = self.line.receive()
