@@ -66,16 +66,22 @@ def build(model: Model) -> ExpansionCore:
     encoder = Thresholds(binarizer, fields, tables)
 
     # The memory holds ranks, which for a thermometer code take far fewer bits.
+    rank_bits = binarizer.thresholds.shape[1].bit_length()
     bits = svm.vectors.rows.reshape(len(svm.vectors), features, binarizer.bits)
-    ranks = bits.sum(axis=2) if binarizer.code == "thermometer" else bits @ (1 << np.arange(binarizer.bits))
+    ranks = bits.sum(axis=2) if rank_bits < binarizer.bits else bits @ (1 << np.arange(binarizer.bits))
 
     def expand(ranks: list[Value]) -> Value:
-        if binarizer.code == "binary" or binarizer.bits == 1:
-            return Cat(ranks)
         return Cat(logic_table(column.astype(int), rank) for rank in ranks for column in binarizer.codebook.T)
 
-    rank_bits = binarizer.thresholds.shape[1].bit_length()
-    scan = Scan(svm, schedule, tables, ranks, rank_bits, fields.packing.beats, expand)
+    scan = Scan(
+        svm,
+        schedule,
+        tables,
+        ranks,
+        rank_bits,
+        fields.packing.beats,
+        expand if rank_bits < binarizer.bits else None,
+    )
     return ExpansionCore(fields, encoder, scan, schedule, tables)
 
 

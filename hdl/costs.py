@@ -77,6 +77,15 @@ def table(lookup: Table, family: Family, smooth: bool = False) -> Cost:
     return Cost(float(np.sum(luts)))
 
 
+def stream(lookup: Table, family: Family) -> Cost:
+    """`Table.stream`."""
+    banks = lookup.banks
+    width = len(lookup.changing_bits) if lookup.port is None else lookup.width
+    registers = (1 if len(banks) == 1 else len(banks) + 2) if family == "ice40" else (len(banks) + 1) // 3
+    addresses = Cost(15 * (len(banks) > 1))
+    return sum((table(bank, family) + addresses for bank in banks), Cost(registers * width))
+
+
 def fields(front: Fields, family: Family) -> Cost:
     """`Fields.read`."""
     index = front.packing.beats.bit_length()
@@ -132,12 +141,10 @@ def expansion_core(
         + fields(core.fields, family)
         + Cost(75 + 9 * line + 12 * schedule.lanes.bit_length())
     )
-    for lookup in (core.weights, core.program.blocks, core.program.bias, *[core.signs] * signed):
-        shared += table(lookup, family)
+    shared += stream(core.weights, family) + stream(core.signs, family) * signed
+    shared += stream(core.program.blocks, family) + table(core.program.bias, family)
     step = width + 2 * sums.bit_length() + 10 if sums > 1 else 3
-    shared += Cost(
-        core.weights.width + count + 4 * step + 1.2 * sums * (schedule.groups > 1) * sums.bit_length() ** 0.5
-    )
+    shared += Cost(count + 4 * step + 1.2 * sums * (schedule.groups > 1) * sums.bit_length() ** 0.5)
     depth = 3 * schedule.lanes + 2
     shared += ram(depth, 1, family) + ram(depth, core.answer.width, family) + Cost(12 * depth.bit_length())
     stations = Cost(core.weights.width + count + 2.5 * step + kernel_lane.cells / 5) * (core.stations - 1)

@@ -79,7 +79,7 @@ class ExpansionCore(Core):
         row_clocks: int = 0,
     ) -> None:
         self.fields, self.encoder, self.kernel, self.schedule = fields, encoder, kernel, schedule
-        weighted, lines = schedule.weighted, schedule.max_blocks * schedule.columns + 1
+        weighted, lines = schedule.weighted, schedule.max_blocks * schedule.columns
         self.width = sum_width(weighted, tables.writable, schedule.max_slots)
         self.program = Program(schedule, tables, self.width)
         zero, log_bits = weighted.multiplier.zero, weighted.multiplier.log_bits
@@ -148,9 +148,7 @@ class ExpansionCore(Core):
         back = time_pass(control, begin, length, "back")
         # An item's kernel value is at the multipliers `held` clocks after its line of this second pass.
         held = fetch.delay + delays["kernel"]
-        self._feed_weights(
-            submodule(m, "weights"), register(control, back, "weights_rewind", held - 2, 1), shared
-        )
+        self._feed_weights(submodule(m, "weights"), back, held, shared)
         arrival = held + delays["weigh"] - lane.STEP_LEAD
         steps, later = Pipeline(submodule(m, "program")), Signal(name="program_rewind")
         m.d.comb += shared["step"].eq(self.program.run(steps, later))
@@ -161,7 +159,7 @@ class ExpansionCore(Core):
 
         if (encoding := getattr(self.encoder, "delay", None)) is not None:
             self.latency = self.packing.beats + encoding + schedule.kernel_clocks + schedule.clocks
-            self.latency += held + delays["answer"] + self.stations + 4
+            self.latency += held + delays["answer"] + self.stations + 3
 
         done = self.o.valid & self.o.ready
         m.d.comb += [
@@ -179,16 +177,24 @@ class ExpansionCore(Core):
     def _carry(m: Module, name: str, value: Value, clocks: int = 1) -> Value:
         return register(m, Value.cast(value), name, clocks, 0 if name in ("write", "start", "poll") else None)
 
-    def _feed_weights(self, m: Module, rewind: Value, shared: dict[str, Value]) -> None:
-        schedule, line = self.schedule, Signal(range(self.weights.depth), name="line")
-        _, column = walk(m, rewind, schedule.block_clocks, 1, "block")
-        m.d.sync += line.eq(
-            Mux(rewind, 0, line + ((column < schedule.columns) & (line != self.weights.depth - 1)))
+    def _feed_weights(self, m: Module, rewind: Value, held: int, shared: dict[str, Value]) -> None:
+        """Each line of weights, `held` clocks after its place in the pass that `rewind` times."""
+        schedule, line, early = self.schedule, Signal(range(self.weights.depth), name="line"), Signal()
+        _, column = walk(m, early, schedule.block_clocks, 1, "block")
+        step = register(m, column == 0, "block_starts")
+        # The line moves on after each column but the last, which waits for the block to end.
+        waits = (
+            Const(0)
+            if schedule.block_clocks == schedule.columns
+            else (column >= schedule.columns - 1) & (column != schedule.block_clocks - 1)
         )
+        m.d.sync += line.eq(Mux(early, 0, line + ~waits[0]))
+        pipe = Pipeline(m)
         m.d.comb += [
-            shared["take"].eq(register(m, column == 0, "take")),
-            shared["weights"].eq(register(m, Cat(self.weights.read(m, line)), "weights_line")),
-            shared["signs"].eq(register(m, Cat(self.signs.read(m, line)), "signs_line")),
+            shared["weights"].eq(Cat(self.weights.stream(pipe, line))),
+            shared["signs"].eq(Cat(self.signs.stream(Pipeline(m), line))),
+            shared["take"].eq(register(m, step, "take", pipe.delay - 2)),
+            early.eq(register(m, rewind, "rewind", held - pipe.delay, reset=1)),
         ]
 
     def _polls(self, m: Module, rewind: Value, begin: Value, batch: Value) -> Value:

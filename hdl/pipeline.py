@@ -7,6 +7,7 @@ from amaranth.hdl import Cat, Const, EnableInserter, Module, Mux, Signal, Value
 
 def register(m: Module, value: Value, name: str, clocks: int = 1, reset: int | None = None) -> Value:
     """`value`, `clocks` later. Only control needs a `reset` value: data is ignored until it is valid."""
+    assert clocks >= 0, f"{name} is needed before it exists"
     if isinstance(value, Const) and reset is None:
         return value
     for clock in range(clocks):

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from amaranth.hdl import Cat, Signal, Value, unsigned
+import numpy as np
+from amaranth.hdl import Cat, Const, Signal, Value, unsigned
 
 from svmgate.hdl import costs
 from svmgate.hdl.core import Family
@@ -47,7 +48,7 @@ class Scan:
         stored: Array,
         field_bits: int,
         parts: int,
-        expand: Callable[[list[Value]], Value] = Cat,
+        expand: Callable[[list[Value]], Value] | None = None,
         arrange: Callable[[Value], Value] = Cat,
     ) -> None:
         self.ternary, self.parts, self.field_bits = machine.vectors.ternary, parts, field_bits
@@ -57,21 +58,31 @@ class Scan:
         )
         self.table = tables.add("kernel_table", machine.table, unsigned(machine.weighted.multiplier.log_bits))
 
+        # Where gamma is ln 2 times a power of two, the table only moves the distance's bits.
+        multiplier, distances = machine.weighted.multiplier, np.arange(len(machine.table))
+        exact = [
+            shift
+            for shift in range(multiplier.log_bits)
+            if np.array_equal(
+                multiplier.antilog(distances << shift), multiplier.antilog(machine.table.astype(np.int64))
+            )
+        ]
+        self.shift = exact[0] if exact and not tables.writable else None
+
     def shared_cost(self, family: Family, bits: int) -> costs.Cost:
         """The memory, and the vector of `bits` bits that it gives."""
-        return costs.table(self.vectors, family) + costs.Cost(bits + self.vectors.depth.bit_length())
+        return costs.stream(self.vectors, family) + costs.Cost(bits * (self.expand is not None))
 
     def lane_cost(self, family: Family, bits: int) -> costs.Cost:
         """Two rows, the first stage of the distance, its sum, and the table."""
-        table = costs.table(self.table, family, smooth=True) + costs.Cost(self.table.width)
-        return costs.Cost(3 * bits) + costs.add_planes(bits) + table
+        table = (costs.table(self.table, family, smooth=True) + costs.Cost(self.table.width)) * (
+            self.shift is None
+        )
+        return costs.Cost((3 if family == "ice40" else 1) * bits) + costs.add_planes(bits) + table
 
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
-        fields = [
-            extend(field, self.field_bits) for field in self.vectors.read(pipe.m, pipe.cut("slot", slot))
-        ]
-        pipe.advance()
-        return pipe.cut("vector", self.expand(fields))
+        fields = [extend(field, self.field_bits) for field in self.vectors.stream(pipe, slot)]
+        return Cat(fields) if self.expand is None else pipe.cut("vector", self.expand(fields))
 
     def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
         m = pipe.m
@@ -80,7 +91,7 @@ class Scan:
             m.d.sync += waiting.eq(Cat(waiting[len(part) :], part))
         with m.If(swap):
             m.d.sync += row.eq(self.arrange(waiting))
-        (attenuation,) = self.table.read(m, distance(pipe, row, word, self.ternary))
-        pipe.advance()
-        # Block RAM is too slow to drive all of a lane's multipliers directly.
-        return Log(pipe.cut("attenuation", attenuation))
+        apart = distance(pipe, row, word, self.ternary)
+        if self.shift is not None:
+            return Log(Cat(Const(0, self.shift), apart))
+        return Log(*self.table.stream(pipe, apart))

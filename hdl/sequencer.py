@@ -68,10 +68,8 @@ class Program:
         block, column = walk(m, rewind, schedule.block_clocks, schedule.max_blocks, "block")
         idle = register(m, rewind, "idle", reset=1)
         pipe.tags = {"valid": ~(rewind & idle) & (column < schedule.columns), "leading": block == 0}
-        (entry,) = self.blocks.read(m, block)
-        entry, column = extend(entry, self.group_bits + 1), pipe.cut("column", column)
-        entry, column = register(m, entry, "entry"), pipe.cut("entry_column", column)
-        column = column[: (schedule.columns - 1).bit_length()]
+        entry = extend(*self.blocks.stream(pipe, block), self.group_bits + 1)
+        column = register(m, column[: (schedule.columns - 1).bit_length()], "column", pipe.delay)
         group, reads = entry[:-1], entry[-1]
 
         # A group's first block is known by its number differing from that of the block before.

@@ -1,20 +1,24 @@
 """A core's tables: constants in a fixed core, and writable memories in a reloadable one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Module, Shape, Signal, Value, signed, unsigned
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed, unsigned
 from amaranth.lib import data
 from amaranth.lib.memory import Memory
 from amaranth.utils import ceil_log2
 from numpy.typing import ArrayLike
 
-from svmgate.hdl.pipeline import register
+from svmgate.hdl.pipeline import Pipeline, register, submodule
 from svmgate.models.arrays import Array
 
 # A fixed table this short is logic: block RAM would be slower and mostly empty.
 LOGIC_DEPTH = 64
+# At other depths, synthesis puts a slow multiplexer behind the block RAM.
+BANK_DEPTHS = (2048, 1024, 512, 256)
 WORD_BITS = 32
 OFFSET_BITS = 24
 
@@ -28,7 +32,7 @@ def shape_of(contents: Array) -> Shape:
 def _bits(contents: Array, width: int) -> Array:
     """Lines by bits, the first field lowest."""
     planes = [(contents >> bit & 1).astype(np.uint8) for bit in range(width)]
-    return np.stack(planes, axis=-1).reshape(len(contents), -1)
+    return np.stack(planes, axis=-1).reshape(len(contents), contents.shape[1] * width)
 
 
 def _integers(bits: Array) -> list[int]:
@@ -53,6 +57,7 @@ class Table:
     depth: int
     port: Any = None
     number: int = 0
+    start: int = 0
 
     @staticmethod
     def fixed(name: str, contents: Array) -> "Table":
@@ -69,6 +74,10 @@ class Table:
         return ceil_log2(-(-self.width // WORD_BITS))
 
     @property
+    def constant(self) -> bool:
+        return self.port is None and bool((self.contents == self.contents[0]).all())
+
+    @property
     def in_memory(self) -> bool:
         """Whether lines may come from block RAM, whose output leaves little time for logic."""
         return self.port is not None or self.depth > LOGIC_DEPTH
@@ -81,6 +90,18 @@ class Table:
             -1, len(self.contents)
         )
 
+    @property
+    def banks(self) -> list["Table"]:
+        """The table in parts as deep as block RAM is by itself. Each starts at a multiple of its depth."""
+        banks, start = [], 0
+        while left := self.depth - start:
+            depth = min(next(depth for depth in BANK_DEPTHS if left > depth - BANK_DEPTHS[-1]), left)
+            banks.append(
+                replace(self, contents=self.contents[start : start + depth], depth=depth, start=start)
+            )
+            start += depth
+        return banks
+
     def read(self, m: Module, index: Value) -> list[Value]:
         """The fields of line `index`, one clock later."""
         bits = _bits(self.contents, self.shape.width)
@@ -88,23 +109,49 @@ class Table:
         if self.port is not None:
             parts = np.split(bits, range(WORD_BITS, self.width, WORD_BITS), axis=1)
             line = Cat(self._memory(m, part, index, word) for word, part in enumerate(parts))
-        elif (bits == bits[0]).all():
+        elif self.constant:
             return [Const(int(value), self.shape) for value in self.contents[0]]
         elif not self.in_memory:
             line = register(m, Cat(logic_table(column, index) for column in bits.T), self.name)
         else:
             line = self._memory(m, bits, index, 0)
+        return self._fields(line)
+
+    def stream(self, pipe: Pipeline, index: Value) -> list[Value]:
+        """The fields of line `index` from registers, at full speed however large the table is.
+
+        Block RAM is slow and may be far away, so each bank has registers of its own on both sides.
+        Takes 2 clocks from one bank, and 5 from several.
+        """
+        if len(self.banks) == 1:
+            line = Cat(self.read(pipe.m, index))
+            pipe.advance()
+            return self._fields(pipe.cut(f"{self.name}_line", line))
+        lines = []
+        for bank in self.banks:
+            m, low = submodule(pipe.m, f"{self.name}_from{bank.start}"), ceil_log2(bank.depth)
+            inside = index[low:] == bank.start >> low
+            # Resting at 0 saves power, and keeps synthesis from merging the banks' address registers.
+            line = Cat(bank.read(m, register(m, Mux(inside, index[:low], 0), "address")))
+            lines.append(register(m, Mux(register(m, inside, "inside", 2), line, 0), "line"))
+        for _ in range(3):
+            pipe.advance()
+        return self._fields(
+            pipe.cut(f"{self.name}_line", pipe.cut(f"{self.name}_joined", reduce(or_, lines)))
+        )
+
+    def _fields(self, line: Value) -> list[Value]:
         return list(data.View(data.ArrayLayout(self.shape, self.contents.shape[1]), line))
 
     def _memory(self, m: Module, bits: Array, index: Value, word: int) -> Value:
         memory = Memory(shape=bits.shape[1], depth=max(self.depth, 2), init=_integers(bits))
         m.submodules[f"{self.name}_{word}" if word else self.name] = memory
         if self.port is not None:
-            write, select = memory.write_port(), self.word_select_bits
-            offset = self.port.offset
-            chosen = self.port.enable & (self.port.table == self.number) & (offset[:select] == word)
-            m.d.comb += [write.addr.eq(offset[select:]), write.data.eq(self.port.data)]
-            m.d.comb += write.en.eq(register(m, chosen, f"{self.name}_written"))
+            write, select, low = memory.write_port(), self.word_select_bits, ceil_log2(self.depth)
+            part, line = self.port.offset[:select], self.port.offset[select:]
+            chosen = (self.port.table == self.number) & (part == word) & (line[low:] == self.start >> low)
+            m.d.comb += [write.addr.eq(line[:low]), write.data.eq(self.port.data)]
+            m.d.comb += write.en.eq(register(m, self.port.enable & chosen, f"{self.name}_written"))
             # Nothing reads a line while it is written, so synthesis need not order the two.
             memory.attrs["no_rw_check"] = 1
         read = memory.read_port()

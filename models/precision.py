@@ -56,7 +56,7 @@ def narrowest(
 ) -> tuple[T, float]:
     """What `build` gives for the narrowest multiplier that scores `target`, and its score.
 
-    If none does, the best-scoring one is returned. A width that is given stays as given.
+    If none does, the one with most fraction bits is returned. A width that is given stays as given.
     """
 
     @cache
@@ -68,7 +68,7 @@ def narrowest(
     products = (product_bits,) if product_bits else PRODUCT_BITS
     fraction = next((f for f in fractions if attempt(f, products[-1])[1] >= target), None)
     if fraction is None:
-        fraction = max(fractions, key=lambda f: attempt(f, products[-1])[1])
+        fraction = fractions[-1]
         # Wider products that gain next to nothing are not worth their cells.
         target = min(target, attempt(fraction, products[-1])[1] - (1 - target) / 4)
     return next(attempt(fraction, p) for p in products if attempt(fraction, p)[1] >= target)

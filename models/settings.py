@@ -20,11 +20,13 @@ class CoreOptions:
     """Choices that change a core but never its answers.
 
     `lanes` is the number of rows that a kernel machine works on at once; None fills the device.
-    `reload` makes the tables writable through a bus.
+    `reload` makes the tables writable through a bus. `unroll` makes each lane of an `lns` kernel
+    machine take a whole support vector a clock, not a feature.
     """
 
     lanes: Annotated[int, msgspec.Meta(ge=1, le=MAX_LANES)] | None = None
     reload: bool = False
+    unroll: bool = False
 
 
 def keys(declaration: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """A model's core as Verilog text, with the facts that every tool after it needs."""
 
 import logging
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,7 +52,10 @@ def to_verilog(rtlil: str, folder: Path) -> str:
     )
     run_tool("yosys", ["-q", "-p", f"{script}; write_verilog -noparallelcase design.v"], folder)
     (folder / "design.il").unlink()
-    return PREAMBLE + (folder / "design.v").read_text().partition("\n")[2] + POSTAMBLE
+    text = (folder / "design.v").read_text().partition("\n")[2]
+    # Yosys reads an initial block in a time that grows with the square of its length.
+    text = re.sub(r"(?m)(?:^    \S+ ?\[\d+\] = \S+;\n){32}(?=    )", r"\g<0>  end\n  initial begin\n", text)
+    return PREAMBLE + text + POSTAMBLE
 
 
 def core_rtl(model: Model, name: str = DEFAULT_NAME) -> Rtl:

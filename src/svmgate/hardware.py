@@ -47,15 +47,30 @@ def fill(model: Model, device: str, reserve: int = 0) -> Model:
     part = find_device(device)
     if model.options.lanes:
         return model
+    choices = [model]
+    if model.machine.kind == "kernel":
+        choices += [
+            unrolled for unrolled in [model.with_options({"unroll": True})] if _room(unrolled, part, reserve)
+        ]
+    return min(
+        (_add_lanes(choice, part, reserve) for choice in choices), key=lambda m: size_on(m, part).interval
+    )
+
+
+def _room(model: Model, part: Device, reserve: int) -> bool:
+    size = size_on(model, part)
+    return size.cells + reserve <= FILL * part.cells and size.brams <= part.brams - SPARE_BRAMS
+
+
+def _add_lanes(model: Model, part: Device, reserve: int) -> Model:
     best, interval = model, size_on(model, part).interval
     widest = max(cores.outline(model).packing.bits, MAX_FILLED_INPUT_BITS)
     for lanes in range(2, MAX_LANES + 1):
         wider = model.with_options({"lanes": lanes})
         size = size_on(wider, part)
-        fits = size.cells + reserve <= FILL * part.cells and size.brams <= part.brams - SPARE_BRAMS
         # A lane must bring at least half of its share of the rate.
         gains = size.interval <= interval * (lanes - 1) / (lanes - 0.5)
-        if not fits or not gains or cores.outline(wider).packing.bits > widest:
+        if not gains or not _room(wider, part, reserve) or cores.outline(wider).packing.bits > widest:
             break
         best, interval = wider, size.interval
     return best
