@@ -24,7 +24,7 @@ def build(model: Model) -> ExpansionCore:
     tables = Tables(options.reload, engine="lns kernel")
     fields = Fields(serial_packing(model), tables)
     # Unrolled, each feature's scale is part of its logic, which a reloadable core cannot change.
-    unrolled = getattr(options, "unroll", False) and not options.reload
+    unrolled = options.unroll and not options.reload
     features = len(model.schema.features) if distance is None else len(distance.weights)
     schedule = Schedule(machine.weighted, options, 1 if unrolled else features)
     if distance is None:

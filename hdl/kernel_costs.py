@@ -35,7 +35,7 @@ def parts(core: ExpansionCore, family: Family) -> tuple[Cost, Cost, Cost]:
         assert isinstance(kernel, PowerKernel)
         side, lane = kernel.offsets, _power(kernel, family)
     vectors = kernel.sweep.vectors
-    shared = costs.table(vectors, family) + Cost(3 * vectors.width + 4 * vectors.depth.bit_length())
+    shared = costs.stream(vectors, family) + Cost(2 * vectors.width + 4 * vectors.depth.bit_length())
     if isinstance(kernel, PowerKernel) or kernel.sweep.per_clock == 1:
         shared += costs.table(side, family) + Cost(10 * side.width + 40)
     weigher, count = core.schedule.weighted.multiplier, core.schedule.multipliers

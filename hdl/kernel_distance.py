@@ -52,13 +52,8 @@ class DistanceKernel:
         width = self.distance.logarithm.width
         if self.sweep.per_clock == 1 or width > TABLE_BITS:
             return []
-        differences = np.roll(np.arange(-(2**width), 2**width), 2**width)[:, None]
-        origin, weights = np.zeros((1, 1), dtype=np.int64), self.distance.weights
-        magnitudes = np.minimum(np.abs(differences), 2**width - 1)
-        return [
-            Table.fixed("squares", self.distance.squares(magnitudes, origin, weight))
-            for weight in weights[:, None]
-        ]
+        magnitudes = np.minimum(np.abs(np.roll(np.arange(-(2**width), 2**width), 2**width)), 2**width - 1)
+        return [Table.fixed("squares", squares[magnitudes]) for squares in self.distance.squares]
 
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
         if self.sweep.per_clock > 1:
@@ -93,11 +88,8 @@ class DistanceKernel:
         """A feature's weighted square, below a bit that says that it is out of range."""
         logarithm, squarer = self.distance.logarithm, self.distance.squarer
         if self.squares:
-            (square,) = self.squares[feature].read(
-                pipe.m, pipe.cut("difference", extend(own - vector, logarithm.width + 1))
-            )
-            pipe.advance()
-            return pipe.cut("square", extend(square, squarer.product_bits + 1))
+            difference = pipe.cut("difference", extend(own - vector, logarithm.width + 1))
+            return extend(*self.squares[feature].stream(pipe, difference), squarer.product_bits + 1)
         below_top, is_zero = log_below_top(pipe, logarithm, absolute(pipe, own, vector, logarithm.width)[0])
         below_top = Cat(extend(below_top, self.vanishing_bit), is_zero)
         if self.sweep.per_clock > 1:

@@ -42,10 +42,9 @@ class Sweep:
             opens, steps = pipe.cut_all("line_moves", [(slot == 0) & (phase == 0), phase < self.clocks])
             m.d.sync += line.eq(Mux(opens, 0, line + steps))
             pipe.advance()
-        fields = self.vectors.read(m, pipe.cut("address", line))
-        pipe.advance()
+        fields = self.vectors.stream(pipe, pipe.cut("address", line))
         self._fields = {
-            "vector": pipe.cut("vector", pipe.cut("vector_read", Cat(fields))),
+            "vector": pipe.cut("vector", Cat(fields)),
             "index": register(m, phase[: ceil_log2(self.clocks)], "feature", pipe.delay),
             "first": register(m, phase == 0, "opens", pipe.delay),
         }

@@ -57,14 +57,14 @@ def read_estimator(estimator: Any) -> Original:
         model = rescaled(model, 1 / target.matrix.data[0], -target.shift[0] / target.matrix.data[0])
     if not hasattr(first, "feature_names_in_"):
         columns = tuple(f"x{index}" for index in range(first.n_features_in_))
-        return Original(columns, False, fold, model, _output(last), partial(_predict, estimator, None))
+        return Original(columns, False, fold, model, _output(last), partial(_predict, estimator, fold, None))
     # Named columns that a ColumnTransformer drops, such as an id, need not be in the data.
     names = [str(column) for column in first.feature_names_in_]
     used = sorted({source.column for source in fold.sources})
     position = {column: index for index, column in enumerate(used)}
     fold = replace(fold, sources=tuple(replace(s, column=position[s.column]) for s in fold.sources))
     columns = tuple(names[column] for column in used)
-    return Original(columns, True, fold, model, _output(last), partial(_predict, estimator, names))
+    return Original(columns, True, fold, model, _output(last), partial(_predict, estimator, fold, names))
 
 
 def read_svm(estimator: Any, name: str = "") -> Svm:
@@ -113,21 +113,28 @@ def _dense(matrix: Any) -> Floats:
     return np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64, order="C")
 
 
-def _predict(estimator: Any, names: list[str] | None, table: Table) -> Array:
-    """The estimator's own answers, for rows in the form that it was fitted on."""
-    cells = table.values.astype(object if table.categories else np.float64)
-    for column, words in table.categories.items():
-        codes = np.nan_to_num(table.values[:, column], nan=-1).astype(np.int64)
-        cells[:, column] = np.array([*words, np.nan], dtype=object)[codes]
-    rows: Any = cells
-    if names is not None:
-        import pandas
-
-        rows = (
-            pandas.DataFrame(cells, columns=table.names).infer_objects().reindex(columns=names, fill_value=0)
-        )
+def _predict(estimator: Any, fold: Fold, names: list[str] | None, table: Table) -> Array:
+    """The estimator's own answers."""
     try:
+        rows: Any = _cells(fold, table)
+        if names is not None:
+            import pandas
+
+            rows = pandas.DataFrame(rows, columns=table.names).infer_objects()
+            rows = rows.reindex(columns=names, fill_value=0)
         with warnings.catch_warnings(action="ignore"):
             return np.asarray(estimator.predict(rows))
     except (ValueError, TypeError) as error:
         raise BadInput(f"the estimator refuses these rows: {str(error).splitlines()[0]}") from error
+
+
+def _cells(fold: Fold, table: Table) -> Array:
+    """The rows with each category as a word or as a number, whichever the estimator was fitted on."""
+    numbered = {source.column: source.numbered for source in fold.sources if source.codes is not None}
+    cells = table.values.astype(object if numbered else np.float64)
+    for column, as_number in numbered.items():
+        present = ~np.isnan(table.values[:, column])
+        values, words = table.values[present, column], table.categories.get(column)
+        spelled = [f"{value:.15g}" if words is None else words[int(value)] for value in values]
+        cells[present, column] = list(map(float, spelled)) if as_number else spelled
+    return cells

@@ -15,12 +15,14 @@ class Source:
     """A number taken from one column: the cell itself, a code for its word, or 1 where it is missing.
 
     `fill` stands in for a missing cell; None means that the original refuses one.
+    `numbered` says that the original knows the words of `codes` as numbers.
     """
 
     column: int
     fill: float | str | None = None
     codes: dict[str, int] | None = None
     marks_missing: bool = False
+    numbered: bool = False
 
     @property
     def numeric(self) -> bool:

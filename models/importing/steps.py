@@ -137,7 +137,7 @@ def _one_hot(step: Any, fold: Fold) -> Fold:
                 continue
             codes = {word: int(word == _word(category)) for word in words}
             fill = 0 if source.fill is None else codes.get(_word(source.fill), 0)
-            sources.append(Source(source.column, fill, codes))
+            sources.append(Source(source.column, fill, codes, numbered=not isinstance(category, str)))
     return Fold.of(sources)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numba
 import numpy as np
@@ -14,6 +15,8 @@ from svmgate.models.reference import KernelReference
 
 # A support vector this close to a level, as undoing a scaler leaves it, is on that level.
 ON_LEVEL = 1e-3
+# Up to this many squares are worked out once, and then looked up.
+TABLE_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,14 +78,26 @@ class Distance:
         """Rows by support vectors."""
         points = levels if self.projection is None else self.projection.sums(levels)
         points = points << self.shift if self.shift >= 0 else points >> -self.shift
-        return multiplier.operands(self.squares(points, self.vectors, self.weights) >> self.guard_bits)
+        if len(self.weights) << self.logarithm.width <= TABLE_CELLS:
+            sums = _look_up(points, self._columns, self.squares)
+        else:
+            sums = self._sums(points, self._columns, self.weights)
+        return multiplier.operands(sums >> self.guard_bits)
 
-    def squares(self, points: Ints, vectors: Ints, weights: Ints) -> Ints:
-        """Points by vectors of sums of squares. A square that is out of range is one over the range."""
+    @cached_property
+    def squares(self) -> Ints:
+        """Each feature's square for each magnitude of its difference. One out of range is 1 over the range."""
+        magnitudes, origin = np.arange(1 << self.logarithm.width)[None], np.zeros((1, 1), dtype=np.int64)
+        return np.concatenate([self._sums(origin, magnitudes, weight) for weight in self.weights[:, None]])
+
+    @cached_property
+    def _columns(self) -> Ints:
+        return np.ascontiguousarray(self.vectors.T)
+
+    def _sums(self, points: Ints, columns: Ints, weights: Ints) -> Ints:
         logarithm, squarer = self.logarithm, self.squarer
-        mantissas = squarer.mantissas << (squarer.product_bits - squarer.mantissa_bits)
-        formats = logarithm.index_bits, squarer.fraction_bits, 1 << squarer.product_bits
-        return _squares(points, vectors, weights, logarithm.table, mantissas, formats)
+        formats = logarithm.index_bits, squarer.fraction_bits, squarer.product_bits, squarer.mantissa_bits
+        return _add_squares(points, columns, weights, logarithm.table, squarer.mantissas, formats)
 
 
 def _vector_fraction_bits(vectors: Floats, weights: Floats, fraction_bits: int) -> int:
@@ -94,18 +109,37 @@ def _vector_fraction_bits(vectors: Floats, weights: Floats, fraction_bits: int) 
 
 
 @numba.njit(cache=True, nogil=True)
-def _squares(
-    points: Ints, vectors: Ints, weights: Ints, logs: Array, mantissas: Ints, formats: tuple[int, int, int]
+def _add_squares(
+    points: Ints, columns: Ints, weights: Ints, logs: Array, mantissas: Ints, formats: tuple[int, ...]
 ) -> Ints:
-    index_bits, fraction_bits, too_far = formats
-    sums = np.empty((len(points), len(vectors)), dtype=np.int64)
+    index_bits, fraction_bits, product_bits, mantissa_bits = formats
+    sums = np.empty((len(points), columns.shape[1]), dtype=np.int64)
     for row in range(len(points)):
-        for vector in range(len(vectors)):
-            total = 0
-            for at in range(len(weights)):
-                difference = abs(points[row, at] - vectors[vector, at])
-                attenuation = weights[at] - log_of(difference, logs, index_bits, fraction_bits + 1)
-                mantissa = mantissas[np.uint64(attenuation & len(mantissas) - 1)]
-                total += too_far if attenuation < 0 else mantissa >> min(attenuation >> fraction_bits, 63)
-            sums[row, vector] = total
+        # An array made here overlaps no table, so the loop over vectors can use SIMD gathers.
+        totals = np.zeros(columns.shape[1], dtype=np.int64)
+        for at in range(len(columns)):
+            point, weight, column = points[row, at], weights[at], columns[at]
+            for vector in range(len(column)):
+                attenuation = weight - log_of(
+                    abs(point - column[vector]), logs, index_bits, fraction_bits + 1
+                )
+                mantissa = (
+                    mantissas[np.uint64(attenuation & len(mantissas) - 1)] << product_bits - mantissa_bits
+                )
+                square = mantissa >> min(max(attenuation, 0) >> fraction_bits, 63)
+                totals[vector] += 1 << product_bits if attenuation < 0 else square
+        sums[row] = totals
+    return sums
+
+
+@numba.njit(cache=True, nogil=True)
+def _look_up(points: Ints, columns: Ints, squares: Ints) -> Ints:
+    sums = np.empty((len(points), columns.shape[1]), dtype=np.int64)
+    for row in range(len(points)):
+        totals = np.zeros(columns.shape[1], dtype=np.int64)
+        for at in range(len(columns)):
+            point, column, table = points[row, at], columns[at], squares[at]
+            for vector in range(len(column)):
+                totals[vector] += table[np.uint64(abs(point - column[vector]))]
+        sums[row] = totals
     return sums

@@ -25,13 +25,15 @@ WIDEST_PRODUCT = 31
 # Products that one pass over the probes may take, and the bounds on the number of probes.
 PROBE_WORK = 200_000_000
 FEWEST_PROBES, MOST_PROBES = 1500, 20_000
+# A probe's noise, as a share of the middle half of each column.
+NOISE = 0.1
 # Rows on which a machine's biases are trimmed, and rows checked between two chances to give up.
 TRIM_ROWS = 256
 BATCH_ROWS = 500
 
 
 def make_probes(rows: Floats, svm: Svm, answers: Array, seed: int) -> Floats:
-    """Rows like unseen ones, as many as the model's size allows. Real columns get a little noise.
+    """Rows like unseen ones, as many as the model's size allows.
 
     Half are mixed from rows with the same class in `answers`, and half from any two.
     """
@@ -39,8 +41,14 @@ def make_probes(rows: Floats, svm: Svm, answers: Array, seed: int) -> Floats:
     half = int(np.clip(PROBE_WORK // work, FEWEST_PROBES, MOST_PROBES)) // 2
     within = probe_rows(rows, half, seed, None if answers.dtype.kind == "f" else answers)
     probes = np.stack([within, probe_rows(rows, half, seed + 1)], axis=1).reshape(2 * half, -1)
-    noise = np.ptp(np.quantile(rows, [0.25, 0.75], axis=0), axis=0) / 20 * (rows != np.rint(rows)).any(axis=0)
-    return probes + noise * np.random.default_rng(seed).standard_normal(probes.shape)
+    # Without noise, a model that one column dominates would be probed only at that column's given values.
+    noise = np.ptp(np.quantile(rows, [0.25, 0.75], axis=0), axis=0) * NOISE
+    probes = np.clip(
+        probes + np.random.default_rng(seed).normal(0, noise, probes.shape),
+        rows.min(axis=0),
+        rows.max(axis=0),
+    )
+    return np.where((rows == np.rint(rows)).all(axis=0), np.rint(probes), probes)
 
 
 def probe_agreement(agreement: float, rows: int) -> float:
