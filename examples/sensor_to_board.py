@@ -1,7 +1,7 @@
 """From sensor readings to a board: build a bitstream, then check the board's answers against the model's.
 
-The readings are the scanned digits that come with scikit-learn (Alpaydin and Kaynak, from the UCI
-repository): 64 cells, each a count of inked pixels from 0 to 16.
+The readings are the scanned digits 0 to 2 that come with scikit-learn (Alpaydin and Kaynak, from the
+UCI repository): 64 cells, each a count of inked pixels from 0 to 16.
 
     python examples/sensor_to_board.py OUT                 # on a simulated iCEBreaker
     python examples/sensor_to_board.py OUT /dev/ttyUSB1    # flashes a real one
@@ -21,7 +21,7 @@ NEW_ROWS = 10
 
 
 def main(folder: Path, port: str | None) -> None:
-    X, y = load_digits(return_X_y=True)
+    X, y = load_digits(n_class=3, return_X_y=True)
     folder.mkdir(parents=True, exist_ok=True)
     header = ",".join([*(f"cell{index}" for index in range(64)), "digit"])
     np.savetxt(folder / "log.csv", np.c_[X, y][:-NEW_ROWS], "%d", ",", header=header, comments="")

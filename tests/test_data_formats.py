@@ -14,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 
-from svmgate.data import grid, read_dataset, read_vectors, text
+import svmgate
+from svmgate.data import grid, read_dataset, read_rows, read_vectors, text
 from svmgate.models.errors import BadInput
 
 NAMES = ["température", "gain", "count", "mode", "state"]
@@ -93,6 +94,15 @@ def test_untidy_text(tmp_path, change):
     rows = sample_rows()
     (tmp_path / "log.dat").write_text(change(delimited(rows, missing="?")), "utf-8")
     assert_holds(read_dataset(tmp_path / "log.dat"), rows)
+
+
+def test_other_code_pages_are_refused_and_colour_codes_are_not(tmp_path):
+    content = delimited(sample_rows()).replace("é", "e")
+    (tmp_path / "log.csv").write_text(content.replace("none", "\u0441\u0431\u043e\u0439"), "cp1251")
+    with pytest.raises(BadInput, match="save it as UTF-8"):
+        read_dataset(tmp_path / "log.csv")
+    (tmp_path / "log.csv").write_text(content.replace("none", "\x1b[31mnone\x1b[0m"))
+    assert read_dataset(tmp_path / "log.csv").y[1] == "\x1b[31mnone\x1b[0m"
 
 
 def test_chunks_join_up(tmp_path, monkeypatch):
@@ -253,6 +263,15 @@ def test_public_files_equal_their_twins(data, name, label, twin):
 def test_public_files(data, name, label, shape, first_label):
     dataset = read_dataset(data / "formats" / name, label=label)
     assert (dataset.table.values.shape, dataset.y[0], dataset.groups) == (shape, first_label, None)
+
+
+def test_queries_for_an_index_are_vectors(tmp_path):
+    X = np.random.default_rng(0).normal(size=(25, 8)).astype(np.float32)
+    np.save(tmp_path / "a.npy", X)
+    (tmp_path / "a.fvecs").write_bytes(np.c_[np.full(25, 8, "<i4").view("<f4"), X].tobytes())
+    subprocess.run(["svmgate", "index", tmp_path / "a.npy", "-o", tmp_path / "index"], check=True)
+    (queries,) = read_rows(tmp_path / "a.fvecs", svmgate.load(tmp_path / "index"))
+    np.testing.assert_array_equal(queries.table.values, X)
 
 
 def test_vectors(tmp_path):

@@ -72,6 +72,7 @@ def test_ids_names_and_times_are_left_out(frame, save, name, values):
         ("Id", SHUFFLED / 7),
         ("rise_time", SHUFFLED % 50),
         ("width", SHUFFLED % 9),
+        ("sorted", np.sort(np.random.default_rng(0).normal(size=ROWS))),
         ("raw", SHUFFLED * 999 + 8e6),
     ],
 )

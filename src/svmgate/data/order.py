@@ -66,7 +66,7 @@ def neighbour_distance(table: Table, labels: Ints) -> float:
     if not alike.any():
         return 1.0
     here = np.nan_to_num(table.values[rows])
-    spread = np.where(np.ptp(here, axis=0) > 0, here.std(axis=0), 1)
+    spread = np.where(np.ptp(here, axis=0) > 0, np.abs(here - here.mean(axis=0)).mean(axis=0), 1)
 
     def distance(steps: Floats) -> float:
         return float(np.abs(steps / spread).sum(axis=1).mean())

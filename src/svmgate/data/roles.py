@@ -43,7 +43,8 @@ def reason_to_leave_out(column: Column, named: bool, alone: bool, rest: list[Col
     if _CLOCK_NAME.fullmatch(name) or (ordered and (_TIME_NAME.fullmatch(name) or _since_1970(present))):
         return TIME
     if (present != np.rint(present)).any():
-        return TIME if rising and rest else None
+        # A clock ticks evenly, and a column that the file is merely sorted by does not.
+        return TIME if rising and rest and np.quantile(steps, 0.75) < 2 * np.quantile(steps, 0.25) else None
     if _ID_NAME.fullmatch(name) and (present.min() >= 0):
         return "it holds ids"
     if len(present) < MIN_ROWS or alone:

@@ -26,6 +26,7 @@ from svmgate.models.errors import BadInput
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # One code page only: a few accents among numbers are too little to tell code pages apart.
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+SEPARATORS = "\t;,| "
 CHUNK = 4 << 20
 
 
@@ -57,12 +58,15 @@ def open_bytes(path: Path) -> IO[bytes]:
 def read_text(path: Path) -> tuple[Iterator[str], list[str]]:
     """The file as chunks of whole lines, and remarks on how it was decoded."""
     with open_bytes(path) as file:
-        head = file.read(CHUNK)
+        # A terminal's colour codes and bells would make a captured log look binary.
+        head = file.read(CHUNK).translate(bytes.maketrans(b"\x1b\x07", b"  "))
     encoding = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=CHUNK, compat_names=False)[
         "encoding"
     ]
     if encoding is None:
         raise BadInput("it is not text, and its name does not end in .xlsx, .parquet, .npz or .npy")
+    if encoding == "cp1252" and re.search(rb"[\x80-\xff]{4}", head):
+        raise BadInput("its text is neither Unicode nor Windows-1252; save it as UTF-8")
     remarks = ["Read the text as Windows-1252, since it is not Unicode."] if encoding == "cp1252" else []
     return _chunks(path, "utf-8" if encoding == "ascii" else encoding), remarks
 
@@ -110,14 +114,17 @@ def _check_lines(path: Path, width: int) -> None:
 
 
 def _dialect(head: str) -> Dialect:
-    from clevercsv import Detector
-
     lines = [line for line in head[: 1 << 18].replace("\0", "").split("\n", 100)[:100] if line.strip()]
     # The later lines are past any title, and a part of a long line shows as much as all of it.
     sample = "\n".join(line[:2000] for line in lines[len(lines) // 2 if len(lines) > 6 else 0 :][:30])
-    found = Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "]) if sample else None
-    if found is None:
-        return Dialect(next((mark for mark in "\t;," if mark in sample), ","), '"')
+    present = [separator for separator in SEPARATORS if separator in sample] or [","]
+    # With one candidate there is nothing to detect, and importing the detector takes longer than all else.
+    if len(present) == 1 and not {'"', "'"} & set(sample):
+        return Dialect(present[0], '"')
+    from clevercsv import Detector
+
+    if (found := Detector().detect(sample, delimiters=present)) is None:
+        return Dialect(present[0], '"')
     return Dialect(found.delimiter or ",", "'" if found.quotechar == "'" else '"')
 
 
