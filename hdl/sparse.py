@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth.hdl import Cat, Const, Module, Signal, Value, unsigned
+from amaranth.hdl import Cat, Const, Module, Signal, Value
 
-from svmgate.hdl.core import Core, Estimate, Family
+from svmgate.hdl.core import Core, Estimate, Family, class_index
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 from svmgate.models.sparse.circuit import Section, circuit
@@ -25,7 +25,7 @@ class SparseCore(Core):
         self._circuit = circuit(model.machine)
         super().__init__(
             Packing(model.schema, per_beat=len(model.schema.features)),
-            unsigned(max(len(self._circuit.decision.outputs), 1)),
+            class_index(model.machine.classes),
             interval=1,
             patience=self._circuit.latency + 1,
         )

@@ -18,14 +18,19 @@ Teacher = Callable[[Table], Ints]
 # The most rows, and the most cells of the table, that are made up and that they are made from.
 MADE_UP = (1 << 18, 1 << 26)
 PARENTS = (14_000, 1 << 22)
+# The most rows made up for each real one.
+OFFSPRING = 400
 REAL_ROWS = 1 << 19
 CHUNK = 4096
 NEIGHBOURS = 8
+# The share of a row's columns that come from its neighbour.
+CROSSOVER = 0.4
+# The most noise, as a multiple of the difference from another neighbour.
+NOISE = 1.0
 # A real row weighs as much as this many made-up ones.
-REAL_WEIGHT = 24
-# The share of made-up rows that have one feature anywhere in its field.
-STRAYS = 0.02
-NOISE, JITTER, MIX, VARY, SWAP = 0.5, 0.0, 0.4, 0.0, 0.0
+REAL_WEIGHT = 16
+# Stray rows in a chunk.
+STRAYS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +49,7 @@ def make_lessons(problem: Problem, schema: Schema, teacher: Teacher) -> Lessons:
     parents = problem.sample(min(PARENTS[0], max(PARENTS[1] // features, 20 * problem.classes)))
     real = problem.sample(max(min(REAL_ROWS, 2 * MADE_UP[1] // features), len(parents)))
     breeder = _Breeder(parents, schema, teacher, _masses(problem, parents))
-    chunks = max(min(MADE_UP[0] - len(real), MADE_UP[1] // features) // CHUNK, 4)
+    chunks = max(min(MADE_UP[0] - len(real), MADE_UP[1] // features, OFFSPRING * len(real)) // CHUNK, 4)
 
     sampled = [breeder.breed(chunk) for chunk in range(chunks, chunks + 3)]
     inputs = choose_inputs(*map(np.concatenate, zip(*sampled, strict=True)), schema.widths, problem.seed)
@@ -92,14 +97,20 @@ class _Breeder:
     def __init__(self, parents: Problem, schema: Schema, teacher: Teacher, masses: Floats) -> None:
         self.table, self.seed = parents.table, parents.seed
         self.schema, self.teacher, self.masses = schema, teacher, masses
-        values = self.table.values
-        seen = np.where(np.isfinite(values), values, np.nan)
+        seen = np.where(np.isfinite(self.table.values), self.table.values, np.nan)
         self.low, self.high = np.fmin.reduce(seen), np.fmax.reduce(seen)
         self.whole = ~np.any(np.abs(seen - np.rint(seen)) > 0, axis=0)
-        self.numeric = ~np.isin(np.arange(values.shape[1]), list(self.table.categories))
+        self.numeric = ~np.isin(np.arange(seen.shape[1]), list(self.table.categories))
         levels = schema.levels(self.table).astype(np.float64)
         self.neighbours = _neighbours((levels - levels.mean(axis=0)) * scales(levels, standard=False))
-        self.spread = np.nan_to_num(np.nanstd(seen, axis=0))
+        # The ends of fields that lie beyond the rows seen: a feature, its column, the last value, the end.
+        self.gaps = [
+            (index, feature.column, last[feature.column], end)
+            for index, feature in enumerate(schema.features)
+            if feature.codes is None and not feature.marks_missing
+            for last, end in ((self.low, 0), (self.high, 2**feature.width - 1))
+            if np.abs(levels[:, index] - end).min() > 2**feature.width / 4
+        ]
 
     def breed(self, chunk: int) -> tuple[Ints, Ints]:
         """The levels and labels of one chunk of rows, which depend on its number and the seed alone."""
@@ -107,29 +118,21 @@ class _Breeder:
         shape = (CHUNK, values.shape[1])
         first = random.choice(len(values), CHUNK, p=self.masses)
         second, third = self.neighbours[first, random.integers(self.neighbours.shape[1], size=(2, CHUNK))]
-        rows = np.where(random.random(shape, np.float32) < MIX, values[second], values[first])
-        if SWAP:
-            rows = np.where(
-                random.random(shape, np.float32) < SWAP,
-                values[random.integers(len(values), size=CHUNK)],
-                rows,
-            )
+        rows = np.where(random.random(shape, np.float32) < CROSSOVER, values[second], values[first])
         with np.errstate(invalid="ignore", over="ignore"):
-            spread = (
-                np.nan_to_num(NOISE * np.abs(values[first] - values[third]), posinf=0) + JITTER * self.spread
-            )
-            rows += (
-                spread
-                * self.numeric
-                * random.standard_normal(shape, np.float32)
-                * (1 + VARY * random.uniform(-1, 1, (CHUNK, 1)))
-            )
+            spread = np.nan_to_num(np.abs(values[first] - values[third]), posinf=0) * self.numeric
+            rows += spread * random.uniform(0, NOISE, (CHUNK, 1)) * random.standard_normal(shape, np.float32)
         rows = np.clip(np.where(self.whole, np.rint(rows), rows), self.low, self.high)
+
+        # A stray row has one level beyond all that were seen, and the label of the nearest one seen.
+        strays = [self.gaps[at] for at in random.integers(len(self.gaps), size=STRAYS if self.gaps else 0)]
+        for row, (_, column, last, _) in enumerate(strays):
+            rows[row, column] = last
         table = replace(self.table, values=rows)
-        levels, labels = self.schema.levels(table), self.teacher(table)
-        # A level beyond all that were seen gets the answer of the nearest one seen.
-        strays = np.arange(round(STRAYS * CHUNK))
-        return levels, labels
+        levels = self.schema.levels(table)
+        for row, (feature, _, _, end) in enumerate(strays):
+            levels[row, feature] += round(random.random() * (end - levels[row, feature]))
+        return levels, self.teacher(table)
 
 
 def _neighbours(points: Floats) -> Ints:

@@ -49,9 +49,11 @@ class Student:
         turns = max(moves // max(cells, 160), 12)
         # What the core takes beyond the graph's own count: learned from the real circuit as it goes.
         overhead, fitted = min(6 + 2 * lessons.classes, cells / 2), False
+        # With cells to spare, a softer loss buys wider margins.
+        softness = np.clip((50 * lessons.classes / cells) ** 0.5, 0.65, 1)
         for turn in count():
             progress = min(turn / turns, 1.0)
-            whole = whole._replace(sharpness=float(np.interp(progress, (0, 1), SHARPNESS)))
+            whole = whole._replace(sharpness=float(softness * np.interp(progress, (0, 1), SHARPNESS)))
             evaluate(graph, whole)
             ripe, sampled = progress > RIPE, turn % (turns // 6) == 1
             error = self._error(whole) if ripe or sampled else 1.0

@@ -28,10 +28,10 @@ SEARCH_TREES, TREES = 32, 128
 LEAVES = 1 << 19
 
 
-def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> Reference:
-    """The best teacher found, or the best of `kind`."""
+def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> tuple[Reference, float]:
+    """The best teacher found, or the best of `kind`, and its merit on validation rows."""
     search = _sample(problem, schema, *SEARCH)
-    real = schema.real(search.table)
+    real = _real(search, schema)
 
     @cache
     def score(learn: Callable[..., Reference], *settings: object) -> float:
@@ -42,13 +42,8 @@ def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> Referenc
     found: dict[Kind, tuple[float, Learner]] = {}
     if kind != "forest":
         standard = max((True, False), key=lambda standard: score(_svm, standard, 10.0, 1.0))
-        gamma = max(
-            (
-                climb(way, lambda gamma: score(_svm, standard, 10.0, gamma))
-                for way in ((1.0, 2.0, 4.0, 8.0), (1.0, 0.4, 0.1))
-            ),
-            key=lambda gamma: score(_svm, standard, 10.0, gamma),
-        )
+        by_gamma = partial(score, _svm, standard, 10.0)
+        gamma = max(climb((1.0, 2.0, 4.0, 8.0), by_gamma), climb((1.0, 0.4, 0.1), by_gamma), key=by_gamma)
         C = max((10.0, 1.0, 100.0), key=lambda C: score(_svm, standard, C, gamma))
         found["svm"] = score(_svm, standard, C, gamma), partial(_svm, standard, C, gamma)
     if kind != "svm":
@@ -57,8 +52,9 @@ def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> Referenc
         shape = max(shapes, key=lambda shape: score(grow, SEARCH_TREES, *shape))
         found["forest"] = score(grow, SEARCH_TREES, *shape), partial(grow, TREES, *shape)
     kind = max(found, key=lambda name: found[name][0])
+    merit, learn = found[kind]
     rows = _sample(problem, schema, *FIT[kind])
-    return found[kind][1](schema.real(rows.table), rows.y)
+    return learn(_real(rows, schema), rows.y), merit
 
 
 def scales(real: Floats, standard: bool) -> Floats:
@@ -75,6 +71,11 @@ def _sample(problem: Problem, schema: Schema, rows: int, cells: int) -> Problem:
     return problem.sample(max(min(rows, cells // len(schema.features)), 20 * problem.classes))
 
 
+def _real(problem: Problem, schema: Schema) -> Floats:
+    """Unrounded levels within their fields, so that no wild value sets a column's scale."""
+    return schema.real(problem.table).clip(0, (1 << schema.widths) - 1)
+
+
 def _svm(standard: bool, C: float, gamma: float, real: Floats, y: Ints) -> Reference:
     centre, scale = real.mean(axis=0), scales(real, standard)
     svm = SVC(C=C, gamma=gamma, class_weight=class_weights(y)).fit((real - centre) * scale, y)
@@ -82,15 +83,14 @@ def _svm(standard: bool, C: float, gamma: float, real: Floats, y: Ints) -> Refer
 
 
 def _forest(classes: int, seed: int, trees: int, kind: type, leaf: int, real: Floats, y: Ints) -> Reference:
+    features = real.shape[1]
     forest = kind(
         trees,
-        max_features=min(max(round(2 * real.shape[1] ** 0.5), 1), real.shape[1])
-        if kind is ExtraTreesClassifier
-        else "sqrt",
+        max_features=min(round(2 * features**0.5), features) if kind is ExtraTreesClassifier else "sqrt",
         min_samples_leaf=leaf,
         max_leaf_nodes=LEAVES // TREES,
         class_weight=class_weights(y),
         random_state=seed,
         n_jobs=thread_count(),
     )
-    return ForestReference.of(forest.fit(real.clip(-1e30, 1e30), y), classes)
+    return ForestReference.of(forest.fit(real, y), classes)

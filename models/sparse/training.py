@@ -22,38 +22,14 @@ from svmgate.models.table import Table
 
 log = logging.getLogger(__name__)
 
-LADDER = (
-    8,
-    12,
-    16,
-    22,
-    30,
-    40,
-    55,
-    72,
-    95,
-    125,
-    165,
-    220,
-    290,
-    380,
-    500,
-    660,
-    870,
-    1150,
-    1500,
-    2000,
-    2600,
-    3400,
-    4500,
-)
+LADDER = (8, 12, 16, 22, 30, 40, 55, 72, 95, 125, 165, 220, 290, 380, 500, 660, 900, 1200, 1600, 2200, 3000)
 # No network is trained for more cells than this, whatever the budget: the iCE40 HX8K has as many.
 MAX_CELLS = 7680
 # Networks annealed side by side, of which the best is kept. Fixed, so that threads change no result.
 CHAINS = 2
 # With no budget given, a network stops growing when two more rungs mend less than this share of rows.
 WORTHWHILE = 0.005
-DEFAULT_LIMIT = 1500
+DEFAULT_LIMIT = 1200
 
 
 @dataclass(frozen=True)
@@ -70,20 +46,14 @@ def fit(problem: Problem, settings: Settings, teacher: Teacher | None = None) ->
 
     `teacher` gives a class index for each row of a table like the problem's. Without it one is trained.
     """
-    smallest = circuit(constant_machine(problem.classes, 0)).cells
-    if settings.cells and settings.cells < smallest:
-        raise DoesNotFit(f"no sparse core fits {settings.cells} cells; the smallest takes {smallest}")
     school = School(problem, settings, teacher)
     return school.fit(settings.cells or school.sensible_size())
 
 
 def ladder(problem: Problem, settings: Settings, teacher: Teacher | None = None) -> Iterator[Model]:
-    """A model for each budget of `LADDER`, grown from the one before with less care than `fit` takes."""
-    if settings.cells:
-        yield fit(problem, settings, teacher)
-        return
+    """A model for each budget of `LADDER`, or for `settings.cells`, annealed for less long than by `fit`."""
     school = School(problem, settings, teacher)
-    for cells, student in school.climb():
+    for cells, student in school.climb((settings.cells,) if settings.cells else LADDER):
         yield school.model(student, cells)
 
 
@@ -91,48 +61,51 @@ class School:
     """One teacher and its lessons, from which models of any size are made."""
 
     def __init__(self, problem: Problem, settings: Settings, teacher: Teacher | None = None) -> None:
+        smallest = circuit(constant_machine(problem.classes, 0)).cells
+        if settings.cells and settings.cells < smallest:
+            raise DoesNotFit(f"no sparse core fits {settings.cells} cells; the smallest takes {smallest}")
         self.problem, self.settings, self.schema = problem, settings, problem.schema()
         self.reference: Reference | None = None
+        self.merit = 1.0
         if teacher is None:
             log.info("Training the teacher")
-            self.reference = fit_teacher(problem, self.schema, settings.teacher)
+            self.reference, self.merit = fit_teacher(problem, self.schema, settings.teacher)
         self.lessons = make_lessons(problem, self.schema, teacher or self._ask_reference)
 
     def fit(self, cells: int) -> Model:
         log.info("Annealing a network of up to %s cells", f"{cells:,}")
         size = min(cells, MAX_CELLS)
+        moves = round(self.settings.effort * min(6000 + 160 * size, 55_000 + 12 * size))
 
         def anneal(chain: int) -> Student:
             student = Student(self.lessons, [self.problem.seed, chain])
-            student.study(
-                size,
-                self._moves(min(10_000 + 200 * size, 70_000 + 20 * size)),
-                min(32_768 + 100 * size, 131_072),
-            )
+            student.study(size, moves, last_window=min(24_000 + 120 * size, 120_000))
             return student
 
         with ThreadPoolExecutor(thread_count()) as pool:
             return self.model(min(pool.map(anneal, range(CHAINS)), key=lambda student: student.error), cells)
 
-    def climb(self) -> Iterator[tuple[int, Student]]:
-        student = Student(self.lessons, [self.problem.seed, CHAINS])
-        for cells in LADDER:
-            student.study(
-                cells,
-                self._moves(min(1000 + 50 * cells, 12_000 + 6 * cells)),
-                min(12_000 + 60 * cells, 65_536),
-            )
+    def climb(self, budgets: tuple[int, ...]) -> Iterator[tuple[int, Student]]:
+        """One student, after a short annealing for each budget in turn."""
+        student, before = Student(self.lessons, [self.problem.seed, CHAINS]), 0
+        for cells in budgets:
+            size = min(cells, MAX_CELLS)
+            moves = min(500 + 25 * size + 60 * (size - before), 10_000 + 3 * size + 10 * (size - before))
+            student.study(size, round(self.settings.effort * moves), min(12_000 + 60 * size, 64_000))
             yield cells, student
+            before = size
 
     def sensible_size(self) -> int:
+        # There is no use in copying a teacher much more closely than it is right.
+        worthwhile = max(WORTHWHILE, (1 - self.merit) / 10)
         errors: dict[int, float] = {}
-        for cells, student in self.climb():
+        for cells, student in self.climb(LADDER):
             errors[cells] = student.error
             # Below a few cells a class, a network can stall without being near its best.
-            stalled = len(errors) > 2 and list(errors.values())[-3] - student.error < WORTHWHILE
+            stalled = len(errors) > 2 and list(errors.values())[-3] - student.error < worthwhile
             if cells >= DEFAULT_LIMIT or (stalled and cells > 16 * self.problem.classes):
                 break
-        return next(cells for cells, error in errors.items() if error < min(errors.values()) + WORTHWHILE / 2)
+        return next(cells for cells, error in errors.items() if error < min(errors.values()) + worthwhile / 2)
 
     def model(self, student: Student, cells: int) -> Model:
         kind = self.reference and ("svm" if isinstance(self.reference, KernelReference) else "forest")
@@ -144,9 +117,6 @@ class School:
             settings=vars(self.settings) | {"cells": cells, "teacher": kind},
             notes={"vectors": len(student.machine.votes)},
         )
-
-    def _moves(self, count: int) -> int:
-        return round(count * self.settings.effort)
 
     def _ask_reference(self, table: Table) -> Ints:
         assert self.reference
