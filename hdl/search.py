@@ -127,13 +127,12 @@ def estimate(model: Model, family: Family) -> Estimate:
     core = unbuilt(build(model))
     passing, k = core.codes.passing, core.machine.k
     code, gain, base, number = (len(field) for field in passing[:4])
-    lane = costs.Cost(code * (1 + (family == "ice40"))) + costs.add_planes(code)
-    lane += costs.Cost(
-        2.2 * gain * code.bit_length() + 2 * base + 3 * number + k * (3 * base + 1.8 * number + 5)
-    )
-    stations = costs.Cost((code + gain + base + number) * (family == "ice40")) * -(
-        -core.lanes // LANES_PER_STATION
-    )
-    shared = core.selector.cost(family) + costs.fields(core.fields, family) + core.codes.cost(family)
-    shared += costs.ram(k, number + 2, family) + costs.Cost(110 + 8 * number)
-    return (shared + stations + lane * core.lanes).estimate(family, core.interval)
+    # Bare registers take cells on iCE40 only.
+    bare, stations = family == "ice40", -(-core.lanes // LANES_PER_STATION)
+    score = code * (1 + bare) + 2.2 * gain * code.bit_length() + 2 * base + 3 * number
+    lane = costs.add_planes(code) + costs.Cost(score + k * (2.3 * base + 1.7 * number + 5))
+    shared = core.selector.cost(family) + costs.fields(core.fields, family)
+    shared += costs.stream(core.codes.table({}), family)
+    shared += costs.Cost((code + gain + base + number) * bare * stations)
+    shared += costs.ram(k, number + 2, family) + costs.Cost(110 + 12 * number)
+    return (shared + lane * core.lanes).estimate(family, core.interval)

@@ -1,23 +1,15 @@
 """The search core's memory: every code with its gain and base, going round at one a clock."""
 
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Signal, Value
 
-from svmgate.hdl import costs
-from svmgate.hdl.core import Family
-from svmgate.hdl.costs import Cost
 from svmgate.hdl.hadamard_rows import counter
-from svmgate.hdl.pipeline import Pipeline, register, submodule
+from svmgate.hdl.pipeline import Pipeline, register
 from svmgate.hdl.tables import Table
 from svmgate.models.arrays import Array
 from svmgate.models.evp.search import SearchMachine
-
-# Depths that block RAM has by itself. At any other, synthesis puts a slow multiplexer behind it.
-BANK_DEPTHS = (2048, 1024, 512)
 
 
 class Passing(NamedTuple):
@@ -49,40 +41,19 @@ class Codes:
             "gain": _bits(gains),
             "base": _bits(bases),
         }
-        stored = (Signal(rows.shape[1], name=name) for name, rows in self.bits.items())
-        self.passing = Passing(*stored, Signal(range(self.count), name="id"), Signal(name="wraps"))  # type: ignore[call-arg]
+        code, gain, base = (Signal(rows.shape[1], name=name) for name, rows in self.bits.items())
+        self.passing = Passing(code, gain, base, Signal(range(self.count), name="id"), Signal(name="wraps"))
 
-    def banks(self) -> list[range]:
-        """The lines of each bank. A bank starts at a multiple of its depth."""
-        banks, start = [], 0
-        while left := self.count - start:
-            depth = next(depth for depth in BANK_DEPTHS if left > depth - BANK_DEPTHS[-1])
-            banks.append(range(start, start := start + min(depth, left)))
-        return banks
-
-    def cost(self, family: Family) -> Cost:
-        lines, banks = np.hstack(list(self.bits.values())), self.banks()
-        # ECP5 has a flip-flop beside every LUT, so there a bare register adds nothing to the count.
-        registers = (len(banks) + (len(banks) > 1)) * (family == "ice40") + (len(banks) > 1) * -(
-            -len(banks) // 4
-        )
-        tables = (costs.table(Table.fixed("codes", lines[bank.start : bank.stop]), family) for bank in banks)
-        return sum(tables, Cost(registers * lines.shape[1] + 4 * self.count.bit_length()))
+    def table(self, delays: dict[str, int]) -> Table:
+        """A line a code. The lines go round, so turning a field's column is all it takes to delay it."""
+        turned = [np.roll(rows, delays.get(name, 0), axis=0) for name, rows in self.bits.items()]
+        return Table.fixed("codes", np.hstack(turned))
 
     def go_round(self, m: Module, delays: dict[str, int]) -> None:
-        """Drive `passing`, each field `delays[name]` clocks after its code: a stored field is just turned."""
-        lines = np.hstack([np.roll(rows, delays[name], axis=0) for name, rows in self.bits.items()])
+        """Drive `passing`, with each field `delays[name]` clocks after its code."""
         number, at_end = counter(m, self.count, Const(1), "number")
-        pipe, outputs = Pipeline(m), []
-        address = pipe.cut("address", number)
-        for at, bank in enumerate(self.banks()):
-            own = submodule(m, f"bank{at}")
-            line = Cat(Table.fixed("codes", lines[bank.start : bank.stop]).read(own, address))
-            inside = register(own, (number >= bank.start) & (number < bank.stop), "inside", 2)
-            outputs.append(Mux(inside, line, 0) if len(bank) < self.count else line)
-        pipe.advance()
-        outputs = pipe.cut_all("bank_line", outputs)
-        line = pipe.cut("line", reduce(or_, outputs)) if len(outputs) > 1 else outputs[0]
+        pipe = Pipeline(m)
+        line = Cat(self.table(delays).stream(pipe, number))
         passing = self.passing
         m.d.comb += [
             Cat(passing.code, passing.gain, passing.base).eq(line),

@@ -25,7 +25,7 @@ class Lane:
             m.d.sync += query.eq(Cat(query[2:], part))
         pipe = Pipeline(submodule(m, "kernel"))
         apart = distance(pipe, planes(query), passing.code, ternary=True)
-        self.delays = {"code": 0, "gain": pipe.delay}
+        self.delays = {"gain": pipe.delay}
         loss = times(pipe, apart, passing.gain)
         self.delays |= {"base": pipe.delay, "wraps": pipe.delay, "id": pipe.delay + 1}
         begins = register(m, write & last, "begins", pipe.delay, reset=0)
