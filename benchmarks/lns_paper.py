@@ -42,7 +42,8 @@ TABLED = [("LNS sum", 10), ("LNS", 10), ("FX", 10), ("FX", 20)]
 SWEPT = [(kind, bits) for kind in ("LNS sum", "LNS") for bits in (7, 8, 10, 12)]
 SWEPT += [("FX", bits) for bits in (6, 8, 10, 12, 20)]
 # Slices are what is compared, so nothing may hide in a hard multiplier or a block RAM.
-SPARTAN = replace(DEVICES["xc3s"], synthesis=DEVICES["xc3s"].synthesis + " -nodsp -nobram")
+# Wide LUTs would more than double the fixed-point multiplier.
+SPARTAN = replace(DEVICES["xc3s"], synthesis=DEVICES["xc3s"].synthesis + " -nodsp -nobram -nowidelut")
 ICE40 = DEVICES["hx8k"]
 TOGGLE_ROWS = 50
 

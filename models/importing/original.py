@@ -17,8 +17,9 @@ from svmgate.models.reference import Kernel, KernelReference, LinearReference
 from svmgate.models.schema import Feature, Schema
 from svmgate.models.table import Table
 
-# A field reaches this share of its column's range past each end, for rows not yet seen.
-HEADROOM = 0.5
+# A field reaches this share of its column's range past each end, for rows not yet seen. An RBF kernel
+# has all but vanished out there, while a dot product goes on growing.
+RBF_HEADROOM, HEADROOM = 0.5, 1.0
 # Undoing a scaler leaves noise on a support vector: up to this share of the column's range is ignored.
 NOISE = 1e-5
 
@@ -101,7 +102,9 @@ class Original:
     def schema(self, values: Floats, declared: Mapping[int, Feature], resolution: int) -> Schema:
         """Fields that hold `values`, the support vectors and the imputed values, or are `declared`."""
         rows = Table(np.vstack([values, self._other_values(values)]))
-        return self.with_fields(fit_schema(rows, resolution=resolution, headroom=HEADROOM), declared)
+        rbf = isinstance(self.svm, KernelReference) and self.svm.kernel == "rbf"
+        fitted = fit_schema(rows, resolution=resolution, headroom=RBF_HEADROOM if rbf else HEADROOM)
+        return self.with_fields(fitted, declared)
 
     def with_fields(self, fitted: Schema, declared: Mapping[int, Feature]) -> Schema:
         """The schema of the user's columns, from one that was fitted to the sources' values."""

@@ -63,7 +63,7 @@ def quantise_original(
     quantiser = Quantiser(reference, schema, original.output, probes, ties)
     # The given rows may be many, and a format that passes the probes nearly always passes them too.
     for checks in [unseen], [unseen, given]:
-        model = quantiser.narrowest(checks, **vars(widths))
+        model = quantiser.narrowest(checks, **vars(widths), at_any_cost=given in checks)
         got = answers(model, real)
         if given.meets(got):
             break

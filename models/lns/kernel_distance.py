@@ -86,7 +86,7 @@ class Distance:
 
     @cached_property
     def squares(self) -> Ints:
-        """Each feature's square for each magnitude of its difference. One out of range is 1 over the range."""
+        """Each feature's square for each magnitude of its difference, or 1 more than fits."""
         magnitudes, origin = np.arange(1 << self.logarithm.width)[None], np.zeros((1, 1), dtype=np.int64)
         return np.concatenate([self._sums(origin, magnitudes, weight) for weight in self.weights[:, None]])
 

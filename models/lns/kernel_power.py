@@ -40,8 +40,12 @@ class Power:
         shift = np.zeros(vectors.shape[1]) if reference.shift is None else reference.shift
         bias = vectors @ shift + reference.coef0
         seen = np.abs((levels - reference.centre) @ weights + bias)
+        # A vector was a row once, so rows to come may meet it head on. They stay within their fields.
         own = np.abs((vectors * reference.vectors).sum(axis=1) + reference.coef0)
-        reach = HEADROOM * np.maximum(seen.max(axis=0), own)
+        furthest = np.maximum(reference.centre, (1 << widths) - 1 - reference.centre) @ np.abs(
+            weights
+        ) + np.abs(bias)
+        reach = np.minimum(HEADROOM * np.maximum(seen.max(axis=0), own), furthest)
         reach[reach == 0] = 1
 
         def dots(unit: Floats | float, detail: float) -> Dots:

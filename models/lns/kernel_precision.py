@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, map_rows
+from svmgate.models.errors import BadInput
 from svmgate.models.lns.kernel import KernelMachine
 from svmgate.models.lns.kernel_ties import clear_of
 from svmgate.models.lns.linear import LinearMachine
@@ -22,6 +23,7 @@ Svm = LinearReference | KernelReference
 LINEAR_FRACTION_BITS = (3, 4, 5, 6, 7, 8, 9, 10)
 KERNEL_FRACTION_BITS = (*LINEAR_FRACTION_BITS, 12, 14, 16, 18, 20, 22)
 WIDEST_PRODUCT = 31
+VOTES = ("vote", "ranked")
 # Products that one pass over the probes may take, and the bounds on the number of probes.
 PROBE_WORK = 200_000_000
 FEWEST_PROBES, MOST_PROBES = 1500, 20_000
@@ -131,17 +133,25 @@ class Quantiser:
         return Model(self.schema, machine, output, self.reference, settings=settings)
 
     def narrowest(
-        self, checks: list[Check], fraction_bits: int | None = None, product_bits: int | None = None
+        self,
+        checks: list[Check],
+        fraction_bits: int | None = None,
+        product_bits: int | None = None,
+        at_any_cost: bool = False,
     ) -> Model:
-        """The narrowest model that passes `checks`, or failing that the widest. Given widths stay."""
+        """The narrowest model that passes `checks`, or failing that the widest. Given widths stay.
+
+        A linear model that needs more bits than its own core has gets them only `at_any_cost`.
+        """
 
         def first_passing(multipliers: list[Multiplier]) -> Model | None:
             models = map(self.model, multipliers)
             return next((m for m in models if all(c.passes(partial(answers, m)) for c in checks)), None)
 
         linear = isinstance(self.reference, LinearReference)
+        narrow = linear and not (at_any_cost and self.reference.expansion.rule not in VOTES)
         ladder = (
-            [fraction_bits] if fraction_bits else LINEAR_FRACTION_BITS if linear else KERNEL_FRACTION_BITS
+            [fraction_bits] if fraction_bits else LINEAR_FRACTION_BITS if narrow else KERNEL_FRACTION_BITS
         )
         wide = [Multiplier(bits, product_bits or WIDEST_PRODUCT) for bits in ladder]
         model = first_passing(wide)
@@ -153,8 +163,19 @@ class Quantiser:
 
     def _machine(self, reference: Svm, multiplier: Multiplier) -> LinearMachine | KernelMachine:
         if isinstance(reference, LinearReference):
-            return LinearMachine.quantise(reference, self.schema, multiplier, self.trim)
+            if multiplier.fraction_bits <= LINEAR_FRACTION_BITS[-1]:
+                return LinearMachine.quantise(reference, self.schema, multiplier, self.trim)
+            reference = _as_kernel(reference)
         return KernelMachine.quantise(reference, self.schema, multiplier, self.trim[:TRIM_ROWS])
+
+
+def _as_kernel(line: LinearReference) -> KernelReference:
+    """The same function as a polynomial of degree 1 with a vector for each sum, whose core can be wider."""
+    weights, rule = line.expansion.weights, line.expansion.rule
+    if rule in VOTES:
+        raise BadInput(f"a linear model that votes takes at most {LINEAR_FRACTION_BITS[-1]} fraction bits")
+    expansion = replace(line.expansion, weights=np.eye(weights.shape[1]))
+    return KernelReference(line.centre, np.ones(len(weights)), weights.T, expansion, 1.0, "poly", degree=1)
 
 
 def answers(model: Model, real: Floats) -> Array:
