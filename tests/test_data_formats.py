@@ -83,6 +83,7 @@ def test_any_spelling_of_text(
         lambda t: "sep=,\n" + t,
         lambda t: "# " + t,
         lambda t: t.replace("\n", "\n°C,dB,1/s,,\n", 1),
+        lambda t: t.replace("\n", "\n°C,-,-,,\n", 1),
         lambda t: "Inputs,,,,Output\n" + t,
         lambda t: t.replace(",", "   "),
         lambda t: "  " + t.replace(",", " ").replace("\n", " \n  "),

@@ -154,6 +154,9 @@ def _is_heading(row: Row, numeric: list[int], below: list[Row], request: Request
         return (
             first and varied and 2 * len(recurring) < len(words) and not request.words >= set(row) - MISSING
         )
+    # In a row of units, a dash stands for a column that has none.
+    if not first and "-" in row and not recurring and not any(readings(row[column]) for column in numeric):
+        return True
     if 2 * len(set(words) & set(numeric)) > len(numeric):
         return len(numeric) > 1 or not recurring
     return first and not recurring and _numbered(row, words, numeric, below)
