@@ -34,7 +34,7 @@ SECONDS = 120
 
 @dataclass(frozen=True)
 class Verdict:
-    """`clock` is when a shortest run from reset breaks an assertion or reaches a cover."""
+    """`clock` is when a run breaks the assertion or reaches the cover, or how far an undecided search got."""
 
     outcome: Literal["proved", "covered", "failed", "undecided"]
     clock: int | None = None
@@ -83,17 +83,21 @@ def reachability(folder: Path, name: str, seconds: int) -> Verdict:
         " abc9_exe -cwd . -lut 4 -box none.box -script reach.abc"
     )
     run_tool("yosys", ["-q", "-p", script], folder)
-    status, *_, clock = (folder / "reach.log").read_text().partition("\n")[0].split()
+    status, explored, *_, clock = (folder / "reach.log").read_text().partition("\n")[0].split()
     (folder / "reach.log").unlink()
     if status == "snl_SAT":
         return Verdict("covered" if name in COVERS else "failed", int(clock))
     if status == "snl_UNSAT":
         return Verdict("failed" if name in COVERS else "proved")
-    return Verdict("undecided")
+    return Verdict("undecided", max(int(explored), 0))
 
 
 def _only(name: str) -> str:
-    return f"read_rtlil design.il; select -assert-count 1 c:{name}; chformal -remove c:* c:{name} %d"
+    """Yosys commands that load the design with one property."""
+    return (
+        f"read_rtlil design.il; select -assert-count 1 c:{name}; chformal -remove c:* c:{name} %d;"
+        f" delete -input w:scripted; connect -set scripted 1'b{name in COVERS:d}; opt_expr"
+    )
 
 
 def prove_streams(

@@ -4,14 +4,10 @@
 module stream_properties #(
     parameter INPUT_BITS = 8, OUTPUT_BITS = 8, BEATS = 1, ANSWER_BEATS = 1, PATIENCE = 16
 ) (
-    input clk, reset, s_valid, last, m_ready,
+    input clk, scripted, any_rst, any_valid, any_last, any_ready,
     input [INPUT_BITS-1:0] s_data
 );
-  reg started = 0;
-  wire rst = reset || !started;
-  // Where a row is one beat, every beat is a row.
-  wire s_last = last || BEATS == 1;
-  wire s_ready, m_valid, m_last, m_user;
+  wire rst, s_valid, s_last, m_ready, s_ready, m_valid, m_last, m_user;
   wire [OUTPUT_BITS-1:0] m_data;
   `CORE core (
       .clk(clk), .rst(rst),
@@ -26,14 +22,23 @@ module stream_properties #(
 
   wire beat_in = s_valid && s_ready, beat_out = m_valid && m_ready;
   wire row_in = beat_in && s_last, row_out = beat_out && m_last;
-  reg was_reset = 0, stalled = 0, mid_row = 0, interrupted = 0, answered = 0;
+  reg started = 0, was_reset = 0, stalled = 0, mid_row = 0, interrupted = 0, answered = 0;
   reg [OUTPUT_BITS-1:0] data_before;
   reg [1:0] flags_before;
   reg [$clog2(PATIENCE+1):0] owed = 0, waited = 0;
   reg [$clog2(ANSWER_BEATS):0] beats_out = 0;
+  reg [$clog2(BEATS):0] beats_in = 0;
 
-  // A clock counts against the core unless it is waiting for the receiver, or for the rest of a row.
-  wire its_turn = m_ready && (s_valid || (owed != 0 && !mid_row));
+  // A cover needs only one run, so it gets a script, which is far quicker than a search: whole rows
+  // without pause, one reset with a row inside, and a stall for each answer.
+  assign rst = !started || (scripted ? owed != 0 && !interrupted : any_rst);
+  assign s_valid = scripted || any_valid;
+  // Where a row is one beat, every beat is a row.
+  assign s_last = scripted ? beats_in == BEATS - 1 : any_last || BEATS == 1;
+  assign m_ready = scripted ? stalled : any_ready;
+
+  // The core has a beat to take or a row to answer, and neither takes one nor offers the other.
+  wire idling = !m_valid && !beat_in && (s_valid || (owed != 0 && !mid_row));
 
   always @(posedge clk) begin
     started <= 1;
@@ -41,12 +46,13 @@ module stream_properties #(
     stalled <= m_valid && !m_ready;
     {data_before, flags_before} <= {m_data, m_last, m_user};
     if (beat_in) mid_row <= !s_last;
+    if (beat_in) beats_in <= s_last ? 0 : beats_in + 1;
     if (beat_out) beats_out <= m_last ? 0 : beats_out + 1;
     if (row_out) answered <= 1;
     owed <= owed + row_in - row_out;
-    waited <= beat_in || beat_out ? 0 : waited + its_turn;
+    waited <= idling ? waited + 1 : 0;
     if (rst && owed != 0) interrupted <= 1;
-    if (rst) {stalled, mid_row, answered, owed, waited, beats_out} <= 0;
+    if (rst) {stalled, mid_row, answered, owed, waited, beats_in, beats_out} <= 0;
   end
 
   always @* if (started) begin

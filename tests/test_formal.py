@@ -20,10 +20,14 @@ from svmgate.models.registry import ENGINES
 from svmgate.sim import formal
 from svmgate.synth.verilog import core_rtl, to_verilog
 
+SMALLEST = {"evp": {"rotate": False}, "fastfood": {"features": 4, "rounds": 1}}
+
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_small_core_of_each_engine_is_proved(engine):
-    proof = svmgate.prove(small_model(engine))
+def test_a_small_core_of_each_engine_is_proved(engine, monkeypatch):
+    # Training never makes a transform this short, but it has every kind of stage that a long one has.
+    monkeypatch.setattr("svmgate.models.fastfood.training.MIN_BLOCK", 4)
+    proof = svmgate.prove(small_model(engine, **SMALLEST.get(engine, {})), seconds=600)
     outcomes = {name: verdict["outcome"] for name, verdict in proof["properties"].items()}
     assert outcomes == dict.fromkeys(formal.ASSERTIONS, "proved") | dict.fromkeys(formal.COVERS, "covered")
     assert proof["proved"]

@@ -73,9 +73,13 @@ def prove(
     proof = deploy.prove(load(model).with_options(pairs(sets)), seconds)
     lines = []
     for name, verdict in proof["properties"].items():
-        clock = "" if verdict["clock"] is None else f" in clock {verdict['clock']}"
-        advice = f" within {seconds} s: raise --seconds, or set fewer lanes"
-        lines.append(f"{name:30}{verdict['outcome']}{advice if verdict['outcome'] == 'undecided' else clock}")
+        outcome, clock = verdict["outcome"], verdict["clock"]
+        if outcome == "undecided":
+            outcome += f" after {clock} clocks" if clock else ""
+            outcome += ": raise --seconds, or set fewer lanes"
+        elif clock is not None:
+            outcome += f" in clock {clock}"
+        lines.append(f"{name:30}{outcome}")
     finish(proof, json, lines)
     if not proof["proved"]:
         raise typer.Exit(1)
