@@ -85,6 +85,9 @@ def _numeric(blank: Feature, seen: Floats, resolution: int, headroom: float) -> 
     # Quartiles of the distinct values too, so that a mostly constant column keeps its detail.
     spreads = [float(np.ptp(np.quantile(values, [0.25, 0.75]))) for values in (seen, np.unique(seen))]
     step = min(spread for spread in spreads if spread > 0) / resolution
+    # Where a fifth of the values crowd together, as on a logarithmic scale, they too get steps of their own.
+    crowd = float(np.diff(np.quantile(np.unique(seen), [0.05, 0.25, 0.5, 0.75, 0.95])).min())
+    step = min(step, crowd / (resolution / 4))
     width = max(math.ceil(math.log2((high - low) / step + 1)), 8)
     if width > MAX_WIDTH:
         # The tails saturate: stretching the field over them would flatten every other row.

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from svmgate.models.errors import BadInput
@@ -18,12 +18,15 @@ def staged(folder: PathLike) -> Iterator[Path]:
     Files of `folder` that the block does not write stay as they are.
     """
     folder = Path(folder)
+    existed = folder.exists()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=".svmgate-", dir=folder)
     except OSError as error:
         raise BadInput(f"cannot write to {folder}: {error.strerror}") from error
-    with scratch as name:
+    with ExitStack() as stack:
+        stack.callback(lambda: existed or any(folder.iterdir()) or folder.rmdir())
+        name = stack.enter_context(scratch)
         yield Path(name)
         moves = {new: folder / new.relative_to(name) for new in Path(name).rglob("*") if new.is_file()}
         for target in moves.values():

@@ -1,20 +1,22 @@
 """Run `bench.v` around a core under cocotb, and bring back what happened."""
 
 import logging
+import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
 
 from svmgate.models.arrays import Array, Ints, thread_count
-from svmgate.models.errors import CheckFailed
+from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike, write_file
 from svmgate.sim import tools
 from svmgate.synth.tools import cached
@@ -84,9 +86,11 @@ def run(
     waves: PathLike | None = None,
     **defines: object,
 ) -> Trace:
-    """Simulate. A core that breaks a stream rule raises CheckFailed; its answers are the caller's to judge."""
+    """Simulate. A broken stream rule raises CheckFailed; the answers are the caller's to judge."""
     from cocotb_tools.runner import get_runner
 
+    if simulator not in tools.SIMULATORS or (waves and simulator != "iverilog"):
+        raise BadInput(f"the simulator is iverilog, or without waves also verilator; got {simulator!r}")
     _, version = tools.provide(simulator)
     runner = get_runner({"iverilog": "icarus"}.get(simulator, simulator))
     runner.log.setLevel(logging.CRITICAL)
@@ -121,8 +125,10 @@ def run(
         (folder / "beats.hex").write_text(hex_lines(stimulus.beats))
         (folder / "writes.hex").write_text("".join(f"{a:08x}{b:08x}{c:08x}\n" for a, b, c in stimulus.writes))
         plusargs = [f"+patience={stimulus.patience}", f"+spell={stimulus.spell}", f"+seed={stimulus.seed}"]
+        # The runner turns Icarus's dump off, and only this variable comes after that.
+        vcd = patch.dict(os.environ, SIM_CMD_SUFFIX="-vcd") if waves else nullcontext()
         # The runner exits on a failure only under pytest, so the results file is what counts.
-        with suppress(SystemExit, RuntimeError, subprocess.CalledProcessError):
+        with suppress(SystemExit, RuntimeError, subprocess.CalledProcessError), vcd:
             runner.test(
                 "svmgate.sim.bench",
                 "bench",
@@ -134,7 +140,7 @@ def run(
                 results_xml=str(folder / "results.xml"),
                 log_file=folder / "test.log",
             )
-        if waves:
+        if waves and (folder / "waves.vcd").exists():
             write_file(waves, (folder / "waves.vcd").read_bytes())
         _check_results(folder)
         answers = _read_hex(folder / "answers.hex", rtl.output_bits // 8 + 5)

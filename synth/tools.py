@@ -76,7 +76,7 @@ def cached(step: str, key: object, make: Callable[[Path], object]) -> Path:
 
 
 def run_tool(tool: str, arguments: list[str], folder: Path, check: bool = True) -> str:
-    """Run a tool of `PACKAGES` in `folder`, and return what it printed. Name its files relative to `folder`."""
+    """Run a tool of `PACKAGES` on files inside `folder`, and return what it printed."""
     package = PACKAGES[tool]
     warmed = cache_folder() / f"{tool}-{version(package)}.compiled"
     if not warmed.exists():

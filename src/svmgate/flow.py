@@ -63,8 +63,9 @@ def build(
         }
         bitstream = f"bitstream{target.suffix}"
         with ThreadPoolExecutor(1) as pool:
-            checks = pool.submit(_check, model, levels, target.device)
             try:
+                hardware.refuse_hopeless(model, target.device)
+                checks = pool.submit(_check, model, levels, target.device)
                 report["bitstream"] = deploy.bitstream(model, board, scratch / bitstream)
             except DoesNotFit as error:
                 raise DoesNotFit(

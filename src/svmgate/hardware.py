@@ -9,7 +9,7 @@ from svmgate.hdl import core as cores
 from svmgate.hdl.axi import DEFAULT_NAME
 from svmgate.hdl.bridge import bridge_size
 from svmgate.models.arrays import Array
-from svmgate.models.errors import BadInput
+from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.files import PathLike, staged
 from svmgate.models.model import Model
 from svmgate.models.settings import MAX_LANES
@@ -20,6 +20,8 @@ from svmgate.synth.boards import DEFAULT_BOARD, find_board
 from svmgate.synth.devices import DEFAULT_DEVICE, Device, find_device
 from svmgate.synth.verilog import core_rtl
 
+# An estimate this many times a device's capacity is beyond doubt.
+HOPELESS = 1.5
 # Lanes fill this share of a device's cells: beyond it, the clock falls faster than lanes are gained.
 FILL = 0.7
 # Block RAMs left for the bridge, and for an estimate that is low.
@@ -40,6 +42,18 @@ def size_on(model: Model, device: Device) -> cores.Estimate:
 def estimate(model: Model, device: str = DEFAULT_DEVICE) -> dict[str, Any]:
     """`cells`, `brams`, `dsps` and `interval` (clocks a result), without synthesis."""
     return dict(vars(size_on(model, find_device(device))))
+
+
+def refuse_hopeless(model: Model, device: str) -> None:
+    """Raise DoesNotFit at once for a design so far over that synthesis, which is slow, would only agree."""
+    part, size = find_device(device), estimate(model, device)
+    if part.overflows({key: size[key] / HOPELESS for key in ("cells", "brams", "dsps")}):
+        advice = "; training with --prune makes it fit" * (
+            model.engine in ("bvm", "evp") and size["brams"] > part.brams
+        )
+        raise DoesNotFit(
+            f"the design does not fit the {device}: it needs about {' and '.join(part.overflows(size))}{advice}"
+        )
 
 
 def fill(model: Model, device: str, reserve: int = 0) -> Model:
@@ -165,6 +179,8 @@ def synthesize(model: Model, device: str = DEFAULT_DEVICE, *, place: bool = True
     """
     part = find_device(device)
     model = fill(model, device) if part.part else model
+    if place and part.part:
+        refuse_hopeless(model, device)
     rtl, interval = core_rtl(model), cores.outline(model).interval
     area = flow.area(rtl, part)
     mhz = flow.fmax(rtl, part) if place and part.part else None

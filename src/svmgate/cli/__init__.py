@@ -1,6 +1,5 @@
 """The command line. Each command is a thin call of a public function, imported only when it runs."""
 
-import os
 import sys
 from pkgutil import resolve_name
 
@@ -36,8 +35,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _name, _function in COMMANDS.items():
-    if not os.path.exists(os.path.join(os.path.dirname(__file__), _function.split(":")[0] + ".py")):
-        continue  # TEMP
     app.command(_name)(resolve_name(f"svmgate.cli.{_function}"))
 
 

@@ -1,0 +1,31 @@
+# Needs only Python 3.11 or later: everything else goes into .venv and the user's cache.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs clean
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: $(VENV)/installed  ## the whole flow on scikit-learn's handwritten digits
+	mkdir -p out
+	$(BIN)/python -c "from sklearn.datasets import load_digits as load; load(as_frame=True).frame.to_csv('out/digits.csv', index=False)"
+	$(BIN)/svmgate build out/digits.csv -o out/digits
+
+test: $(VENV)/installed
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest --numprocesses auto --dist loadfile
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(VENV)/installed
+	$(BIN)/mkdocs build
+
+clean:
+	rm -rf $(VENV) build dist out site src/*.egg-info

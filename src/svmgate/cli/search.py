@@ -1,0 +1,41 @@
+"""`svmgate search`."""
+
+from typing import Annotated
+
+import typer
+
+from svmgate.cli import common, train
+
+
+def search(
+    data: common.DataFile,
+    output: common.OutputFolder,
+    engine: train.Engine = "auto",
+    label: common.Label = None,
+    test: train.Test = None,
+    drop: train.Drop = None,
+    keep: train.Keep = None,
+    group: train.Group = None,
+    input_format: common.InputFormats = None,
+    max_cells: Annotated[int | None, typer.Option(min=1, help="Leave out larger designs.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Processes to use. [default: one a core]")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
+    seed: train.Seed = 0,
+    sets: common.Sets = None,
+    json: common.Json = False,
+) -> None:
+    """Find the front of accuracy against cells, with a model file for each point."""
+    options = train.training_options(locals())
+    from svmgate import front
+
+    result = front.search(data, output, jobs=jobs, scheduler=scheduler, **options)
+    lines = [f"{'':2}{'model':<28}{'cells':>8}{'RAMs':>6}{'clocks':>9}{'accuracy':>10}"]
+    for point in result["points"]:
+        cells = "~" * (not point["measured"]) + f"{point['cells']:,}"
+        lines.append(
+            f"{'*' * point['on_front']:<2}{point['model']:<28}{cells:>8}{point['brams']:>6}"
+            f"{point['interval']:>9g}{point['accuracy']:>10.1%}"
+        )
+    common.finish(
+        result, json, [*lines, f"* on the front, ~ estimated. The files and front.png are in {output}"]
+    )

@@ -1,0 +1,174 @@
+"""The front of accuracy against cells, over engines and sizes."""
+
+import io
+import json
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from svmgate.candidates import Request, requests
+from svmgate.data import read_all
+from svmgate.hardware import estimate, synthesize
+from svmgate.models import registry
+from svmgate.models.arrays import thread_count
+from svmgate.models.errors import BadInput, DoesNotFit
+from svmgate.models.files import PathLike, write_file
+from svmgate.models.model import Model
+from svmgate.models.problem import Problem
+from svmgate.models.settings import Values, keys
+from svmgate.models.storage import load
+from svmgate.scoring import score
+from svmgate.synth.devices import DEVICES
+from svmgate.training import Source, Split, split_file
+
+log = logging.getLogger(__name__)
+
+# The sizes tried, by the setting that gives an engine its size. None is as large as training makes it.
+SIZES: dict[str, tuple[int | None, ...]] = {
+    "cells": (16, 32, 64, 128, 256, 512, 1024, 2048),
+    "vectors": (32, 128, 512, None),
+    "features": (64, 256, 1024),
+}
+
+
+def search(
+    path: PathLike,
+    folder: PathLike,
+    *,
+    engine: str = "auto",
+    settings: Values | None = None,
+    max_cells: int | None = None,
+    input_formats: Mapping[str, str] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **source: Any,
+) -> dict[str, Any]:
+    """Train each engine at several sizes, and leave a model file a point, `front.csv` and `front.png`.
+
+    Points are scored on held-back rows, which decide the front; a `test` file is only scored beside them.
+    They run in `jobs` processes, or on the Dask cluster at `scheduler`. Finished points in `folder` stay.
+    """
+    folder, given = Path(folder), Source(**source)
+    split = split_file(path, replace(given, test=None), "classification", input_formats, seed)
+    plans = dict(_plans(requests(engine, settings or {}, "classification"), split.problem, max_cells))
+    rows = joblib.hash(split)
+    stamps = {name: joblib.hash((rows, request)) for name, request in plans.items()}
+    models = {
+        name: model for name in plans if (model := _finished(folder / f"{name}.safetensors", stamps[name]))
+    }
+    log.info("Training %s points; %s are already finished", len(plans) - len(models), len(models))
+    resumed = len(models)
+    with ExitStack() as stack:
+        if scheduler:
+            stack.enter_context(_connect(scheduler))
+            stack.enter_context(joblib.parallel_config("dask"))
+        parallel = joblib.Parallel(
+            -1 if scheduler else jobs or thread_count(), return_as="generator_unordered"
+        )
+        for name, model in parallel(
+            joblib.delayed(_point)(n, plans[n], split) for n in plans if n not in models
+        ):
+            if model is not None:
+                models[name] = model.with_notes(search=stamps[name])
+                models[name].save(folder / f"{name}.safetensors")
+                log.info("Finished %s", name)
+
+    points = [_row(name, model, given.test) for name, model in models.items()]
+    points = sorted(
+        (p for p in points if p["cells"] <= (max_cells or p["cells"])),
+        key=lambda p: (p["cells"], -p["accuracy"], p["model"]),
+    )
+    if not points:
+        raise DoesNotFit(f"no design that was tried fits {max_cells} cells")
+    record = -1.0
+    for point in points:
+        point["on_front"], record = point["accuracy"] > record, max(record, point["accuracy"])
+    result = {
+        "points": points,
+        "resumed": resumed,
+        "rows": next(iter(models.values())).notes["scores"]["rows"],
+    }
+    _write(folder, result)
+    return result
+
+
+def _plans(options: list[Request], problem: Problem, max_cells: int | None) -> Iterator[tuple[str, Request]]:
+    for request in options:
+        request = replace(request, options={"lanes": 1} | request.options)
+        known = keys(registry.engine(request.engine).Settings)
+        key = next((key for key in SIZES if key in known and key not in request.settings), None)
+        for size in SIZES[key] if key else (None,):
+            if key is None or size is None:
+                yield request.engine, request
+            elif problem.classes <= size and size <= {
+                "cells": max_cells or size,
+                "vectors": len(problem),
+            }.get(key, size):
+                yield f"{request.engine}-{size}", replace(request, settings=request.settings | {key: size})
+
+
+def _finished(path: Path, stamp: str) -> Model | None:
+    with suppress(BadInput):
+        if (model := load(path)).notes.get("search") == stamp:
+            return model
+    return None
+
+
+def _point(name: str, request: Request, split: Split) -> tuple[str, Model | None]:
+    try:
+        model = split.scored(request.fit(split.problem))
+    except DoesNotFit:
+        return name, None
+    size = estimate(model) | {"measured": False}
+    if not DEVICES["hx8k"].overflows(size):
+        area = synthesize(model, "hx8k", place=False)
+        size |= {key: area[key] for key in ("cells", "brams", "dsps")} | {"measured": True}
+    return name, model.with_notes(size=size)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+
+        return Client(address, timeout=10)
+    except ImportError as error:
+        raise BadInput(
+            "a scheduler needs Dask: install svmgate with its extra, as in pip install '.[cluster]'"
+        ) from error
+    except (OSError, ValueError) as error:
+        raise BadInput(f"cannot reach the Dask scheduler at {address}: {error}") from error
+
+
+def _row(name: str, model: Model, test: PathLike | None) -> dict[str, Any]:
+    scores = {key: model.notes["scores"][key] for key in ("accuracy", "balanced_accuracy")}
+    if test is not None:
+        rows = read_all(test, model)
+        scores["test_accuracy"] = score(model, rows.table, rows.y)["accuracy"]
+    return {"model": f"{name}.safetensors", "engine": model.engine, **model.notes["size"], **scores}
+
+
+def _write(folder: Path, result: dict[str, Any]) -> None:
+    import pandas
+    from matplotlib.figure import Figure
+
+    table = pandas.DataFrame(result["points"])
+    figure = Figure(figsize=(7, 4.5), layout="constrained")
+    axes, front = figure.subplots(), table[table.on_front]
+    axes.step(front.cells, 100 * front.accuracy, where="post", color="0.6", label="front")
+    for engine, own in table.groupby("engine"):
+        axes.plot(own.cells, 100 * own.accuracy, "o", label=engine)
+    axes.set(
+        xscale="log", xlabel="iCE40 logic cells", ylabel=f"accuracy on {result['rows']:,} held-back rows, %"
+    )
+    axes.grid(alpha=0.3, which="both")
+    axes.legend()
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=120)
+    write_file(folder / "front.png", picture.getvalue())
+    write_file(folder / "front.csv", table.to_csv(index=False))
+    write_file(folder / "front.json", json.dumps(result, indent=2) + "\n")
