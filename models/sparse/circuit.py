@@ -152,5 +152,7 @@ def _pipeline(netlist: Netlist, inputs: list[Literal], outputs: list[Literal], d
     )
     # A signal that leaves both plain and inverted needs an inverter.
     cells += len(set(outputs) - {FALSE, TRUE}) - len({output >> 1 for output in outputs} - {0})
-    by_signal = (dict(zip(signals, values, strict=True)) for values in (stage, last))
-    return Section([literal >> 1 for literal in inputs], luts, outputs, stages, level, *by_signal, cells)
+    stage_of, last_of = (dict(zip(signals, values, strict=True)) for values in (stage, last))
+    return Section(
+        [literal >> 1 for literal in inputs], luts, outputs, stages, level, stage_of, last_of, cells
+    )

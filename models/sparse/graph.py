@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from svmgate.models.arrays import Array
 from svmgate.models.sparse.planes import kernel
 
@@ -94,7 +96,7 @@ def tidy(graph: Graph) -> int:
 
 
 @kernel
-def redirect(graph: Graph, old: int, new: int, invert: bool) -> None:
+def redirect(graph: Graph, old: int, new: int, invert: bool | np.bool_) -> None:
     """Make every reader of `old` but `new` itself read `new`, or its inverse."""
     sources, tables = graph.sources, graph.tables
     for node in range(graph.first, len(tables)):

@@ -49,10 +49,13 @@ def make_lessons(problem: Problem, schema: Schema, teacher: Teacher) -> Lessons:
     parents = problem.sample(min(PARENTS[0], max(PARENTS[1] // features, 20 * problem.classes)))
     real = problem.sample(max(min(REAL_ROWS, 2 * MADE_UP[1] // features), len(parents)))
     breeder = _Breeder(parents, schema, teacher, _masses(problem, parents))
-    chunks = max(min(MADE_UP[0] - len(real), MADE_UP[1] // features, OFFSPRING * len(real)) // CHUNK, 4)
+    # An SVM's work on a row grows with its features, and with its pairs of classes.
+    work = max(features, problem.classes**2 // 16)
+    chunks = max(min(MADE_UP[0] - len(real), MADE_UP[1] // work, OFFSPRING * len(real)) // CHUNK, 4)
 
     sampled = [breeder.breed(chunk) for chunk in range(chunks, chunks + 3)]
-    inputs = choose_inputs(*map(np.concatenate, zip(*sampled, strict=True)), schema.widths, problem.seed)
+    levels, labels = map(np.concatenate, zip(*sampled, strict=True))
+    inputs = choose_inputs(levels, labels, schema.widths, problem.seed)
 
     def made_up(chunk: Ints) -> Array:
         levels, labels = breeder.breed(int(chunk[0]))

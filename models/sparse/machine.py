@@ -1,7 +1,7 @@
 """The sparse engine's tables and golden model."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class SparseMachine(Machine):
     def __post_init__(self) -> None:
         # The compiled loops check no index, and these tables may come from a file.
         first, luts = 1 + len(self.taps), len(self.tables)
-        limits = [
+        limits: list[tuple[Ints, tuple[int, ...], Any]] = [
             (self.taps, (len(self.taps), 2), [1 << 31, 63]),
             (self.sources, (luts, 4), first + np.arange(luts)[:, None]),
             (self.tables, (luts,), 1 << 16),

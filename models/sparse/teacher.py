@@ -24,6 +24,8 @@ Learner = Callable[[Floats, Ints], Reference]
 SEARCH = (3000, 1 << 19)
 FIT = {"svm": (14_000, 1 << 22), "forest": (40_000, 1 << 23)}
 SEARCH_TREES, TREES = 32, 128
+# Features that an extremely randomised tree tries at each split.
+SPLIT_FEATURES = 32
 # Leaves in the whole forest, which bound the model file.
 LEAVES = 1 << 19
 
@@ -83,10 +85,9 @@ def _svm(standard: bool, C: float, gamma: float, real: Floats, y: Ints) -> Refer
 
 
 def _forest(classes: int, seed: int, trees: int, kind: type, leaf: int, real: Floats, y: Ints) -> Reference:
-    features = real.shape[1]
     forest = kind(
         trees,
-        max_features=min(round(2 * features**0.5), features) if kind is ExtraTreesClassifier else "sqrt",
+        max_features=min(real.shape[1], SPLIT_FEATURES) if kind is ExtraTreesClassifier else "sqrt",
         min_samples_leaf=leaf,
         max_leaf_nodes=LEAVES // TREES,
         class_weight=class_weights(y),

@@ -117,7 +117,7 @@ def load(graph: Graph, window: Window, scratch: Scratch, inputs: Array, rows: Ar
 
 
 @kernel
-def _spread(graph: Graph, window: Window, scratch: Scratch, node: int, keep: bool) -> None:
+def _spread(graph: Graph, window: Window, scratch: Scratch, node: int, keep: np.bool_) -> None:
     """Carry a change of `node`, whose new plane is among the flipped ones, through to the odds."""
     planes, flipped, touched, votes = window.planes, scratch.flipped, scratch.touched, scratch.votes
     sources, role, slots = graph.sources, graph.role, len(flipped)
