@@ -1,6 +1,6 @@
 """Each engine on each board: the bitstream, its clock, and on iCE40 the gate-level simulations.
 
-python -m benchmarks.boards [--data wine] [--engines lns bvm] [--boards icebreaker] [--lanes 1]
+python -m benchmarks.boards [--data iris] [--engines lns bvm] [--boards icebreaker] [--lanes 1]
 """
 
 import argparse
@@ -35,7 +35,7 @@ def measure(model, board, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", default="wine")
+    parser.add_argument("--data", default="iris")
     parser.add_argument("--engines", nargs="+", default=list(ENGINES))
     parser.add_argument("--boards", nargs="+", default=list(BOARDS))
     parser.add_argument("--lanes", type=int, default=1)

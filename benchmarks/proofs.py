@@ -1,6 +1,6 @@
 """How long the stream proofs take on trained cores.
 
-python -m benchmarks.proofs [--data wine] [--engines lns bvm] [--lanes 1]
+python -m benchmarks.proofs [--data iris] [--engines lns bvm] [--lanes 1]
 """
 
 import argparse
@@ -14,7 +14,7 @@ from svmgate.models.registry import ENGINES
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", default="wine")
+    parser.add_argument("--data", default="iris")
     parser.add_argument("--engines", nargs="+", default=list(ENGINES))
     parser.add_argument("--lanes", type=int, default=1)
     options = parser.parse_args()

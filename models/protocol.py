@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from functools import cached_property
 
+import numpy as np
+
+from svmgate.models.arrays import Array, Ints
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 from svmgate.models.schema import Schema
@@ -52,6 +55,13 @@ class Traits(IntFlag):
 
 def model_hash(model: Model) -> bytes:
     return bytes.fromhex(fingerprint(model))[:HASH_BYTES]
+
+
+def answer_values(data: Array, signed: bool) -> Ints:
+    """The integer in each row of little-endian bytes."""
+    spare = 8 - data.shape[1]
+    wide = np.pad(data, [(0, 0), (spare, 0)]).view("<i8" if signed else "<u8")
+    return (wide[:, 0] >> 8 * spare).astype(np.int64)
 
 
 @dataclass(frozen=True)

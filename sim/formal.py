@@ -109,7 +109,8 @@ def prove_streams(
     parameters = " ".join(f"-set {name} {value}" for name, value in (rtl.parameters | sizes).items())
     script = (
         f"read_verilog core.v; read_verilog -formal -sv {defines} formal.sv; chparam {parameters} {TOP};"
-        f" prep -flatten -top {TOP}; async2sync; chformal -lower; write_rtlil design.il"
+        f" setattr -mod -unset keep_hierarchy; prep -flatten -top {TOP}; async2sync; chformal -lower;"
+        " write_rtlil design.il"
     )
     verdicts = {}
     with TemporaryDirectory() as scratch:

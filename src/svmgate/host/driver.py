@@ -58,7 +58,8 @@ class Session:
                 raise CheckFailed(f"the core on {self._link.name} flagged a row as having the wrong length")
             if index is not None:
                 bodies[index] = reply.body
-        values = _integers(b"".join(bodies), self._value_bytes, Traits.SIGNED in self._traits)
+        data = np.frombuffer(b"".join(bodies), dtype=np.uint8).reshape(-1, self._value_bytes)
+        values = protocol.answer_values(data, Traits.SIGNED in self._traits)
         return values.reshape(len(levels), self._values) if self.model.output.task == "search" else values
 
     def reload(self, model: Model) -> None:
@@ -140,10 +141,3 @@ class Board(Session):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _integers(data: bytes, size: int, signed: bool) -> Ints:
-    """Little-endian integers of `size` bytes each."""
-    wide = np.zeros((len(data) // size, 8), dtype=np.uint8)
-    wide[:, 8 - size :] = np.frombuffer(data, dtype=np.uint8).reshape(-1, size)
-    return (wide.view("<i8" if signed else "<u8")[:, 0] >> 8 * (8 - size)).astype(np.int64)
