@@ -121,8 +121,10 @@ def prove_streams(
         run_tool("yosys", ["-q", "-p", script], folder)
         for name in names:
             log.info("%s %s", "Covering" if name in COVERS else "Proving", name)
+            verdict = Verdict("undecided")
             if name == "data_holds":
-                verdicts[name] = induction(folder, _only(name), INDUCTION_DEPTH, seconds)
-            else:
-                verdicts[name] = reachability(folder, name, seconds)
+                verdict = induction(folder, _only(name), INDUCTION_DEPTH, seconds)
+            verdicts[name] = (
+                reachability(folder, name, seconds) if verdict.outcome == "undecided" else verdict
+            )
     return verdicts

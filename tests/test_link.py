@@ -178,8 +178,11 @@ def test_a_port_without_a_board_is_given_up(chatter, message):
         os.close(far)
 
 
-def test_a_missing_port_is_bad_input(tmp_path):
+def test_a_port_that_is_none_is_bad_input(tmp_path):
     with pytest.raises(BadInput, match=r"cannot open the serial port .*: No such file"):
+        Board(MODEL, str(tmp_path / "port"))
+    (tmp_path / "port").touch()
+    with pytest.raises(BadInput, match="it is not a serial port"):
         Board(MODEL, str(tmp_path / "port"))
 
 

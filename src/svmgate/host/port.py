@@ -1,5 +1,6 @@
 """A serial port as a link's line."""
 
+import errno
 import os
 import time
 from contextlib import suppress
@@ -47,5 +48,7 @@ class SerialLine:
 def _cause(error: Exception) -> str:
     if isinstance(error.__context__, BlockingIOError):
         return "another program has it open"
+    if getattr(error.__context__, "args", ())[:1] == (errno.ENOTTY,):
+        return "it is not a serial port"
     number = getattr(error, "errno", None)
     return os.strerror(number) if number else str(error)
