@@ -13,7 +13,6 @@ from benchmarks.common import print_table, split
 # The UP5K is the iCEBreaker's FPGA.
 CASES = [
     ("fastfood", "pendigits", {}, "up5k"),
-    ("fastfood", "digits", {}, "up5k"),
     ("evp", "digits", {}, "ecp5-25k"),
     ("evp", "digits", {"vectors": 150}, "up5k"),
 ]

@@ -3,12 +3,14 @@
 import sys
 
 import svmgate
-from benchmarks.common import print_table
-from benchmarks.vector_sets import vector_set
+from benchmarks.common import data_file, print_table
+from svmgate.data import read_vectors
 
 
-def main(lanes=10):
-    base, queries = vector_set("sift")
+def main(lanes=12):
+    base, queries = (
+        read_vectors(data_file(name)) for name in ("sift-dataset-5k.tsv", "siftsmall_query.fvecs")
+    )
     index = svmgate.EVPIndex(base.shape[1], rerank=0)
     index.add(base)
     model = index.model(k=10).with_options({"lanes": lanes})

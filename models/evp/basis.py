@@ -3,7 +3,7 @@
 With centre m, a query q = t m + r (r at right angles to m) has the scalar product
 t m.x + r.(x - m) with a vector x. The first term is exact from one number a vector, its *offset*.
 The second is estimated from the code c of x - m, as *gain* times r.c, where the gain
-|x - m|^2 / (x - m).c makes the estimate unbiased (as in RaBitQ: Gao and Long, 2024).
+|x - m|^2 / (x - m).c makes the estimate unbiased (the idea is RaBitQ's).
 """
 
 from dataclasses import dataclass

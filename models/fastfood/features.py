@@ -1,7 +1,7 @@
 """Random Fourier features for the RBF kernel, from Hadamard transforms in place of a dense matrix.
 
-A block is H G P H B (Le, Sarlos and Smola, 2013) or, with no multiplier, H D H D H D (Yu and others,
-2016). Both are rounds of: permute, multiply by a diagonal, transform.
+A block is the Fastfood slides' S H G P H B or, with no multiplier, H D H D H D (structured orthogonal
+random features).
 """
 
 import math
