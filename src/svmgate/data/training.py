@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from svmgate.data import labels, roles
 from svmgate.data.columns import Column, Columns
@@ -113,6 +114,8 @@ def _features(
                 f"{place}: the value is infinite; correct it, or empty the cell to mark it as missing"
             )
         columns.release(at)
+    # Arrow keeps the memory of the parsed blocks, a third of the peak, unless it is asked for it.
+    pa.default_memory_pool().release_unused()
     # A format that keeps its labels apart holds nothing but features.
     for at in [] if grid.label and not grid.names else candidates:
         rivals = [column for other, column in found.items() if other != at] if at == 0 else []
