@@ -7,6 +7,7 @@ All run by default.
 import resource
 import sys
 import time
+import timeit
 import warnings
 from typing import Any
 
@@ -19,10 +20,10 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, OneClassSVM
 from threadpoolctl import threadpool_limits
 
 import svmgate
-from benchmarks.common import best_time, print_table, split
+from benchmarks.common import print_table, split
 
 KERNELS = ("linear", "rbf", "poly", "sigmoid")
-SETS = ("breast_cancer", "digits", "diabetes", "segment")
+SETS = ("breast_cancer", "diabetes")
 
 
 def fitted(estimator: Any, X: Any, y: Any) -> Any:
@@ -103,7 +104,9 @@ def _rate(name: str, device: str, settings: dict[str, Any]) -> None:
     pipeline = fitted(SVC(), X, y)
     rows = np.resize(pipeline[0].transform(unseen), (4000, X.shape[1]))
     with threadpool_limits(1):
-        software = len(rows) / best_time(lambda: pipeline[-1].predict(rows), 7)
+        software = len(rows) / min(
+            timeit.repeat(lambda: pipeline[-1].predict(rows), timer=time.process_time, repeat=7, number=1)
+        )
     result = svmgate.synthesize(svmgate.convert(pipeline, X, settings=settings), device)
     row = {"data": name, "support vectors": len(pipeline[-1].support_), "device": device}
     row |= {key: result[key] for key in ("lanes", "cells", "brams", "fmax_mhz")}

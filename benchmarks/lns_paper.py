@@ -1,8 +1,12 @@
-"""Tables I and II of the LNS paper, a sweep of the word length, and toggles per decision."""
+"""Tables I and II of the LNS paper, a sweep of the word length, and toggles per decision.
+
+Name parts (area, sweep, accuracy) or data sets to run only those.
+"""
 
 import json
 import math
 import re
+import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -141,45 +145,49 @@ def toggles(name: str, design: Design) -> float:
     return sum(counts[code] for code in outputs) / len(levels)
 
 
-def main() -> None:
-    def table(
-        title: str, measure: Callable[[str, Design], object], more: Callable[[str], dict[str, Any]]
-    ) -> None:
-        print(title)
-        print_table([{"data": n} | {name_of(d): measure(n, d) for d in TABLED} | more(n) for n in PAPER])
+def paper(name: str, key: str) -> str:
+    return " / ".join(map(str, PAPER[name][key]))
 
-    def paper(name: str, key: str) -> str:
-        return " / ".join(map(str, PAPER[name][key]))
 
-    table(
-        "Accuracy, %",
-        lambda name, design: f"{cross_validated(name)[1][design][0]:.1f}",
-        lambda name: {
-            "float": f"{cross_validated(name)[0]:.1f}",
-            "paper: LNS10 / float": paper(name, "accuracy"),
-        },
+def accuracy(names: list[str]) -> None:
+    print("Accuracy, %")
+    table = []
+    for name in names:
+        exact, shares = cross_validated(name)
+        row = {"data": name} | {name_of(design): f"{shares[design][0]:.1f}" for design in TABLED}
+        table.append(row | {"float": f"{exact:.1f}", "paper: LNS10 / float": paper(name, "accuracy")})
+    print_table(table)
+    print("Agreement with float by word length, %")
+    print_table(
+        [{"design": name_of(d)} | {n: f"{cross_validated(n)[1][d][1]:.1f}" for n in names} for d in SWEPT]
     )
-    table("iCE40 cells", lambda name, design: cells(name, design, ICE40), lambda name: {})
-    table("Toggles per decision", lambda name, design: round(toggles(name, design)), lambda name: {})
-    print("Word length")
+
+
+def area(names: list[str]) -> None:
+    measures: dict[str, Callable[[str, Design], float]] = {
+        "Spartan-3 slices": lambda name, design: math.ceil(cells(name, design, SPARTAN) / 2),
+        "iCE40 cells": lambda name, design: cells(name, design, ICE40),
+        "toggles per decision": toggles,
+    }
+    for title, measure in measures.items():
+        table = [{title: name} | {name_of(d): round(measure(name, d)) for d in TABLED} for name in names]
+        if "Spartan" in title:
+            table = [row | {"paper: LNS10 / FX10 / FX20": paper(row[title], "slices")} for row in table]
+        print_table(table)
+
+
+def sweep(names: list[str]) -> None:
+    name = names[0]
+    print(f"Size by word length, on {name}")
     print_table(
         [
-            {
-                "design": name_of(design),
-                "mean agreement, %": f"{np.mean([cross_validated(n)[1][design][1] for n in PAPER]):.1f}",
-                "lowest %": f"{min(cross_validated(n)[1][design][1] for n in PAPER):.1f}",
-                "iCE40 cells": cells("diabetes", design, ICE40),
-                "toggles": round(toggles("diabetes", design)),
-            }
-            for design in SWEPT
+            {"design": name_of(d), "iCE40 cells": cells(name, d, ICE40), "toggles": round(toggles(name, d))}
+            for d in SWEPT
         ]
-    )
-    table(
-        "Spartan-3 slices, at the least",
-        lambda name, design: math.ceil(cells(name, design, SPARTAN) / 2),
-        lambda name: {"paper: LNS10 / FX10 / FX20": paper(name, "slices")},
     )
 
 
 if __name__ == "__main__":
-    main()
+    parts = {part.__name__: part for part in (area, sweep, accuracy)}
+    for part in [word for word in sys.argv if word in parts] or parts:
+        parts[part]([word for word in sys.argv if word in PAPER] or list(PAPER))

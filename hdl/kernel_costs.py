@@ -37,7 +37,7 @@ def parts(core: ExpansionCore, family: Family) -> tuple[Cost, Cost, Cost]:
     vectors = kernel.sweep.vectors
     shared = costs.stream(vectors, family) + Cost(2 * vectors.width + 4 * vectors.depth.bit_length())
     if isinstance(kernel, PowerKernel) or kernel.sweep.per_clock == 1:
-        shared += costs.table(side, family) + Cost(10 * side.width + 40)
+        shared += costs.table(side, family) + Cost(2 * side.width + 16 * side.depth.bit_length() + 130)
     weigher, count = core.schedule.weighted.multiplier, core.schedule.multipliers
     extra = _multiply(weigher, True, family) + costs.multiply(weigher, True) * -1
     return own, shared, lane + extra * count
@@ -91,7 +91,7 @@ def _distance(kernel: DistanceKernel, family: Family) -> Cost:
     if kernel.squares:
         tables = sum((costs.table(table, family, smooth=True) for table in kernel.squares), Cost())
         return tables + _sweep(kernel.sweep, width, Cost(width + bits + 2), bits, family) + Cost(bits)
-    square = Cost(4 * width + 10) + _log(logarithm, family) + _multiply(squarer, False, family)
+    square = Cost(5 * width + 25) + _log(logarithm, family) + _multiply(squarer, False, family)
     return _sweep(kernel.sweep, width, square, bits, family) + Cost(3 * bits)
 
 

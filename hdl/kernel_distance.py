@@ -89,7 +89,8 @@ class DistanceKernel:
         logarithm, squarer = self.distance.logarithm, self.distance.squarer
         if self.squares:
             difference = pipe.cut("difference", extend(own - vector, logarithm.width + 1))
-            return extend(*self.squares[feature].stream(pipe, difference), squarer.product_bits + 1)
+            (square,) = self.squares[feature].stream(pipe, difference)
+            return extend(square, squarer.product_bits + 1)
         below_top, is_zero = log_below_top(pipe, logarithm, absolute(pipe, own, vector, logarithm.width)[0])
         below_top = Cat(extend(below_top, self.vanishing_bit), is_zero)
         if self.sweep.per_clock > 1:

@@ -43,24 +43,30 @@ class Sweep:
             m.d.sync += line.eq(Mux(opens, 0, line + steps))
             pipe.advance()
         fields = self.vectors.stream(pipe, pipe.cut("address", line))
-        self._fields = {
-            "vector": pipe.cut("vector", Cat(fields)),
-            "index": register(m, phase[: ceil_log2(self.clocks)], "feature", pipe.delay),
-            "first": register(m, phase == 0, "opens", pipe.delay),
+        vector, index = pipe.cut("vector", Cat(fields)), phase[: ceil_log2(self.clocks)]
+        # Each field's source, and the clocks that it is ahead of the word.
+        self._m, self._more = m, more
+        self._sources = {
+            "vector": (vector, 0),
+            "index": (index, pipe.delay),
+            "first": (phase == 0, pipe.delay),
         }
-        for name, (table, index) in more.items():
-            (value,) = table.read(m, register(m, index, f"{name}_index", pipe.delay - 2))
-            self._fields[name] = register(m, value, f"{name}_read")
-        layout = data.StructLayout({name: value.shape() for name, value in self._fields.items()})
-        self._m, self._word = m, Signal(layout, name="word")
+        shapes = {name: source.shape() for name, (source, _) in self._sources.items()}
+        for name, (table, line) in more.items():
+            self._sources[name], shapes[name] = (line, pipe.delay - 2), table.shape
+        self._word = Signal(data.StructLayout(shapes), name="word")
         return self._word.as_value()
 
     def due(self, name: str, word: Value, pipe: Pipeline) -> Value:
         """A field of a lane's copy of the word, for the present stage of the lane's `pipe`."""
         if name == "first" and self.clocks == 1:
             return Const(1)
-        if name in self._fields:
-            self._m.d.comb += self._word[name].eq(register(self._m, self._fields.pop(name), name, pipe.delay))
+        if name in self._sources:
+            m, (source, lead) = self._m, self._sources.pop(name)
+            value = register(m, source, f"{name}_early", lead + pipe.delay)
+            if name in self._more:
+                value = register(m, self._more[name][0].read(m, value)[0], f"{name}_read")
+            m.d.comb += self._word[name].eq(value)
         return data.View(self._word.shape(), word)[name]
 
     def pairs(

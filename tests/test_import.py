@@ -137,6 +137,19 @@ def test_a_rare_class_does_not_vanish():
     assert np.mean(svmgate.convert(estimator, X).predict(X[rare]) == 2) == 1
 
 
+@pytest.mark.parametrize(("classes", "gap"), [(2, 1e-7), (3, 1e-2)])
+def test_given_rows_next_to_a_boundary_keep_their_answers(classes, gap):
+    rows, y = X[GIVEN], Y[GIVEN] % classes
+    estimator = make_pipeline(StandardScaler(), svm.SVC()).fit(rows, y)
+    inside, outside = (rows[estimator.predict(rows) == label][:3] for label in (0, 1))
+    while np.abs(inside - outside)[:, 0].max() > gap:
+        middle = (inside + outside) / 2
+        within = estimator.predict(middle)[:, None] == 0
+        inside, outside = np.where(within, middle, inside), np.where(within, outside, middle)
+    rows = np.vstack([rows, inside])
+    assert np.array_equal(svmgate.convert(estimator, rows).predict(rows), estimator.predict(rows))
+
+
 def test_less_agreement_takes_fewer_bits():
     estimator = make_pipeline(StandardScaler(), svm.SVC()).fit(X, Y)
     loose, strict = (svmgate.convert(estimator, X, min_agreement=share) for share in (0.9, 0.999))

@@ -13,8 +13,9 @@ from svmgate.models.arrays import Array, Floats
 from svmgate.models.errors import BadInput
 from svmgate.models.expansion import Expansion
 from svmgate.models.importing.fold import Fold
-from svmgate.models.importing.original import Original, Svm, kernel_svm, linear_svm, rescaled
+from svmgate.models.importing.original import Original, kernel_svm, linear_svm, rescaled
 from svmgate.models.importing.steps import describe, fold_step, require_fitted
+from svmgate.models.lns.kernel_precision import Svm
 from svmgate.models.model import Output
 from svmgate.models.table import Table
 

@@ -72,7 +72,7 @@ class Fold:
         """The outputs times a matrix, plus `shift`."""
         product = sparse.csc_array(self.matrix @ matrix)
         product.eliminate_zeros()
-        return Fold(self.sources, product, self.shift @ matrix + shift)
+        return Fold(self.sources, product, self.shift @ matrix + np.asarray(shift, dtype=np.float64))
 
     def select(self, outputs: Array) -> "Fold":
         """Some of the outputs, by index or by mask."""

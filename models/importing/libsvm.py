@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +15,14 @@ from svmgate.models.expansion import Expansion
 from svmgate.models.importing.fold import Fold
 from svmgate.models.importing.original import Original, kernel_svm, rescaled
 from svmgate.models.model import Output
+from svmgate.models.reference import Kernel
 
-KERNELS = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid"}
+KERNELS: dict[str, Kernel | Literal["linear"]] = {
+    "linear": "linear",
+    "polynomial": "poly",
+    "rbf": "rbf",
+    "sigmoid": "sigmoid",
+}
 TASKS = {
     "c_svc": "classification",
     "nu_svc": "classification",
@@ -48,7 +55,7 @@ class LibsvmModel:
     first_index: int
     expansion: Expansion
     output: Output
-    kernel: str
+    kernel: Kernel | Literal["linear"]
     gamma: float
     coef0: float
     degree: int

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from svmgate.models.table import Table
 RBF_HEADROOM, HEADROOM = 0.5, 1.0
 # Undoing a scaler leaves noise on a support vector: up to this share of the column's range is ignored.
 NOISE = 1e-5
+# Rows whose quartiles set a column's step.
+FIELD_ROWS = 20_000
 
 
 def linear_svm(expansion: Expansion) -> LinearReference:
@@ -31,7 +34,7 @@ def linear_svm(expansion: Expansion) -> LinearReference:
 def kernel_svm(
     vectors: Floats,
     expansion: Expansion,
-    kernel: Kernel | str,
+    kernel: Kernel | Literal["linear"],
     gamma: float,
     coef0: float = 0.0,
     degree: int = 3,
@@ -44,7 +47,6 @@ def kernel_svm(
     if not len(vectors) or (kernel, degree) == ("poly", 0):
         constant = expansion.sums(np.ones((1, len(vectors))))[0]
         return linear_svm(Expansion(np.zeros((features, len(constant))), constant, expansion.rule))
-    assert kernel in ("rbf", "poly", "sigmoid")
     return KernelReference(
         np.zeros(features), np.ones(features), vectors, expansion, gamma, kernel, coef0, degree
     )
@@ -60,6 +62,12 @@ def unrounded(schema: Schema, values: Floats) -> Floats:
     """The levels of the sources' `values`, as `schema.real` gives them for a table."""
     offset, step, low = np.array([(f.offset, f.step, f.low) for f in schema.features]).T
     return (values - offset) / step - low
+
+
+def _telling(rows: Floats) -> Floats:
+    """Each column's least value, its greatest, and the one furthest from a whole number."""
+    odd = np.abs(rows - np.rint(rows)).argmax(axis=0)
+    return np.array([rows.min(axis=0), rows.max(axis=0), rows[odd, np.arange(rows.shape[1])]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +109,8 @@ class Original:
 
     def schema(self, values: Floats, declared: Mapping[int, Feature], resolution: int) -> Schema:
         """Fields that hold `values`, the support vectors and the imputed values, or are `declared`."""
-        rows = Table(np.vstack([values, self._other_values(values)]))
+        sample = values[:: len(values) // FIELD_ROWS + 1]
+        rows = Table(np.vstack([sample, _telling(values), self._other_values(values)]))
         rbf = isinstance(self.svm, KernelReference) and self.svm.kernel == "rbf"
         fitted = fit_schema(rows, resolution=resolution, headroom=RBF_HEADROOM if rbf else HEADROOM)
         return self.with_fields(fitted, declared)
@@ -167,10 +176,7 @@ class Original:
         vectors = (self.svm.vectors - self._fold.shift) / self._fold.matrix.data
         least, most = values.min(axis=0), values.max(axis=0)
         noise = NOISE * np.maximum(np.ptp(vectors, axis=0), np.abs(vectors).max(axis=0) * 0.1)
-        fractions = np.abs(vectors - np.rint(vectors))
-        vectors = np.where(fractions <= noise, np.rint(vectors), vectors)
-        odd = np.take_along_axis(vectors, fractions.argmax(axis=0)[None], axis=0)[0]
-        known = np.array([vectors.min(axis=0), vectors.max(axis=0), odd])
+        known = _telling(np.where(np.abs(vectors - np.rint(vectors)) <= noise, np.rint(vectors), vectors))
         for end in least, most:
             known = np.where(np.abs(known - end) <= noise, end, known)
         return np.vstack([others, known])

@@ -1,7 +1,7 @@
 """Turn an imported model into integers, and refuse it if they answer differently."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import msgspec
@@ -47,28 +47,29 @@ def quantise_original(
     original: Original, table: Table, min_agreement: float, formats: dict[str, str], widths: Widths, seed: int
 ) -> Model:
     """The narrowest model that agrees with `original` on `table`, with a margin for rows not seen."""
-    values = original.values(table)
-    expected = original.answers(values)
-    probes = make_probes(values, original.svm, expected, seed)
+    values, declared = original.values(table), original.declared(table, formats)
+    rows = Check(values, original.answers(values), min_agreement, min_agreement)
+    _compare_with_own_code(original, table, rows)
+    probes = make_probes(values, original.svm, rows.expected, seed)
     margin = probe_agreement(min_agreement, len(table))
-    schema = _coarsest_schema(original, values, original.declared(table, formats), probes, margin)
-    reference = original.reference(schema, values)
+    rounding = Check(probes, original.answers(probes), (1 + margin) / 2)
+    log.info("Measuring precision on %s rows and %s probes", f"{len(values):,}", f"{len(probes):,}")
 
-    real, probes = unrounded(schema, values), unrounded(schema, probes)
-    given = Check(real, expected, min_agreement, min_agreement)
-    _compare_with_own_code(original, table, given)
-    unseen = probe_check(reference, schema, probes, min_agreement, margin)
-    log.info("Measuring precision on %s rows and %s probes", f"{len(real):,}", f"{len(probes):,}")
-    ties = tied_rows(reference, real) if original.output.task == "anomaly" else None
-    quantiser = Quantiser(reference, schema, original.output, probes, ties)
     # The given rows may be many, and a format that passes the probes nearly always passes them too.
-    for checks in [unseen], [unseen, given]:
-        model = quantiser.narrowest(checks, **vars(widths), at_any_cost=given in checks)
-        got = answers(model, real)
+    # So they steer the search only when one of them, close to a boundary, fails that format.
+    for strict in False, True:
+        schema = _coarsest_schema(original, values, declared, [rows] * strict + [rounding])
+        reference, given = original.reference(schema, values), replace(rows, real=unrounded(schema, values))
+        unseen = probe_check(reference, schema, unrounded(schema, probes), min_agreement, margin)
+        has_ties = original.output.task == "anomaly" or (strict and reference.expansion.rule == "sign")
+        ties = tied_rows(reference, given.real) if has_ties else None
+        quantiser = Quantiser(reference, schema, original.output, unseen.real, ties)
+        model = quantiser.narrowest([unseen] + [given] * strict, **vars(widths), at_any_cost=strict)
+        got = answers(model, given.real)
         if given.meets(got):
             break
     overall, least = given.agreement(got)
-    on_probes = unseen.agreement(answers(model, probes))[0]
+    on_probes = unseen.agreement(answers(model, unseen.real))[0]
     if not given.meets(got) or on_probes < min(min_agreement, PROBE_FLOOR):
         raise CheckFailed(
             f"no format reaches {min_agreement:.2%} agreement with the original: "
@@ -81,20 +82,21 @@ def quantise_original(
 
 
 def _coarsest_schema(
-    original: Original, values: Floats, declared: dict[int, Feature], probes: Floats, margin: float
+    original: Original, values: Floats, declared: dict[int, Feature], checks: list[Check]
 ) -> Schema:
-    """The fields whose rounding takes up at most half of what the probes may lose, or else the best."""
-    tried: dict[tuple[float, ...], tuple[float, Schema]] = {}
-    expected = original.answers(probes)
+    """The fields with which the float model passes `checks` on rounded rows, or else comes closest."""
+    tried: dict[tuple[float, ...], tuple[list[tuple[bool, float]], Schema]] = {}
     for resolution in RESOLUTIONS:
         schema = original.schema(values, declared, resolution)
         if (steps := tuple(feature.step for feature in schema.features)) in tried:
             continue
-        reference, real = original.reference(schema, values), unrounded(schema, probes)
-        check = Check(real, expected, (1 + margin) / 2)
-        tried[steps] = check.agreement(reference.predict(schema.quantise(real).astype(float)))[0], schema
-        if tried[steps][0] >= check.overall:
-            break
+        reference, results = original.reference(schema, values), []
+        for check in checks:
+            got = reference.predict(schema.quantise(unrounded(schema, check.real)).astype(np.float64))
+            results.append((check.meets(got), check.agreement(got)[0]))
+        if all(met for met, _ in results):
+            return schema
+        tried[steps] = results, schema
     return max(tried.values(), key=lambda entry: entry[0])[1]
 
 

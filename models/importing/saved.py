@@ -49,7 +49,7 @@ def open_saved(path: Path, range_path: Path | None, trust_pickle: bool) -> Origi
     if range_path is not None:
         raise BadInput(f"a range file goes with a LIBSVM model, and {path} is not one")
     if start.startswith(b"PK") and zipfile.is_zipfile(path):
-        return read_estimator(_load(_load_skops, path, trust_pickle))
+        return _read(_load_skops, path, trust_pickle)
     if not start.startswith(PICKLE_STARTS) and path.suffix not in PICKLE_SUFFIXES:
         raise BadInput(f"{path} is not a skops file, a LIBSVM model or a pickle")
     if not trust_pickle:
@@ -57,12 +57,12 @@ def open_saved(path: Path, range_path: Path | None, trust_pickle: bool) -> Origi
             f"{path} is a pickle, which runs code when opened: save the model with "
             "skops.io.dump(model, 'model.skops'), or pass --trust-pickle if you trust the file"
         )
-    return read_estimator(_load(_load_pickle, path))
+    return _read(_load_pickle, path)
 
 
-def _load(loader: Any, path: Path, *arguments: Any) -> Any:
+def _read(loader: Any, path: Path, *arguments: Any) -> Original:
     try:
-        return loader(path, *arguments)
+        return read_estimator(loader(path, *arguments))
     except BadInput:
         raise
     except Exception as error:

@@ -27,6 +27,8 @@ VOTES = ("vote", "ranked")
 # Products that one pass over the probes may take, and the bounds on the number of probes.
 PROBE_WORK = 200_000_000
 FEWEST_PROBES, MOST_PROBES = 1500, 20_000
+# Cells that the probes may hold, whatever the bounds above.
+PROBE_CELLS = 1 << 22
 # A probe's noise, as a share of the middle half of each column.
 NOISE = 0.1
 # Rows on which a machine's biases are trimmed, and rows checked between two chances to give up.
@@ -40,7 +42,8 @@ def make_probes(rows: Floats, svm: Svm, answers: Array, seed: int) -> Floats:
     Half are mixed from rows with the same class in `answers`, and half from any two.
     """
     work = svm.expansion.weights.size + (svm.vectors.size if isinstance(svm, KernelReference) else 0)
-    half = int(np.clip(PROBE_WORK // work, FEWEST_PROBES, MOST_PROBES)) // 2
+    count = int(np.clip(PROBE_WORK // work, FEWEST_PROBES, MOST_PROBES))
+    half = max(min(count, PROBE_CELLS // rows.shape[1]) // 2, 1)
     within = probe_rows(rows, half, seed, None if answers.dtype.kind == "f" else answers)
     probes = np.stack([within, probe_rows(rows, half, seed + 1)], axis=1).reshape(2 * half, -1)
     # Without noise, a model that one column dominates would be probed only at that column's given values.

@@ -1,7 +1,7 @@
-"""Keep the answers of rows that lie on a one-class SVM's boundary.
+"""Keep the answers of rows that lie on the boundary of a model with one sum.
 
-Its free support vectors have a sum of 0 to within the solver's tolerance, which no narrow format
-resolves. A small change of the weights moves each clear of the rounding, on the side where it lies.
+A one-class SVM's free support vectors have a sum of 0 to within the solver's tolerance, which no narrow
+format resolves. A small change of the weights moves each clear of the rounding, on its own side.
 """
 
 from dataclasses import replace

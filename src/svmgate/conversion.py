@@ -117,7 +117,7 @@ def _convert(original: Original, X: Any, y: Any, options: Options) -> Model:
         raise BadInput(f"{len(table)} rows need as many labels; got shape {np.shape(y)}")
     table = replace(table, names=original.columns if original.named else None)
     values = dict(options.settings or {})
-    declaration = registry.engine("sparse").Settings if options.compress else Widths
+    declaration: Any = registry.engine("sparse").Settings if options.compress else Widths
     check_keys(values, keys(declaration) + keys(CoreOptions))
     core = vars(parse(CoreOptions, {key: values.pop(key) for key in keys(CoreOptions) if key in values}))
     settings = parse(declaration, values)
