@@ -76,7 +76,8 @@ def build_core(model: Model) -> Core:
 def outline(model: Model) -> Core:
     """The model's core for reading its attributes."""
     core = build_core(model)
-    unbuilt(getattr(core, "core", core))
+    inner: Core = getattr(core, "core", core)
+    unbuilt(inner)
     return unbuilt(core)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from svmgate.hdl.core import Estimate, Family
 from svmgate.hdl.fields import Fields
 from svmgate.hdl.lane import SUM_LOOP
+from svmgate.hdl.multiplier import ONE_LUT_TABLE
 from svmgate.hdl.tables import Table
 from svmgate.models.multiplier import Multiplier
 
@@ -81,7 +82,7 @@ def stream(lookup: Table, family: Family) -> Cost:
     """`Table.stream`."""
     banks = lookup.banks
     width = len(lookup.changing_bits) if lookup.port is None else lookup.width
-    registers = (1 if len(banks) == 1 else len(banks) + 2) if family == "ice40" else (len(banks) + 1) // 3
+    registers = (1 if len(banks) == 1 else len(banks) + 2) if family == "ice40" else len(banks) * 3 // 4
     addresses = Cost(15 * (len(banks) > 1))
     return sum((table(bank, family) + addresses for bank in banks), Cost(registers * width))
 
@@ -106,6 +107,8 @@ def multiply(multiplier: Multiplier, signed: bool) -> Cost:
     lookup = multiplier.mantissa_bits * max(2**multiplier.fraction_bits / 18, 1)
     octave = multiplier.log_bits - multiplier.fraction_bits
     shifts = 2 * multiplier.mantissa_bits + (1.2 if octave < 5 else 2) * multiplier.product_bits
+    if multiplier.fraction_bits <= ONE_LUT_TABLE:
+        return Cost(multiplier.log_bits + lookup + 2.2 * multiplier.product_bits + 5 * signed)
     in_memory = multiplier.fraction_bits >= 7
     return Cost(multiplier.log_bits + 2 * octave + shifts + 8 * signed + lookup * (not in_memory), in_memory)
 
@@ -130,7 +133,11 @@ def expansion_core(
     lane = kernel_lane + (multiply(multiplier, signed) + Cost(multiplier.log_bits + signed)) * count
     lane += Cost((count - 1) * (multiplier.product_bits + count.bit_length() + signed) + 2 * width + 8)
     if sums > 1:
-        lane += ram(sums, width, family) if schedule.block_clocks >= SUM_LOOP else Cost(sums * width * 1.7)
+        lane += (
+            ram(sums, width, family) + Cost(width)
+            if schedule.block_clocks >= SUM_LOOP
+            else Cost(sums * width * 1.7)
+        )
         lane += Cost(width * {"argmax": 2, "vote": 0.3, "ranked": 5}[weighted.rule] + 7 * core.answer.width)
     lane += Cost(2 * core.answer.width)
 

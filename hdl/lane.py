@@ -67,7 +67,8 @@ def accumulate(m: Module, term: Term, steps: list[Any], sums: int, block_clocks:
     write = memory.write_port()
     if block_clocks >= SUM_LOOP:
         read, reading, writing = memory.read_port(), steps[0], steps[STEP_LEAD + 1]
-        old = register(m, Mux(steps[1].fresh, steps[1].bias, read.data), "old")
+        # A bare register behind the memory can move into a block RAM.
+        old = Mux(steps[STEP_LEAD].fresh, steps[STEP_LEAD].bias, register(m, read.data, "old"))
         written = total = register(m, add_with_carry(old, *term, width), "sum")
     else:
         read, reading, writing = memory.read_port(domain="comb"), steps[STEP_LEAD], steps[STEP_LEAD]

@@ -129,7 +129,8 @@ def writes(built: Model, new: Model) -> list[tuple[int, int]]:
     for table, other in pairs:
         if len(other.contents) > table.depth:
             raise DoesNotFit(
-                f"the new model is too large: {len(other.contents)} lines of {table.name}, of {table.depth} in the core"
+                f"the new model is too large: it has {len(other.contents):,} lines of {table.name},"
+                f" and the core holds {table.depth:,}"
             )
     for table, other in pairs:
         needed = shape_of(other.contents)

@@ -68,7 +68,7 @@ class Program:
         block, column = walk(m, rewind, schedule.block_clocks, schedule.max_blocks, "block")
         idle = register(m, rewind, "idle", reset=1)
         pipe.tags = {"valid": ~(rewind & idle) & (column < schedule.columns), "leading": block == 0}
-        entry = extend(*self.blocks.stream(pipe, block), self.group_bits + 1)
+        entry = extend(self.blocks.stream(pipe, block)[0], self.group_bits + 1)
         column = register(m, column[: (schedule.columns - 1).bit_length()], "column", pipe.delay)
         group, reads = entry[:-1], entry[-1]
 

@@ -133,7 +133,8 @@ class Table:
             inside = index[low:] == bank.start >> low
             # Resting at 0 saves power, and keeps synthesis from merging the banks' address registers.
             line = Cat(bank.read(m, register(m, Mux(inside, index[:low], 0), "address")))
-            lines.append(register(m, Mux(register(m, inside, "inside", 2), line, 0), "line"))
+            # This register is bare: any control signal would pull it away from its RAM.
+            lines.append(Mux(register(m, inside, "inside", 3), register(m, line, "line"), 0))
         for _ in range(3):
             pipe.advance()
         return self._fields(
@@ -175,7 +176,7 @@ class Tables:
         self.shape = shape
         self.tables: list[Table] = []
         layout = data.StructLayout({"data": WORD_BITS, "offset": OFFSET_BITS, "table": 6, "enable": 1})
-        self.port = Signal(layout, name="load", reset_less=True) if writable else None
+        self.port: Any = Signal(layout, name="load", reset_less=True) if writable else None
 
     @property
     def writable(self) -> bool:

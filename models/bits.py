@@ -9,10 +9,12 @@ from numba.extending import intrinsic
 from svmgate.models.arrays import Array
 
 
-@intrinsic
-def popcount(context: Any, word: Any) -> Any:
+def _popcount(context: Any, word: Any) -> Any:
     """The processor's own population count, for use inside Numba functions."""
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+popcount: Any = intrinsic(_popcount)
 
 
 def pack(bits: Array) -> Array:

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from svmgate.models.errors import BadInput
@@ -25,7 +25,8 @@ def staged(folder: PathLike) -> Iterator[Path]:
     except OSError as error:
         raise BadInput(f"cannot write to {folder}: {error.strerror}") from error
     with ExitStack() as stack:
-        stack.callback(lambda: existed or any(folder.iterdir()) or folder.rmdir())
+        if not existed:
+            stack.callback(_remove_if_empty, folder)
         name = stack.enter_context(scratch)
         yield Path(name)
         moves = {new: folder / new.relative_to(name) for new in Path(name).rglob("*") if new.is_file()}
@@ -35,6 +36,11 @@ def staged(folder: PathLike) -> Iterator[Path]:
             target.parent.mkdir(parents=True, exist_ok=True)
         for new, target in moves.items():
             new.replace(target)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def write_file(path: PathLike, content: bytes | str) -> None:

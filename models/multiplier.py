@@ -50,8 +50,8 @@ class Multiplier:
 
     @property
     def narrow(self) -> bool:
-        """Whether a code fits 16 bits and a product 32, so that software can look every product up."""
-        return self.log_bits <= 14 and self.product_bits < 32
+        """Whether a sum of two codes fits 16 bits and a product 32, so that software can look it up."""
+        return self.log_bits <= 13 and self.product_bits < 32
 
     def antilog(self, attenuation: Array) -> Ints:
         """The product's magnitude for the sum of two attenuations."""

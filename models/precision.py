@@ -34,7 +34,7 @@ def merit(expected: Array, got: Array) -> float:
 
 
 def probe_rows(rows: Array, count: int, seed: int = 0, y: Array | None = None) -> Array:
-    """Rows like unseen ones: each is a given row with a quarter of its cells from another (of its class in `y`).
+    """Rows like unseen ones: each takes a quarter of its cells from a second row (of its class in `y`).
 
     Training pushes its own rows away from the boundary, so they alone would flatter a narrow format.
     """

@@ -97,17 +97,28 @@ class WeightedSum:
 def _accumulate(
     operands: Array, ends: Array, items: Array, codes: Array, products: Array, bias: Ints
 ) -> Ints:
-    sums = np.empty((len(operands), len(bias)), dtype=np.int64)
-    for row in range(len(operands)):
-        values = operands[row]
+    """Four rows at a time: their codes for an item share a word, so one load and one add serve them all."""
+    rows, count = operands.shape
+    sums = np.empty((rows + 3, len(bias)), dtype=np.int64)
+    quads = np.zeros((count, 4), dtype=np.uint16)
+    words, low = quads.reshape(-1).view(np.uint64), np.uint64(0xFFFF)
+    for row in range(0, rows, 4):
+        for lane in range(min(4, rows - row)):
+            for item in range(count):
+                quads[item, lane] = operands[row + lane, item]
         start = np.uint64(0)
         for index in range(len(bias)):
-            total = bias[index]
+            first = second = third = fourth = bias[index]
             for term in range(start, ends[index]):
-                total += products[np.uint64(values[items[term]]) + np.uint64(codes[term])]
-            sums[row, index] = total
+                word = words[items[term]] + np.uint64(codes[term]) * np.uint64(0x0001_0001_0001_0001)
+                first += products[word & low]
+                second += products[word >> np.uint64(16) & low]
+                third += products[word >> np.uint64(32) & low]
+                fourth += products[word >> np.uint64(48)]
+            for lane, total in enumerate((first, second, third, fourth)):
+                sums[row + lane, index] = total
             start = ends[index]
-    return sums
+    return sums[:rows]
 
 
 @numba.njit(cache=True, nogil=True)

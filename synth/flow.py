@@ -1,5 +1,6 @@
 """Synthesis, packing, placement and routing: what a core costs and how fast it runs."""
 
+import hashlib
 import json
 import logging
 import re
@@ -7,7 +8,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from svmgate.models.errors import CheckFailed
+from svmgate.synth.block_ram import absorb_output_registers
 from svmgate.synth.devices import Device
 from svmgate.synth.netlist import cells_by_stage, count_cells
 from svmgate.synth.tools import cached, run_tool
@@ -19,14 +23,31 @@ log = logging.getLogger(__name__)
 TARGET_MHZ = 200
 
 
+def flow_digest() -> bytes:
+    """A hash of this flow's own code, for the cache keys of what it makes."""
+    own = [files("svmgate.synth").joinpath(name) for name in ("flow.py", "block_ram.py", "netlist.py")]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in own)).digest()
+
+
 def yosys(folder: Path, read: str, top: str, device: Device, netlist_verilog: bool = False) -> None:
     """Run the commands `read`, and synthesise `top` into `netlist.json` (and `netlist.v`) in `folder`."""
     log.info("Synthesising for the %s", device.name)
-    # The last step only gives cells pretty names, which takes minutes on a large design.
-    script = f"{read}; {device.synthesis} -top {top} -run :check; blackbox =A:whitebox; hierarchy -purge_lib"
+    synthesis = f"{device.synthesis} -top {top}"
+    if device.family == "ecp5":
+        # Hundreds of small reset nets make placement many times slower than the LUT inputs that they save.
+        synthesis = f"{synthesis} -run :map_ffs; dffunmap -srst-only; {synthesis} -run map_ffs"
+    else:
+        synthesis += " -run "
+    # The step `check` only gives cells pretty names, which takes minutes on a large design.
+    script = f"{read}; {synthesis}:check; blackbox =A:whitebox; hierarchy -purge_lib"
     script += "; setattr -mod -unset keep_hierarchy *_layer*; flatten -noscopeinfo"
     script += "; write_json netlist.json" + "; write_verilog -noattr netlist.v" * netlist_verilog
     run_tool("yosys", ["-q", "-p", script], folder)
+    if device.family == "ecp5":
+        netlist = msgspec.json.decode((folder / "netlist.json").read_bytes())
+        for module in netlist["modules"].values():
+            absorb_output_registers(module)
+        (folder / "netlist.json").write_bytes(msgspec.json.encode(netlist))
 
 
 def nextpnr(
@@ -74,14 +95,14 @@ def _synthesised(rtl: Rtl, device: Device) -> Path:
         parameters = " ".join(f"-set {name} {value}" for name, value in rtl.parameters.items())
         read = f"read_verilog core.v; read_verilog {defines} harness.v; chparam {parameters} harness"
         yosys(folder, read, "harness", device)
-        core = json.loads((folder / "netlist.json").read_text())["modules"][rtl.top]
+        core = msgspec.json.decode((folder / "netlist.json").read_bytes())["modules"][rtl.top]
         area = count_cells(core) | {"stages": cells_by_stage(core, rtl.text)}
         if device.part:
             packed = nextpnr(folder, folder / "netlist.json", device, ["--top", rtl.top, "--pack-only"])
             area |= {key: packed[key] for key in ("cells", "brams", "dsps")}
         (folder / "area.json").write_text(json.dumps(area))
 
-    return cached("synth", (rtl, harness, device), make)
+    return cached("synth", (rtl, harness, device, flow_digest()), make)
 
 
 def area(rtl: Rtl, device: Device) -> dict[str, Any]:

@@ -39,7 +39,8 @@ def fit_svm(rows: Array, y: Ints, C: float, gamma: float) -> CodeSvm:
     if expansion.groups is None:
         # With two classes, equal vectors of opposite class feed the same sum too.
         vectors, index = np.unique(vectors, axis=0, return_inverse=True)
-        expansion = Expansion(np.bincount(index, expansion.weights[:, 0])[:, None], expansion.bias, "sign")
+        weights = np.bincount(index, expansion.weights[:, 0]).astype(np.float64)
+        expansion = Expansion(weights[:, None], expansion.bias, "sign")
     return CodeSvm(Codes(vectors), kernel, expansion)
 
 
@@ -60,7 +61,7 @@ def tune(problem: Problem, rows: Array, C: float | None, gamma: float | None) ->
 
         return cross_validate(problem, predict)
 
-    # With gamma = ln 2 times a power of two, the kernel's logarithm is the distance itself: no table, no error.
+    # With gamma = ln 2 times a power of two, the kernel's logarithm is the distance: no table, no error.
     first = round(math.log2(1 / (typical * math.log(2))))
     gammas = [gamma] if gamma else [math.log(2) * 2.0**power for power in range(first, first + 6)]
     best = climb(gammas, lambda gamma: score(C or 10.0, gamma), gain=0.001, patience=2)

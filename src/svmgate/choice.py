@@ -171,16 +171,19 @@ def _nothing_fits(tried: list[Candidate], goal: Goal) -> DoesNotFit:
     if not quick:
         best = goal.device.typical_mhz * 1e6 / min(size_on(c.model, goal.device).interval for c in tried)
         return DoesNotFit(
-            f"no design gives {goal.min_rate:g} results a second on the {goal.board}; the fastest gives about {best:.3g}"
+            f"no design gives {goal.min_rate:g} results a second on the {goal.board};"
+            f" the fastest gives about {best:.3g}"
         )
     if goal.max_cells and goal.max_cells < goal.device.cells:
         smallest = min(quick, key=lambda model: size_on(model, DEVICES["hx8k"]).cells)
         return DoesNotFit(
-            f"no design fits {goal.max_cells:,} cells; the smallest found, with the {smallest.engine} engine, takes {_cells(smallest):,}"
+            f"no design fits {goal.max_cells:,} cells;"
+            f" the smallest found, with the {smallest.engine} engine, takes {_cells(smallest):,}"
         )
     size = size_on(min(quick, key=goal.load), goal.device)
     return DoesNotFit(
-        f"no design fits the {goal.board}; the smallest takes about {size.cells:,} cells and {size.brams} block RAMs"
+        f"no design fits the {goal.board};"
+        f" the smallest takes about {size.cells:,} cells and {size.brams} block RAMs"
     )
 
 

@@ -23,7 +23,7 @@ from svmgate.synth.verilog import core_rtl
 # An estimate this many times a device's capacity is beyond doubt.
 HOPELESS = 1.5
 # Lanes fill this share of a device's cells: beyond it, the clock falls faster than lanes are gained.
-FILL = 0.7
+FILL = 0.55
 # Block RAMs left for the bridge, and for an estimate that is low.
 SPARE_BRAMS = 3
 # Lanes are not added that would need a wider input than this.
@@ -52,7 +52,8 @@ def refuse_hopeless(model: Model, device: str) -> None:
             model.engine in ("bvm", "evp") and size["brams"] > part.brams
         )
         raise DoesNotFit(
-            f"the design does not fit the {device}: it needs about {' and '.join(part.overflows(size))}{advice}"
+            f"the design does not fit the {device}:"
+            f" it needs about {' and '.join(part.overflows(size))}{advice}"
         )
 
 

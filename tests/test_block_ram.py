@@ -1,0 +1,40 @@
+"""Registers move into an ECP5 block RAM only where that changes nothing."""
+
+import json
+
+import pytest
+
+from svmgate.synth import flow
+from svmgate.synth.devices import DEVICES
+
+RAM = """module ram(input clk, we, enable, input [8:0] a, b, input [17:0] d, output reg [17:0] q, output extra);
+    (* no_rw_check *) reg [17:0] lines [0:511];
+    reg [17:0] read;
+    always @(posedge clk) begin if (we) lines[a] <= d; read <= lines[b]; end
+    initial q = 0;
+    {}
+endmodule"""
+
+
+@pytest.mark.parametrize(
+    "behind, absorbed",
+    [
+        ("always @(posedge clk) q <= read;", True),
+        ("always @(posedge clk) if (enable) q <= read;", False),
+        ("always @(posedge clk) q <= read; assign extra = read[3];", False),
+        ("always @(posedge clk) q <= {read[17:1], read[0] ^ enable};", False),
+        ("always @(negedge clk) q <= read;", False),
+    ],
+    ids=["bare", "enabled", "tapped", "logic", "falling edge"],
+)
+def test_only_bare_registers_are_absorbed(behind, absorbed, tmp_path):
+    (tmp_path / "ram.v").write_text(RAM.format(behind))
+    flow.yosys(tmp_path, "read_verilog ram.v", "ram", DEVICES["ecp5-25k"])
+    module = json.loads((tmp_path / "netlist.json").read_text())["modules"]["ram"]
+    kinds = [cell["type"] for cell in module["cells"].values()]
+    (ram,) = [cell for cell in module["cells"].values() if cell["type"] == "DP16KD"]
+    assert (ram["parameters"]["REGMODE_B"], kinds.count("TRELLIS_FF")) == (
+        ("OUTREG", 0) if absorbed else ("NOREG", 18)
+    )
+    outputs = {nets[0] for port, nets in ram["connections"].items() if port.startswith("DO")}
+    assert outputs.issuperset(module["ports"]["q"]["bits"]) == absorbed
