@@ -9,7 +9,8 @@ import svmgate
 ESTIMATORS = [
     svmgate.LNSClassifier(),
     svmgate.BitvectorClassifier(),
-    svmgate.SparseClassifier(),
+    # The checks fit some sixty times, and a full annealing takes seconds.
+    svmgate.SparseClassifier(cells=60, teacher="svm", effort=0.02),
     svmgate.EVPClassifier(),
     svmgate.FastfoodClassifier(),
     svmgate.Binarizer(),
