@@ -10,10 +10,10 @@ $(VENV)/installed: pyproject.toml
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@
 
-demo: $(VENV)/installed  ## the whole flow on scikit-learn's handwritten digits
+demo: $(VENV)/installed  ## the whole flow on scikit-learn's breast cancer data
 	mkdir -p out
-	$(BIN)/python -c "from sklearn.datasets import load_digits as load; load(as_frame=True).frame.to_csv('out/digits.csv', index=False)"
-	$(BIN)/svmgate build out/digits.csv -o out/digits
+	$(BIN)/python -c "from sklearn.datasets import load_breast_cancer as load; load(as_frame=True).frame.to_csv('out/cancer.csv', index=False)"
+	$(BIN)/svmgate build out/cancer.csv -o out/cancer
 
 test: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest --numprocesses auto --dist loadfile

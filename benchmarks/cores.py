@@ -1,6 +1,6 @@
 """The `lns` and `bvm` cores on the papers' data sets: `python -m benchmarks.cores [small|large]`.
 
-`small` places and routes the two-class cores. `large` trains the many-class machines, whole and pruned.
+`small` places and routes the two-class cores. `large` sizes many-class machines, whole and pruned.
 """
 
 import sys

@@ -53,8 +53,8 @@ def table(shape: str, rows: int) -> tuple[np.ndarray, np.ndarray]:
     informative = min(features * 2 // 3, 24)
     weights = rare and [1 - rare, rare]
     return make_classification(
-        rows, features, n_informative=informative, n_redundant=features // 3, n_classes=classes, weights=weights,
-        class_sep=2.0, flip_y=0, random_state=1,
+        rows, features, n_informative=informative, n_redundant=features // 3, n_classes=classes,
+        weights=weights, class_sep=2.0, flip_y=0, random_state=1,
     )  # fmt: skip
 
 

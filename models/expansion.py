@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ def pair_classes(sums: int) -> int:
     return (1 + math.isqrt(1 + 8 * sums)) // 2
 
 
+@cache
 def pair_table(classes: int) -> tuple[Ints, Array]:
     """For each class and each other class in turn: their pair's sum, and whether it comes second."""
     index = np.zeros((classes, classes), dtype=np.int64)

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from svmgate.hdl.core import Core, estimate, outline
-from svmgate.models.arrays import Array, Ints, map_rows
+from svmgate.models.arrays import Ints, map_rows
 from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike
 from svmgate.models.model import Model
+from svmgate.models.protocol import answer_values
 from svmgate.sim import tools
 from svmgate.sim.run import DRAIN, STALL, Stimulus, Trace, packets, run
 from svmgate.synth.verilog import Rtl, core_rtl
 
 log = logging.getLogger(__name__)
 
-# Beyond this many cells times clocks, Verilator's speed repays its compile time.
-ICARUS_WORK = 2e8
+# Rough speeds, for choosing between the simulators.
+ICARUS_CELL_CLOCKS_A_SECOND, BENCH_CELLS, VERILATOR_COMPILE_SECONDS = 1.5e7, 300, 20
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,6 @@ class Simulation:
         return np.flatnonzero((self.answers != self.expected).reshape(len(self.expected), -1).any(axis=1))
 
 
-def answer_values(data: Array, signed: bool) -> Ints:
-    """The integers in beats of little-endian bytes."""
-    fill = np.where(signed & (data[:, -1:] > 127), 255, 0).astype(np.uint8)
-    return np.hstack([data, fill.repeat(8 - data.shape[1], axis=1)]).copy().view("<i8")[:, 0]
-
-
 def simulate_rtl(
     model: Model,
     levels: Ints,
@@ -69,8 +64,7 @@ def simulate_rtl(
     beats[[core.packing.beats, len(trial) * core.packing.beats], -1] |= DRAIN
 
     clocks = core.interval * (len(trial) + len(levels)) + core.patience
-    heavy = not waves and clocks * estimate(model).cells > ICARUS_WORK and tools.find("verilator")
-    simulator = simulator or ("verilator" if heavy else "iverilog")
+    simulator = simulator or ("iverilog" if waves else _quickest(clocks, estimate(model).cells))
     rtl = rtl or core_rtl(model)
     log.info("Simulating %s rows", f"{len(levels):,}")
     spell = int(4 * core.interval * lanes) + 16
@@ -84,6 +78,18 @@ def simulate_rtl(
     interval = float(ends[len(trial) - 1] - ends[len(trial) - 1 - lanes]) / lanes
     latency = int(ends[0] - trace.starts[0])
     return Simulation(answers, expected, latency, interval, simulator, trace.waveform)
+
+
+def _quickest(clocks: float, cells: int) -> str:
+    seconds = clocks * (cells + BENCH_CELLS) / ICARUS_CELL_CLOCKS_A_SECOND
+    if seconds > VERILATOR_COMPILE_SECONDS and tools.find("verilator"):
+        return "verilator"
+    if seconds > 120:
+        log.info(
+            "Icarus may take %.0f minutes; `svmgate doctor --install verilator` makes it far quicker",
+            seconds / 60,
+        )
+    return "iverilog"
 
 
 def _answers(trace: Trace, core: Core, rows: int) -> tuple[Ints, Ints]:

@@ -7,7 +7,8 @@ import pytest
 from svmgate.synth import flow
 from svmgate.synth.devices import DEVICES
 
-RAM = """module ram(input clk, we, enable, input [8:0] a, b, input [17:0] d, output reg [17:0] q, output extra);
+RAM = """module ram(input clk, we, enable, input [8:0] a, b, input [17:0] d,
+        output reg [17:0] q, output extra);
     (* no_rw_check *) reg [17:0] lines [0:511];
     reg [17:0] read;
     always @(posedge clk) begin if (we) lines[a] <= d; read <= lines[b]; end

@@ -7,7 +7,8 @@ from sklearn import datasets
 import svmgate
 from svmgate.data import read_dataset
 from svmgate.hdl.core import outline
-from svmgate.sim.check import answer_values, simulate_rtl
+from svmgate.models.protocol import answer_values
+from svmgate.sim.check import simulate_rtl
 from svmgate.sim.run import DRAIN, RESET, STALL, Stimulus, packets, run
 from svmgate.synth.verilog import core_rtl
 

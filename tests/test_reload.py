@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 import svmgate
 from svmgate.hdl.core import outline
 from svmgate.hdl.reload import SLVERR, writes
-from svmgate.sim.check import answer_values
+from svmgate.models.protocol import answer_values
 from svmgate.sim.run import RESET, STALL, Stimulus, packets, run
 from svmgate.synth.verilog import core_rtl
 

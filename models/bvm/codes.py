@@ -82,6 +82,15 @@ class CodeMachine:
     table: Array
     weighted: WeightedSum
 
+    def __post_init__(self) -> None:
+        # The compiled loops check no index, and these tables may come from a file.
+        sizes_agree = (len(self.table), len(self.vectors)) == (
+            self.vectors.max_distance + 1,
+            len(self.weighted.weights),
+        )
+        if not sizes_agree or self.table.max() > self.weighted.multiplier.zero:
+            raise ValueError("the vectors, the kernel table and the weights do not belong together")
+
     @staticmethod
     def quantise(svm: CodeSvm, multiplier: Multiplier, rows: Array) -> "CodeMachine":
         """The machine nearest to `svm`, with its biases trimmed on `rows`."""

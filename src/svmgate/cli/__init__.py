@@ -1,5 +1,7 @@
 """The command line. Each command is a thin call of a public function, imported only when it runs."""
 
+import atexit
+import gc
 import sys
 from pkgutil import resolve_name
 
@@ -42,6 +44,9 @@ def main() -> None:
     # Labels may be in any script, whatever the terminal's own encoding.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    # Start-up and exit otherwise spend a fifth of their time searching the libraries for garbage.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         with common.progress():
             app()
