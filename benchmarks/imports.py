@@ -84,18 +84,16 @@ def cost() -> None:
 
 
 def compression() -> None:
-    table = []
-    for name in "breast_cancer", "pendigits":
-        X, unseen, y, labels = split(name)
-        pipeline = fitted(SVC(), X, y)
-        for compress in False, True:
-            model = svmgate.convert(pipeline, X, compress=compress)
-            row = {"data": name, "engine": model.engine}
-            row["agreement"] = f"{np.mean(model.predict(unseen) == pipeline.predict(unseen)):.1%}"
-            row["accuracy"] = f"{np.mean(model.predict(unseen) == labels):.1%}"
-            table.append(
-                row | {key: round(model.notes["estimate"][key]) for key in ("cells", "brams", "interval")}
-            )
+    X, unseen, y, labels = split("breast_cancer")
+    pipeline, table = fitted(SVC(), X, y), []
+    for compress in False, True:
+        model = svmgate.convert(pipeline, X, compress=compress)
+        row = {"engine": model.engine}
+        row["agreement"] = f"{np.mean(model.predict(unseen) == pipeline.predict(unseen)):.1%}"
+        row["accuracy"] = f"{np.mean(model.predict(unseen) == labels):.1%}"
+        table.append(
+            row | {key: round(model.notes["estimate"][key]) for key in ("cells", "brams", "interval")}
+        )
     print_table(table)
 
 
