@@ -31,7 +31,7 @@ def small() -> None:
             {
                 "data": data,
                 "core": " ".join([engine, *(f"{key}={value}" for key, value in settings.items())]),
-                "accuracy % (float)": f"{100 * scores['accuracy']:.1f} ({100 * scores['float_accuracy']:.1f})",
+                "accuracy (float)": f"{scores['accuracy']:.1%} ({scores['float_accuracy']:.1%})",
                 "cells": hx8k["cells"],
                 "RAMs": hx8k["brams"],
                 "HX8K MHz": f"{hx8k['fmax_mhz']:.0f}",

@@ -1,13 +1,17 @@
 """Designs that might be chosen: each engine's sizes, scored on validation rows."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from svmgate.models import registry
+from svmgate.models.arrays import thread_count
 from svmgate.models.errors import BadInput
 from svmgate.models.model import Model
 from svmgate.models.precision import recalls
@@ -30,7 +34,8 @@ class Request:
 
     def fit(self, problem: Problem, settings: Values | None = None) -> Model:
         engine = registry.engine(self.engine)
-        model = engine.fit(problem, parse(engine.Settings, self.settings | dict(settings or {})))
+        with one_thread():
+            model = engine.fit(problem, parse(engine.Settings, self.settings | dict(settings or {})))
         return model.with_options(self.options)
 
     def ladder(self, problem: Problem) -> Iterator[Model]:
@@ -88,15 +93,38 @@ def candidates(problem: Problem, request: Request) -> Iterator[Candidate]:
     """The engine's ladder of sizes, each trained only when it is asked for."""
     folds = problem.folds()
     expected = np.concatenate([problem.y[valid] for _, valid in folds])
+    ladders = [request.ladder(problem.take(fit)) for fit, _ in folds]
     models: list[Model] = []
-    for rung in zip_longest(*(request.ladder(problem.take(fit)) for fit, _ in folds)):
+    while True:
+        with ThreadPoolExecutor(thread_count()) as pool:
+            rung = list(pool.map(_next_rung, ladders))
+        if not (grown := [model for model in rung if model]):
+            return
         # A fold whose ladder has ended stays on its largest model.
-        models = [new or old for new, old in zip(rung, models or rung, strict=True)]
-        answers = [
-            model.answers(problem.table.take(valid)) for model, (_, valid) in zip(models, folds, strict=True)
-        ]
-        got = np.concatenate(answers)
-        newest = next(model for model in rung if model)
+        models = [new or old for new, old in zip(rung, models or grown, strict=True)]
+        rows = [problem.table.take(valid) for _, valid in folds]
+        got = np.concatenate([model.answers(valid) for model, valid in zip(models, rows, strict=True)])
         yield Candidate(
-            request, newest, float(np.mean(got == expected)), float(recalls(expected, got).mean())
+            request, grown[0], float(np.mean(got == expected)), float(recalls(expected, got).mean())
         )
+
+
+def _next_rung(ladder: Iterator[Model]) -> Model | None:
+    with one_thread("openmp"):
+        return next(ladder, None)
+
+
+def one_thread(library: str | None = None) -> AbstractContextManager[object]:
+    """Hold BLAS and OpenMP to one thread: on small problems their pools cost far more than they give.
+
+    It also keeps results from depending on the machine's cores. OpenMP's limit is each thread's own.
+    """
+    return _pools().limit(limits=1, user_api=library)
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    # The controller sees only the libraries that are loaded.
+    import sklearn.svm  # noqa: F401
+
+    return ThreadpoolController()

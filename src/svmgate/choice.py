@@ -2,14 +2,19 @@
 
 import logging
 import math
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
-from svmgate.candidates import Candidate, Request, candidates, requests
+from svmgate.candidates import Candidate, Request, candidates, one_thread, requests
 from svmgate.hardware import size_on
 from svmgate.hdl.bridge import bridge_size
 from svmgate.hdl.core import outline
 from svmgate.models import registry
+from svmgate.models.arrays import thread_count
 from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.model import Model
 from svmgate.models.problem import Problem
@@ -90,33 +95,45 @@ def choose(problem: Problem, engine: str, values: Values, goal: Goal) -> Model:
 
 
 def survey(problem: Problem, options: list[Request], goal: Goal) -> list[Candidate]:
-    """Climb each engine's ladder until it stops gaining or outgrows the goal."""
-    tried: list[Candidate] = []
-    for request in options:
-        log.info("Trying the %s engine", request.engine)
-        if goal.max_cells and _has_budget(request):
-            request = replace(request, settings=request.settings | {"cells": goal.max_cells})
-        record, stalls = 0.0, 0
+    """Every engine's designs, with the engines side by side."""
+    stop = threading.Event()
+    with one_thread(), ThreadPoolExecutor(thread_count()) as pool:
         try:
-            for candidate in candidates(problem, request):
-                candidate = replace(candidate, model=goal.with_lanes(candidate.model))
-                tried.append(candidate)
-                stalls = 0 if candidate.merit > record + GAIN else stalls + 1
-                record = max(record, candidate.merit)
-                # Until a design beats guessing there is nothing to stall at.
-                stalled = stalls >= PATIENCE and candidate.balanced > 1.2 / problem.classes
-                if (
-                    stalled
-                    or record > 1 - GAIN
-                    or goal.load(candidate.model) > 1
-                    or goal.too_slow(candidate.model)
-                ):
-                    break
-        except DoesNotFit:
-            tried += [
-                next(candidates(problem, replace(request, settings=request.settings | {"cells": None})))
-            ]
-    return tried
+            climbs = pool.map(
+                lambda request: list(takewhile(lambda _: not stop.is_set(), _climb(problem, request, goal))),
+                options,
+            )
+            return [candidate for climb in climbs for candidate in climb]
+        finally:
+            # After an error or an interrupt, the other engines end with the size that they are at.
+            stop.set()
+
+
+def _climb(problem: Problem, request: Request, goal: Goal) -> Iterator[Candidate]:
+    """An engine's ladder, until it stops gaining or outgrows the goal."""
+    log.info("Trying the %s engine", request.engine)
+    budgeted = request
+    if goal.max_cells and _has_budget(request):
+        budgeted = replace(request, settings=request.settings | {"cells": goal.max_cells})
+    record, stalls = 0.0, 0
+    try:
+        for candidate in candidates(problem, budgeted):
+            candidate = replace(candidate, model=goal.with_lanes(candidate.model))
+            yield candidate
+            stalls = 0 if candidate.merit > record + GAIN else stalls + 1
+            record = max(record, candidate.merit)
+            # Until a design beats guessing there is nothing to stall at.
+            stalled = stalls >= PATIENCE and candidate.balanced > 1.2 / problem.classes
+            if (
+                stalled
+                or record > 1 - GAIN
+                or goal.load(candidate.model) > 1
+                or goal.too_slow(candidate.model)
+            ):
+                return
+    except DoesNotFit:
+        # The budget is below the engine's smallest design, which an error may have to name.
+        yield next(candidates(problem, request))
 
 
 def _has_budget(request: Request) -> bool:
