@@ -122,7 +122,7 @@ def test_kernel_values_that_underflow():
 
 def test_a_sum_of_exactly_zero():
     X, y = np.array([[0.0], [100], [200], [300]]), [0, 1, 0, 1]
-    svm = SVC(gamma=1).fit(X, y)
+    svm = SVC(gamma=1e4).fit(X, y)
     rows = np.array([[50.0], [100], [200], [250]])
     assert svm.decision_function(rows)[0] == 0
     assert np.array_equal(svmgate.convert(svm, X).predict(rows), svm.predict(rows))

@@ -21,7 +21,7 @@ from svmgate.models.table import Table
 # A field reaches this share of its column's range past each end, for rows not yet seen. An RBF kernel
 # has all but vanished out there, while a dot product goes on growing.
 RBF_HEADROOM, HEADROOM = 0.5, 1.0
-# Undoing a scaler leaves noise on a support vector: up to this share of the column's range is ignored.
+# Undoing a scaler leaves noise on a value: up to this share of the column's range is ignored.
 NOISE = 1e-5
 # Rows whose quartiles set a column's step.
 FIELD_ROWS = 20_000
@@ -70,6 +70,20 @@ def _telling(rows: Floats) -> Floats:
     return np.array([rows.min(axis=0), rows.max(axis=0), rows[odd, np.arange(rows.shape[1])]])
 
 
+def _noise(values: Floats) -> Floats:
+    return NOISE * np.ptp(values, axis=0) + 8 * np.spacing(np.abs(values).max(axis=0))
+
+
+def _snapped(row: Floats, values: Floats) -> Floats:
+    """`row`, with each value that only noise sets apart from another in its column taken for that one.
+
+    Otherwise their difference would pass for the column's finest detail.
+    """
+    gaps = np.where(values == row, np.inf, np.abs(values - row))
+    nearest = values[gaps.argmin(axis=0), np.arange(len(row))]
+    return np.where(gaps.min(axis=0) <= _noise(values), nearest, row)
+
+
 @dataclass(frozen=True, eq=False)
 class Original:
     """`svm` takes the outputs of `fold`, whose sources point into `columns`.
@@ -94,6 +108,10 @@ class Original:
         features = tuple(self._feature(source) for source in self._fold.sources)
         return Schema(self.columns, features, self.named)
 
+    @cached_property
+    def _fills(self) -> Floats:
+        return np.array([feature.fill for feature in self.blank_schema.features])
+
     def values(self, table: Table) -> Floats:
         """Each source's value in each row of `table`."""
         values = self.blank_schema.real(table)
@@ -101,7 +119,7 @@ class Original:
             if not np.isfinite(cells).all():
                 cause = "an infinite value" if np.isinf(cells).any() else "a missing cell and no imputer"
                 raise BadInput(f"column {feature.name!r} has {cause}, so the model has no answer there")
-        return values
+        return np.where(values == self._fills, _snapped(self._fills, values), values)
 
     def answers(self, values: Floats) -> Array:
         """The float model's class index or value for each row of the sources' values."""
@@ -109,8 +127,8 @@ class Original:
 
     def schema(self, values: Floats, declared: Mapping[int, Feature], resolution: int) -> Schema:
         """Fields that hold `values`, the support vectors and the imputed values, or are `declared`."""
-        sample = values[:: len(values) // FIELD_ROWS + 1]
-        rows = Table(np.vstack([sample, _telling(values), self._other_values(values)]))
+        sample = np.vstack([values[:: len(values) // FIELD_ROWS + 1], _telling(values)])
+        rows = Table(np.vstack([sample, self._other_values(sample)]))
         rbf = isinstance(self.svm, KernelReference) and self.svm.kernel == "rbf"
         fitted = fit_schema(rows, resolution=resolution, headroom=RBF_HEADROOM if rbf else HEADROOM)
         return self.with_fields(fitted, declared)
@@ -169,14 +187,9 @@ class Original:
 
         These are the imputed value and, of the support vectors, the extremes and a value with a fraction.
         """
-        fills = np.array([feature.fill for feature in self.blank_schema.features])
-        others = np.where(np.isnan(fills), values[0], fills)[None]
-        if isinstance(self.svm, LinearReference) or not self._fold.columnwise:
-            return others
-        vectors = (self.svm.vectors - self._fold.shift) / self._fold.matrix.data
-        least, most = values.min(axis=0), values.max(axis=0)
-        noise = NOISE * np.maximum(np.ptp(vectors, axis=0), np.abs(vectors).max(axis=0) * 0.1)
-        known = _telling(np.where(np.abs(vectors - np.rint(vectors)) <= noise, np.rint(vectors), vectors))
-        for end in least, most:
-            known = np.where(np.abs(known - end) <= noise, end, known)
-        return np.vstack([others, known])
+        others = np.where(np.isnan(self._fills), values[0], self._fills)[None]
+        if isinstance(self.svm, KernelReference) and self._fold.columnwise:
+            vectors = (self.svm.vectors - self._fold.shift) / self._fold.matrix.data
+            whole = np.abs(vectors - np.rint(vectors)) <= _noise(values)
+            others = np.vstack([others, _telling(np.where(whole, np.rint(vectors), vectors))])
+        return np.array([_snapped(row, values) for row in others])
