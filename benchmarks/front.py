@@ -79,7 +79,7 @@ def plot(fronts: dict[str, list[dict[str, Any]]], rivals: dict[str, list[peers.P
         axis.set(title=name, xscale="log", xlim=(8, 20_000))
         axis.set_xticks([10, 100, 1000, 10_000], ["10", "100", "1,000", "10,000"])
         axis.grid(alpha=0.3)
-    axes[0, 0].legend(loc="upper left")
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.supxlabel("iCE40 logic cells, at one result a clock")
     figure.supylabel("test accuracy, %")
     figure.savefig(IMAGES / "front.png", dpi=110)
