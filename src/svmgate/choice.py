@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -97,7 +98,9 @@ def choose(problem: Problem, engine: str, values: Values, goal: Goal) -> Model:
 def survey(problem: Problem, options: list[Request], goal: Goal) -> list[Candidate]:
     """Every engine's designs, with the engines side by side."""
     stop = threading.Event()
-    with one_thread(), ThreadPoolExecutor(thread_count()) as pool:
+    # Warning filters are shared by threads, so those that the engines set for themselves are set here too.
+    quiet = warnings.catch_warnings(action="ignore", category=UserWarning)
+    with quiet, one_thread(), ThreadPoolExecutor(thread_count()) as pool:
         try:
             climbs = pool.map(
                 lambda request: list(takewhile(lambda _: not stop.is_set(), _climb(problem, request, goal))),

@@ -1,0 +1,34 @@
+"""Model files: those of earlier releases still open."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import svmgate
+from svmgate.models import registry
+
+SAVED = sorted((Path(__file__).parent / "models").glob("*.safetensors"))
+
+
+def test_every_kind_of_machine_and_float_model_has_a_saved_file():
+    models = [svmgate.load(path) for path in SAVED]
+    assert {model.machine.kind for model in models} == set(registry.MACHINES)
+    assert {model.reference.kind for model in models} == set(registry.REFERENCES)
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_a_released_file_gives_the_answers_saved_in_it(path, tmp_path):
+    svmgate.load(path).save(tmp_path / "again")
+    for model in (svmgate.load(path), svmgate.load(tmp_path / "again")):
+        rows = model.notes["rows"]
+        assert model.answers(rows).tolist() == model.notes["answers"]
+        assert model.predict_float(rows) == pytest.approx(np.array(model.notes["float_answers"]))
+
+
+def test_a_later_format_asks_for_an_upgrade(tmp_path):
+    safetensors.numpy.save_file({}, tmp_path / "m", {"svmgate": json.dumps({"format_version": 99})})
+    with pytest.raises(svmgate.BadInput, match="upgrade svmgate"):
+        svmgate.load(tmp_path / "m")
