@@ -50,8 +50,8 @@ class Multiplier:
 
     @property
     def narrow(self) -> bool:
-        """Whether a sum of two codes fits 16 bits and a product 32, so that software can look it up."""
-        return self.log_bits <= 13 and self.product_bits < 32
+        """Whether codes are few enough for software to look every product up."""
+        return self.log_bits <= 13
 
     def antilog(self, attenuation: Array) -> Ints:
         """The product's magnitude for the sum of two attenuations."""
@@ -74,5 +74,5 @@ class Multiplier:
     @cached_property
     def products(self) -> Array:
         """The signed product for every sum of two codes."""
-        magnitudes = self.antilog(np.arange(2 << self.log_bits)).astype(np.int32)
+        magnitudes = self.antilog(np.arange(2 << self.log_bits))
         return np.concatenate([magnitudes, -magnitudes, magnitudes])

@@ -17,12 +17,15 @@ from svmgate.models.files import PathLike, write_file
 from svmgate.models.model import Machine, Model, Reference
 
 FORMAT_VERSION = 1
+MAX_BYTES = 16 << 30
 
 
 def save(model: Model, path: PathLike) -> None:
     kinds = {"machine": model.machine.kind, "reference": model.reference and model.reference.kind}
     body, tensors = _flatten({"kinds": kinds, "model": model})
     header = {"format_version": FORMAT_VERSION, "sha256": _digest(body, tensors), **body}
+    # The header may take up to the 100 MB that safetensors allows.
+    _check_size(path, sum(tensor.nbytes for tensor in tensors.values()) + 10**8)
     # One metadata key: safetensors orders several at random, and equal models must give equal files.
     write_file(path, safetensors.numpy.save(tensors, {"svmgate": json.dumps(header)}))
 
@@ -33,6 +36,7 @@ def load(path: PathLike) -> Model:
     Safetensors refuses a header that claims more bytes than the file has, before reading any.
     """
     try:
+        _check_size(path, Path(path).stat().st_size)
         with safetensors.safe_open(Path(path), "numpy") as file:
             header = json.loads((file.metadata() or {})["svmgate"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
@@ -53,6 +57,13 @@ def load(path: PathLike) -> Model:
         ValueError,
     ) as error:
         raise BadInput(f"{path} is damaged or is not an svmgate model file ({error})") from error
+
+
+def _check_size(path: PathLike, size: int) -> None:
+    if size > MAX_BYTES:
+        raise BadInput(
+            f"{path} takes {size / 2**30:.1f} GiB, and a model file's limit is {MAX_BYTES >> 30} GiB"
+        )
 
 
 def is_model_file(path: PathLike) -> bool:

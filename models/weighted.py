@@ -97,11 +97,11 @@ class WeightedSum:
 def _accumulate(
     operands: Array, ends: Array, items: Array, codes: Array, products: Array, bias: Ints
 ) -> Ints:
-    """Four rows at a time: their codes for an item share a word, so one load and one add serve them all."""
+    """Four rows at a time: they share the loads of each term's item and weight."""
     rows, count = operands.shape
     sums = np.empty((rows + 3, len(bias)), dtype=np.int64)
     quads = np.zeros((count, 4), dtype=np.uint16)
-    words, low = quads.reshape(-1).view(np.uint64), np.uint64(0xFFFF)
+    flat = quads.reshape(-1)
     for row in range(0, rows, 4):
         for lane in range(min(4, rows - row)):
             for item in range(count):
@@ -110,11 +110,11 @@ def _accumulate(
         for index in range(len(bias)):
             first = second = third = fourth = bias[index]
             for term in range(start, ends[index]):
-                word = words[items[term]] + np.uint64(codes[term]) * np.uint64(0x0001_0001_0001_0001)
-                first += products[word & low]
-                second += products[word >> np.uint64(16) & low]
-                third += products[word >> np.uint64(32) & low]
-                fourth += products[word >> np.uint64(48)]
+                scaled, values = products[codes[term] :], flat[4 * np.int64(items[term]) :]
+                first += scaled[values[0]]
+                second += scaled[values[1]]
+                third += scaled[values[2]]
+                fourth += scaled[values[3]]
             for lane, total in enumerate((first, second, third, fourth)):
                 sums[row + lane, index] = total
             start = ends[index]

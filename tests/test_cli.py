@@ -56,6 +56,8 @@ def test_each_step_in_turn(run, tmp_path):
         core["labels"][int(word, 16)] for word in (tmp_path / "rtl" / "expected.hex").read_text().split()
     ] == golden.splitlines()
     assert "synthesis" not in (tmp_path / "rtl" / "iris_core.v").read_text()
+    run("generate m -o rtl --name iris")
+    assert not list((tmp_path / "rtl").glob("*.hex"))
 
     placed, unplaced = (json.loads(run(f"synth m --device {name} --json")[1]) for name in ("hx8k", "xc3s"))
     assert (

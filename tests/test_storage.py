@@ -28,6 +28,13 @@ def test_a_released_file_gives_the_answers_saved_in_it(path, tmp_path):
         assert model.predict_float(rows) == pytest.approx(np.array(model.notes["float_answers"]))
 
 
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "m").open("wb") as file:
+        file.truncate(17 << 30)
+    with pytest.raises(svmgate.BadInput, match="limit is 16 GiB"):
+        svmgate.load(tmp_path / "m")
+
+
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     safetensors.numpy.save_file({}, tmp_path / "m", {"svmgate": json.dumps({"format_version": 99})})
     with pytest.raises(svmgate.BadInput, match="upgrade svmgate"):

@@ -1,9 +1,11 @@
 """A model as hardware: its core, its size, its Verilog, its simulation and its clock."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from svmgate.export.testbench import VECTOR_FILES
 from svmgate.export.verilog import write_rtl
 from svmgate.hdl import core as cores
 from svmgate.hdl.axi import DEFAULT_NAME
@@ -104,8 +106,14 @@ def generate(
     With rows in `vectors`, `inputs.hex` and `expected.hex` hold their beats and the model's answers.
     """
     levels = None if vectors is None else model.schema.levels(vectors)
+    ours = Path(folder, "core.json").exists()
     with staged(folder) as scratch:
-        return write_rtl(model, scratch, name, levels)
+        facts = write_rtl(model, scratch, name, levels)
+    if levels is None and ours:
+        # Vectors of an earlier run would be for another model, or another layout.
+        for stale in VECTOR_FILES:
+            Path(folder, stale).unlink(missing_ok=True)
+    return facts
 
 
 def simulation(

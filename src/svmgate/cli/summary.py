@@ -2,14 +2,11 @@
 
 from typing import Any
 
+from svmgate.units import si
+
 
 def line(name: str, text: str) -> str:
     return f"{name:<12}{text}"
-
-
-def si(number: float) -> str:
-    scale = min(max(len(str(int(number))) - 1, 0) // 3, 3)
-    return f"{number / 1000**scale:.3g}{['', ' k', ' M', ' G'][scale]}"
 
 
 def size(use: dict[str, Any]) -> str:

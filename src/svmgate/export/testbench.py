@@ -10,15 +10,15 @@ from svmgate.models.model import Model
 from svmgate.sim.run import hex_lines
 
 OWN_ROWS = 32
+VECTOR_FILES = ("inputs.hex", "expected.hex")
 
 
 def vector_files(model: Model, core: Core, levels: Ints) -> dict[str, str]:
     """`inputs.hex` and `expected.hex`: the beats of these rows and of the model's answers, one a line."""
     answers = model.machine.predict(levels).astype("<i8").reshape(-1, 1).view(np.uint8)
-    return {
-        "inputs.hex": hex_lines(core.packing.pack(levels).reshape(-1, core.packing.bits // 8)),
-        "expected.hex": hex_lines(answers[:, : len(core.o.payload.data) // 8]),
-    }
+    beats = core.packing.pack(levels).reshape(-1, core.packing.bits // 8)
+    texts = hex_lines(beats), hex_lines(answers[:, : len(core.o.payload.data) // 8])
+    return dict(zip(VECTOR_FILES, texts, strict=True))
 
 
 def verilog_bench(model: Model, core: Core, name: str, rows: int | None) -> str:

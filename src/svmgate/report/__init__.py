@@ -11,6 +11,7 @@ import jinja2
 from svmgate.data import describe
 from svmgate.models.model import Model
 from svmgate.report import charts, facts
+from svmgate.units import si
 
 __all__ = ["card", "render"]
 
@@ -57,7 +58,7 @@ def _templates() -> jinja2.Environment:
         "count": "{:,.0f}".format,
         "short": "{:.4g}".format,
         "percent": facts.percent,
-        "si": facts.si,
+        "si": si,
     }
     templates.globals |= {"interval": facts.interval, "charts": charts, "sqrt": math.sqrt}
     return templates

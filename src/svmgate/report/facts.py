@@ -47,12 +47,6 @@ def percent(share: float) -> str:
     return f"{min(share, 0.999) if share < 1 - 1e-12 else share:.1%}"
 
 
-def si(number: float) -> str:
-    rounded = float(f"{number:.3g}")
-    scale = min((len(str(int(rounded))) - 1) // 3, 3)
-    return f"{rounded / 1000**scale:g}{['', ' k', ' M', ' G'][scale]}"
-
-
 def classes(model: Model, scores: Mapping[str, Any]) -> list[Class]:
     confusion = scores.get("confusion") or []
     return [Class(model.labels[at], sum(row), row[at], row) for at, row in enumerate(confusion)]
