@@ -63,8 +63,7 @@ def fit(problem: Problem, settings: "Settings") -> Model:
     reference = _train(recipe, task, real, problem.y)
 
     probes = make_probes(real, reference, problem.y, problem.seed)
-    margin = 1 - (1 - TRAINING_AGREEMENT) / (3 if task == "regression" else 1)
-    check = probe_check(reference, schema, probes, TRAINING_AGREEMENT, margin)
+    check = probe_check(reference, schema, probes, TRAINING_AGREEMENT, TRAINING_AGREEMENT)
     quantiser = Quantiser(reference, schema, problem.output, probes)
     model = quantiser.narrowest([check], settings.fraction_bits, settings.product_bits)
     unused = {"C" if task == "anomaly" else "nu"} | {
