@@ -1,5 +1,6 @@
 """The `bvm` core: thresholds in front of the shared kernel machine."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,20 @@ from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.expansion import ExpansionCore
 from svmgate.hdl.fields import Fields, serial_packing
 from svmgate.hdl.pipeline import Pipeline, stalled
-from svmgate.hdl.scan import Scan
+from svmgate.hdl.scan import Scan, distance, rank_distance
 from svmgate.hdl.schedule import Schedule
-from svmgate.hdl.tables import Tables, logic_table
+from svmgate.hdl.tables import Tables
 from svmgate.models.bvm.binarizer import Binarizer
 from svmgate.models.bvm.machine import BitvectorMachine
 from svmgate.models.model import Model
 
 
 class Thresholds:
-    """An `Encoder` that compares each level of a beat with all of its feature's thresholds at once."""
+    """An `Encoder` from levels to ranks: it compares a level with all of its feature's thresholds at once."""
 
     def __init__(self, binarizer: Binarizer, fields: Fields, tables: Tables) -> None:
         self.binarizer = binarizer
+        self.rank_bits = binarizer.thresholds.shape[1].bit_length()
         self.delay = 0
         tables.shape.update(bits=binarizer.bits, code=binarizer.code if binarizer.bits > 1 else "")
         self.thresholds = tables.add(
@@ -32,7 +34,7 @@ class Thresholds:
 
     def __call__(self, m: Module, beats: Any) -> Any:
         count, levels = self.binarizer.thresholds.shape[1], beats.p.levels
-        layout = data.StructLayout({"data": len(levels) * self.binarizer.bits, "last": 1})
+        layout = data.StructLayout({"data": len(levels) * self.rank_bits, "last": 1})
         parts = stream.Signature(layout).create(path=("bits",))
         pipe = Pipeline(stalled(m, "stages", parts.ready), valid=beats.valid, last=beats.p.last)
         thresholds = self.thresholds.read(pipe.m, beats.p.index)
@@ -42,7 +44,7 @@ class Thresholds:
             levels, thresholds = both[: len(levels)], both[len(levels) :]
         slots = [Cat(level >= t for t in thresholds[at * count :][:count]) for at, level in enumerate(levels)]
         codes = pipe.cut_all("reached", slots)
-        if self.binarizer.code == "binary" and count > 1:
+        if count > 1:
             codes = pipe.cut_all("rank", [_rank(reached) for reached in codes])
         m.d.comb += [beats.ready.eq(parts.ready), parts.valid.eq(pipe.tags["valid"])]
         m.d.comb += [parts.p.data.eq(Cat(codes)), parts.p.last.eq(pipe.tags["last"])]
@@ -65,23 +67,12 @@ def build(model: Model) -> ExpansionCore:
     fields = Fields(serial_packing(model, -(-features // beats)), tables)
     encoder = Thresholds(binarizer, fields, tables)
 
-    # The memory holds ranks, which for a thermometer code take far fewer bits.
-    rank_bits = binarizer.thresholds.shape[1].bit_length()
-    bits = svm.vectors.rows.reshape(len(svm.vectors), features, binarizer.bits)
-    ranks = bits.sum(axis=2) if rank_bits < binarizer.bits else bits @ (1 << np.arange(binarizer.bits))
-
-    def expand(ranks: list[Value]) -> Value:
-        return Cat(logic_table(column.astype(int), rank) for rank in ranks for column in binarizer.codebook.T)
-
-    scan = Scan(
-        svm,
-        schedule,
-        tables,
-        ranks,
-        rank_bits,
-        fields.packing.beats,
-        expand if rank_bits < binarizer.bits else None,
-    )
+    bits, rank_bits = svm.vectors.rows.reshape(len(svm.vectors), features, -1), encoder.rank_bits
+    if binarizer.code == "thermometer" and binarizer.bits > 1:
+        ranks, measure = bits.sum(axis=2), partial(rank_distance, bits=rank_bits, top=binarizer.bits)
+    else:
+        ranks, measure = bits @ (1 << np.arange(rank_bits)), partial(distance)
+    scan = Scan(svm, schedule, tables, ranks, rank_bits, fields.packing.beats, measure)
     return ExpansionCore(fields, encoder, scan, schedule, tables)
 
 
@@ -89,11 +80,11 @@ def estimate(model: Model, family: Family) -> Estimate:
     core = unbuilt(build(model))
     encoder, scan = core.encoder, core.kernel
     assert isinstance(encoder, Thresholds) and isinstance(scan, Scan)
-    bits = len(encoder.binarizer.thresholds) * encoder.binarizer.bits
     slots, comparisons = core.packing.per_beat, encoder.thresholds.contents.shape[1]
-    width, code = core.fields.width, slots * encoder.binarizer.bits
+    width, code = core.fields.width, slots * encoder.rank_bits
     registers = encoder.thresholds.width * encoder.thresholds.in_memory + slots * width + 4 * code
     own = costs.table(encoder.thresholds, family) + costs.Cost(comparisons * (1.2 * width + 1) + registers)
-    return costs.expansion_core(
-        core, family, own, scan.shared_cost(family, bits), scan.lane_cost(family, bits)
-    )
+    lane = scan.lane_cost(family)
+    if encoder.binarizer.code == "thermometer" and encoder.rank_bits > 2:
+        lane += costs.Cost((2 * encoder.rank_bits + 5) * len(encoder.binarizer.thresholds))
+    return costs.expansion_core(core, family, own, costs.stream(scan.vectors, family), lane)

@@ -76,8 +76,7 @@ def build_core(model: Model) -> Core:
 def outline(model: Model) -> Core:
     """The model's core for reading its attributes."""
     core = build_core(model)
-    inner: Core = getattr(core, "core", core)
-    unbuilt(inner)
+    unbuilt(vars(core).get("core", core))
     return unbuilt(core)
 
 

@@ -2,19 +2,24 @@
 
 from dataclasses import replace
 
-from amaranth.hdl import Cat
+from amaranth.hdl import Value
 
 from svmgate.hdl import costs
 from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.evp_encoder import Selector, planes
 from svmgate.hdl.expansion import ExpansionCore
 from svmgate.hdl.fields import Fields
-from svmgate.hdl.scan import Scan
+from svmgate.hdl.pipeline import Pipeline
+from svmgate.hdl.scan import Scan, distance
 from svmgate.hdl.schedule import Schedule
 from svmgate.hdl.tables import Tables
 from svmgate.models.evp.machine import EvpMachine
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
+
+
+def _measure(pipe: Pipeline, a: Value, b: Value) -> Value:
+    return distance(pipe, planes(a), planes(b), ternary=True)
 
 
 def build(model: Model) -> ExpansionCore:
@@ -23,9 +28,7 @@ def build(model: Model) -> ExpansionCore:
     tables, schedule = Tables(False), Schedule(svm.weighted, replace(model.options, reload=False))
     selector = Selector(encoder, model.schema.widths, schedule.clocks / schedule.lanes)
     stored = (svm.vectors.rows < 0) + 2 * (svm.vectors.rows != 0)
-    scan = Scan(
-        svm, schedule, tables, stored, 2, encoder.dimensions, lambda pairs: planes(Cat(pairs)), planes
-    )
+    scan = Scan(svm, schedule, tables, stored, 2, encoder.dimensions, _measure)
     return ExpansionCore(
         Fields(Packing(model.schema), tables), selector, scan, schedule, tables, selector.row_clocks
     )
@@ -35,8 +38,5 @@ def estimate(model: Model, family: Family) -> Estimate:
     core = unbuilt(build(model))
     selector, scan = core.encoder, core.kernel
     assert isinstance(selector, Selector) and isinstance(scan, Scan)
-    bits = 2 * selector.encoder.dimensions
     own = selector.cost(family)
-    return costs.expansion_core(
-        core, family, own, scan.shared_cost(family, bits), scan.lane_cost(family, bits)
-    )
+    return costs.expansion_core(core, family, own, costs.stream(scan.vectors, family), scan.lane_cost(family))

@@ -8,9 +8,9 @@ from amaranth.hdl import Cat, Const, Signal, Value, unsigned
 from svmgate.hdl import costs
 from svmgate.hdl.core import Family
 from svmgate.hdl.multiplier import Log
-from svmgate.hdl.pipeline import Pipeline, extend
+from svmgate.hdl.pipeline import Pipeline, extend, wire
 from svmgate.hdl.schedule import Schedule
-from svmgate.hdl.tables import Tables
+from svmgate.hdl.tables import Tables, logic_table
 from svmgate.hdl.trees import add_planes
 from svmgate.models.arrays import Array
 from svmgate.models.bvm.codes import CodeMachine
@@ -32,12 +32,30 @@ def distance(pipe: Pipeline, a: Value, b: Value, ternary: bool = False) -> Value
     return add_planes(pipe, pipe.cut_all("pairs", [ones, twos]), len(a))
 
 
+def rank_distance(pipe: Pipeline, a: Value, b: Value, bits: int, top: int) -> Value:
+    """The Hamming distance of thermometer codes, from their ranks: `bits` wide, and at most `top`.
+
+    It is the sum of the ranks' differences, which takes far fewer cells than the codes' own bits.
+    """
+    pairs = [(a[at : at + bits], b[at : at + bits]) for at in range(0, len(a), bits)]
+    if bits == 2:
+        gaps = np.abs(np.subtract.outer(range(4), range(4))).ravel()
+        apart, borrows = [logic_table(gaps, Cat(pair)) for pair in pairs], Cat()
+    else:
+        # A negative difference is turned over, and the one that it then lacks joins the sum.
+        differences = pipe.cut_all("difference", [(first - second)[: bits + 1] for first, second in pairs])
+        apart = [difference[:-1] ^ difference[-1].replicate(bits) for difference in differences]
+        borrows = Cat(difference[-1] for difference in differences)
+    whole = wire(pipe.m, Cat(apart), "gaps")
+    planes = [Cat(whole[::bits], borrows), *(whole[bit::bits] for bit in range(1, bits))]
+    return add_planes(pipe, pipe.cut_all("gap", planes), top * len(pairs))
+
+
 class Scan:
     """A `Kernel` with a vector a clock from memory, against a row in each lane's register.
 
-    `stored` has the memory's fields for each vector, `field_bits` wide, and `expand` makes them the
-    vector's `bits`. It runs once for all lanes, so the memory can hold a denser code. A row arrives
-    in `parts` equal parts, the first lowest, and `arrange` puts their bits in the order of a vector's.
+    `stored` has each vector as fields of `field_bits` bits. A row has the same form, and arrives in
+    `parts` equal parts, the first lowest. `measure` gives the distance between the two.
     """
 
     def __init__(
@@ -48,50 +66,40 @@ class Scan:
         stored: Array,
         field_bits: int,
         parts: int,
-        expand: Callable[[list[Value]], Value] | None = None,
-        arrange: Callable[[Value], Value] = Cat,
+        measure: Callable[[Pipeline, Value, Value], Value] = distance,
     ) -> None:
-        self.ternary, self.parts, self.field_bits = machine.vectors.ternary, parts, field_bits
-        self.expand, self.arrange = expand, arrange
+        self.parts, self.field_bits, self.measure = parts, field_bits, measure
+        self.bits = stored.shape[1] * field_bits
+        multiplier = machine.weighted.multiplier
         self.vectors = tables.add(
             "vectors", schedule.arrange(stored), unsigned(field_bits), schedule.max_slots
         )
-        self.table = tables.add("kernel_table", machine.table, unsigned(machine.weighted.multiplier.log_bits))
-
+        self.table = tables.add("kernel_table", machine.table, unsigned(multiplier.log_bits))
         # Where gamma is ln 2 times a power of two, the table only moves the distance's bits.
-        multiplier, distances = machine.weighted.multiplier, np.arange(len(machine.table))
-        exact = [
-            shift
-            for shift in range(multiplier.log_bits)
-            if np.array_equal(
-                multiplier.antilog(distances << shift), multiplier.antilog(machine.table.astype(np.int64))
-            )
-        ]
-        self.shift = exact[0] if exact and not tables.writable else None
-
-    def shared_cost(self, family: Family, bits: int) -> costs.Cost:
-        """The memory, and the vector of `bits` bits that it gives."""
-        return costs.stream(self.vectors, family) + costs.Cost(bits * (self.expand is not None))
-
-    def lane_cost(self, family: Family, bits: int) -> costs.Cost:
-        """Two rows, the first stage of the distance, its sum, and the table."""
-        table = (costs.table(self.table, family, smooth=True) + costs.Cost(self.table.width)) * (
-            self.shift is None
+        values, distances = multiplier.antilog(machine.table.astype(np.int64)), np.arange(len(machine.table))
+        shifts = [] if tables.writable else range(multiplier.log_bits)
+        self.shift = next(
+            (s for s in shifts if np.array_equal(multiplier.antilog(distances << s), values)), None
         )
-        return costs.Cost((3 if family == "ice40" else 1) * bits) + costs.add_planes(bits) + table
+
+    def lane_cost(self, family: Family) -> costs.Cost:
+        """Two rows, the first stage of the distance, its sum, and the table."""
+        cost = costs.Cost((3 if family == "ice40" else 1) * self.bits) + costs.add_planes(self.bits)
+        if self.shift is None:
+            cost += costs.table(self.table, family, smooth=True) + costs.Cost(self.table.width)
+        return cost
 
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
-        fields = [extend(field, self.field_bits) for field in self.vectors.stream(pipe, slot)]
-        return Cat(fields) if self.expand is None else pipe.cut("vector", self.expand(fields))
+        return Cat(extend(field, self.field_bits) for field in self.vectors.stream(pipe, slot))
 
     def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
         m = pipe.m
-        waiting, row = Signal(len(part) * self.parts, reset_less=True), Signal(len(word), reset_less=True)
+        waiting, row = Signal(len(part) * self.parts, reset_less=True), Signal(self.bits, reset_less=True)
         with m.If(write):
             m.d.sync += waiting.eq(Cat(waiting[len(part) :], part))
         with m.If(swap):
-            m.d.sync += row.eq(self.arrange(waiting))
-        apart = distance(pipe, row, word, self.ternary)
+            m.d.sync += row.eq(waiting)
+        apart = self.measure(pipe, row, word)
         if self.shift is not None:
             return Log(Cat(Const(0, self.shift), apart))
         return Log(*self.table.stream(pipe, apart))

@@ -12,6 +12,7 @@ from scipy.stats import binomtest
 
 import svmgate
 from svmgate.report import charts, facts, render
+from svmgate.units import si
 
 LABELS = ['<b>"x"</b>', "</table><script>alert(1)</script>", "{{ a }} &amp; é"]
 COLUMN = '<img src="pixel.png">\x1b[2J'
@@ -94,7 +95,7 @@ def test_the_interval_is_wilsons(right, rows):
 
 def test_rounding_does_not_flatter():
     assert [facts.percent(share) for share in (0.99996, 1.0)] == ["99.9%", "100.0%"]
-    assert [facts.si(rate) for rate in (12.5, 999_700, 3_923_000)] == ["12.5", "1 M", "3.92 M"]
+    assert [si(rate) for rate in (12.5, 999_700, 3_923_000)] == ["12.5", "1 M", "3.92 M"]
 
 
 def test_the_notebook_card(built, browser):

@@ -19,6 +19,8 @@ from svmgate.models.tuning import climb
 
 # No code is chosen that makes a vector longer than this, unless one bit a feature already does.
 MAX_CHOSEN_BITS = 512
+# Nor one with more bits than this for each row: on so few rows, what it gained would be chance.
+BITS_A_ROW = 2
 # What more bits must gain on validation rows to be worth their cells.
 WORTHWHILE = 0.002
 
@@ -73,7 +75,7 @@ def _choose(problem: Problem, schema: Schema, settings: Settings) -> tuple[int, 
         return fitting.tune(problem, Binarizer.fit(levels, bits, code).transform(levels), C, gamma)
 
     def widest(code: Code, sizes: tuple[int, ...]) -> tuple[int, Code]:
-        limit = max(MAX_CHOSEN_BITS // levels.shape[1], 1)
+        limit = max(min(MAX_CHOSEN_BITS, BITS_A_ROW * len(levels)) // levels.shape[1], 1)
         candidates = [bits] if bits else [size for size in sizes if size <= limit]
         return climb(candidates, lambda size: tuned(size, code)[2], WORTHWHILE, patience=2), code
 

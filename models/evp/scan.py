@@ -25,8 +25,7 @@ PREFETCH_BYTES = 8192
 LINE_BYTES = 64
 
 
-@intrinsic
-def _prefetch(context: Any, address: Any) -> Any:
+def _prefetch_call(context: Any, address: Any) -> Any:
     """Start loading the cache line at an address. A bad address is ignored."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -37,6 +36,9 @@ def _prefetch(context: Any, address: Any) -> Any:
         builder.call(function, [builder.inttoptr(arguments[0], pointer), word(0), word(3), word(1)])
 
     return types.void(types.intp), emit
+
+
+_prefetch: Any = intrinsic(_prefetch_call)
 
 
 def best(scores: Array, ids: Ints, count: int) -> tuple[Array, Ints]:
