@@ -54,7 +54,8 @@ class Cosines:
         m.d.comb += [store.addr.eq(Cat(~bank, place)), store.data.eq(part), store.en.eq(write)]
         m.d.comb += read.addr.eq(Cat(bank, word))
         pipe.advance()
-        entry = pipe.cut("entry", read.data)
+        # A kernel value must not reach the multipliers before the sequencer's first step can.
+        entry = pipe.cut("entry", pipe.cut("waiting", pipe.cut("stored", read.data)))
         return Log(entry[1:], entry[0])
 
 
