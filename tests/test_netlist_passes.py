@@ -1,4 +1,4 @@
-"""Registers move into an ECP5 block RAM only where that changes nothing."""
+"""The passes between Yosys and nextpnr change no behaviour."""
 
 import json
 
@@ -6,6 +6,7 @@ import pytest
 
 from svmgate.synth import flow
 from svmgate.synth.devices import DEVICES
+from svmgate.synth.tools import run_tool
 
 RAM = """module ram(input clk, we, enable, input [8:0] a, b, input [17:0] d,
         output reg [17:0] q, output extra);
@@ -39,3 +40,20 @@ def test_only_bare_registers_are_absorbed(behind, absorbed, tmp_path):
     )
     outputs = {nets[0] for port, nets in ram["connections"].items() if port.startswith("DO")}
     assert outputs.issuperset(module["ports"]["q"]["bits"]) == absorbed
+
+
+def test_no_carry_has_one_net_on_both_inputs(tmp_path):
+    adder = "module add(input c, input [7:0] a, b, output [8:0] y); assign y = {a, c} + {b, c}; endmodule"
+    (tmp_path / "add.v").write_text(adder)
+    flow.yosys(tmp_path, "read_verilog add.v", "add", DEVICES["hx8k"])
+    module = json.loads((tmp_path / "netlist.json").read_text())["modules"]["add"]
+    carries = [cell["connections"] for cell in module["cells"].values() if cell["type"] == "SB_CARRY"]
+    assert len(carries) == 8 and all(pins["I0"] != pins["I1"] for pins in carries)
+    # The rewritten netlist still adds.
+    script = (
+        "read_json netlist.json; delete =A:blackbox; rename add mapped; read_verilog add.v;"
+        " read_verilog -defer -D NO_ICE40_DEFAULT_ASSIGNMENTS +/ice40/cells_sim.v;"
+        " miter -equiv -make_assert add mapped miter; hierarchy -top miter; proc; flatten -wb;"
+        " sat -verify -prove-asserts miter"
+    )
+    assert "SUCCESS" in run_tool("yosys", ["-p", script], tmp_path)
