@@ -152,7 +152,7 @@ def expansion_core(
     shared += stream(core.program.blocks, family) + table(core.program.bias, family)
     step = width + 2 * sums.bit_length() + 10 if sums > 1 else 3
     shared += Cost(count + 4 * step + 1.2 * sums * (schedule.groups > 1) * sums.bit_length() ** 0.5)
-    depth = 3 * schedule.lanes + 2
+    depth = core.rows_inside
     shared += ram(depth, 1, family) + ram(depth, core.answer.width, family) + Cost(12 * depth.bit_length())
     stations = Cost(core.weights.width + count + 2.5 * step + kernel_lane.cells / 5) * (core.stations - 1)
     return (shared + stations + lane * schedule.lanes).estimate(family, core.interval)

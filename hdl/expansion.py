@@ -24,6 +24,8 @@ from svmgate.hdl.tables import Tables
 
 # The shared signals pass from station to station through a register each, so no wire crosses the chip.
 LANES_PER_STATION = 4
+# About the longest that a row spends in the encoder and behind its pass.
+PIPELINE_CLOCKS = 100
 
 Encoder = Callable[[Module, Any], Any]
 """From the stream of `Fields.read` to a stream of `data` and `last`: a row, in as many parts as suits.
@@ -96,13 +98,14 @@ class ExpansionCore(Core):
             patience=3 * longest + 4 * row_clocks + 2 * schedule.lanes + 256,
             tables=tables,
         )
+        # Answers of one pass, rows in the next, rows that wait for the one after, and those in between.
+        self.rows_inside = 3 * schedule.lanes + 2 + int(PIPELINE_CLOCKS / self.interval)
 
     def elaborate(self, platform: Any) -> Module:
         m, schedule = Module(), self.schedule
         control = submodule(m, "control")
         (length,) = self.length.read(control, Const(0))
-        # Answers of one pass, rows in the next, and rows that wait for the one after.
-        m.submodules.errors = errors = SyncFIFOBuffered(width=1, depth=3 * schedule.lanes + 2)
+        m.submodules.errors = errors = SyncFIFOBuffered(width=1, depth=self.rows_inside)
         m.submodules.answers = answers = SyncFIFOBuffered(width=self.answer.width, depth=errors.depth)
         parts = self.encoder(submodule(m, "encode"), admit(m, self.fields, self.i, errors))
 

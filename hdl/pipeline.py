@@ -29,7 +29,7 @@ def add_with_carry(a: Value, b: Value, carry: Value, width: int) -> Value:
     """The low `width` bits of `a + b + carry`, on one carry chain."""
     if isinstance(carry, Const):
         return (a + b + carry)[:width] if carry.value else extend(a + b, width)
-    return (Cat(carry, extend(a, width)) + Cat(carry, extend(b, width)))[1 : width + 1]
+    return (Cat(1, extend(a, width)) + Cat(carry, extend(b, width)))[1 : width + 1]
 
 
 def extend(value: Value, width: int) -> Value:

@@ -12,6 +12,7 @@ import msgspec
 
 from svmgate.models.errors import CheckFailed
 from svmgate.synth.block_ram import absorb_output_registers
+from svmgate.synth.carries import separate_carry_inputs
 from svmgate.synth.devices import Device
 from svmgate.synth.netlist import cells_by_stage, count_cells
 from svmgate.synth.tools import cached, run_tool
@@ -25,7 +26,10 @@ TARGET_MHZ = 200
 
 def flow_digest() -> bytes:
     """A hash of this flow's own code, for the cache keys of what it makes."""
-    own = [files("svmgate.synth").joinpath(name) for name in ("flow.py", "block_ram.py", "netlist.py")]
+    own = [
+        files("svmgate.synth").joinpath(name)
+        for name in ("flow.py", "block_ram.py", "carries.py", "netlist.py")
+    ]
     return hashlib.sha256(b"".join(file.read_bytes() for file in own)).digest()
 
 
@@ -43,10 +47,10 @@ def yosys(folder: Path, read: str, top: str, device: Device, netlist_verilog: bo
     script += "; setattr -mod -unset keep_hierarchy *_layer*; flatten -noscopeinfo"
     script += "; write_json netlist.json" + "; write_verilog -noattr netlist.v" * netlist_verilog
     run_tool("yosys", ["-q", "-p", script], folder)
-    if device.family == "ecp5":
+    if rewrite := {"ecp5": absorb_output_registers, "ice40": separate_carry_inputs}.get(device.family):
         netlist = msgspec.json.decode((folder / "netlist.json").read_bytes())
         for module in netlist["modules"].values():
-            absorb_output_registers(module)
+            rewrite(module)
         (folder / "netlist.json").write_bytes(msgspec.json.encode(netlist))
 
 

@@ -17,8 +17,6 @@ from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
 from svmgate.models.model import Machine, Model
 from svmgate.models.precision import (
-    FractionBits,
-    ProductBits,
     merit,
     narrowest,
     probe_rows,
@@ -49,8 +47,8 @@ class Settings:
     degree: Annotated[int, msgspec.Meta(ge=1, le=10)] | None = None
     coef0: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)] | None = None
     nu: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
-    fraction_bits: FractionBits | None = None
-    product_bits: ProductBits | None = None
+    fraction_bits: Annotated[int, msgspec.Meta(ge=1, le=22)] | None = None
+    product_bits: Annotated[int, msgspec.Meta(ge=3, le=40)] | None = None
 
 
 def fit(problem: Problem, settings: Settings) -> Model:
@@ -61,6 +59,8 @@ def fit(problem: Problem, settings: Settings) -> Model:
 
         return kernel_training.fit(problem, settings)
 
+    if (settings.fraction_bits or 0) > 10:
+        raise BadInput(f"a linear classifier takes at most 10 fraction bits; got {settings.fraction_bits}")
     # A linear score goes on growing past the rows seen, so the fields leave room for that.
     schema = problem.schema(resolution=128, headroom=1.0)
     work = len(schema.features) * (problem.classes if problem.classes > 2 else 1)
