@@ -11,7 +11,7 @@ import numpy as np
 
 from svmgate.hdl.core import Estimate, Family
 from svmgate.hdl.fields import Fields
-from svmgate.hdl.lane import SUM_LOOP
+from svmgate.hdl.lane import NEAR_LEAD, SUM_LOOP, step_lead
 from svmgate.hdl.multiplier import ONE_LUT_TABLE
 from svmgate.hdl.tables import Table
 from svmgate.models.multiplier import Multiplier
@@ -82,7 +82,11 @@ def stream(lookup: Table, family: Family) -> Cost:
     """`Table.stream`."""
     banks = lookup.banks
     width = len(lookup.changing_bits) if lookup.port is None else lookup.width
-    registers = (1 if len(banks) == 1 else len(banks) + 2) if family == "ice40" else len(banks) * 3 // 4
+    registers = (
+        (1 if len(banks) == 1 else 2 * len(banks) + 2)
+        if family == "ice40"
+        else (len(banks) > 1) * (len(banks) + 1)
+    )
     addresses = Cost(15 * (len(banks) > 1))
     return sum((table(bank, family) + addresses for bank in banks), Cost(registers * width))
 
@@ -134,7 +138,8 @@ def expansion_core(
     lane += Cost((count - 1) * (multiplier.product_bits + count.bit_length() + signed) + 2 * width + 8)
     if sums > 1:
         lane += (
-            ram(sums, width, family) + Cost(width)
+            ram(sums, width, family)
+            + Cost(width * (1 + 2 * (step_lead(sums) > NEAR_LEAD)) * (family == "ice40"))
             if schedule.block_clocks >= SUM_LOOP
             else Cost(sums * width * 1.7)
         )

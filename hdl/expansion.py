@@ -8,7 +8,7 @@ when there is room for its answer. An engine supplies an `Encoder` and a `Kernel
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, unsigned
+from amaranth.hdl import Cat, Const, Module, Mux, ResetInserter, Signal, Value, unsigned
 from amaranth.lib import data, stream
 from amaranth.lib.fifo import SyncFIFOBuffered
 
@@ -24,8 +24,10 @@ from svmgate.hdl.tables import Tables
 
 # The shared signals pass from station to station through a register each, so no wire crosses the chip.
 LANES_PER_STATION = 4
-# About the longest that a row spends in the encoder and behind its pass.
-PIPELINE_CLOCKS = 100
+# About how long an answer takes to leave after its pass.
+DRAIN_CLOCKS = 20
+# Clocks that the items wait, so that the quickest kernel does not outrun tables in banks, or that of pairs.
+BANKED_LAG, PAIRS_LAG = 7, 3
 
 Encoder = Callable[[Module, Any], Any]
 """From the stream of `Fields.read` to a stream of `data` and `last`: a row, in as many parts as suits.
@@ -68,7 +70,8 @@ def admit(m: Module, fields: Fields, i: Any, errors: SyncFIFOBuffered) -> Any:
 class ExpansionCore(Core):
     """`schedule.lanes` rows every `schedule.clocks` clocks, if the encoder takes rows that fast.
 
-    `row_clocks` is the time that the encoder takes for a row.
+    `row_clocks` is the time that the encoder takes for a row. `encoder_clocks` is how much longer a row
+    stays in an encoder that is deep enough to hold several.
     """
 
     def __init__(
@@ -79,6 +82,7 @@ class ExpansionCore(Core):
         schedule: Schedule,
         tables: Tables,
         row_clocks: int = 0,
+        encoder_clocks: int = 0,
     ) -> None:
         self.fields, self.encoder, self.kernel, self.schedule = fields, encoder, kernel, schedule
         weighted, lines = schedule.weighted, schedule.max_blocks * schedule.columns
@@ -89,6 +93,7 @@ class ExpansionCore(Core):
         self.signs = tables.add("signs", schedule.skew(weighted.negative, False), unsigned(1), lines)
         longest = schedule.max_blocks * schedule.block_clocks
         self.length = tables.add("length", [schedule.clocks - 2], unsigned(longest.bit_length()))
+        self.lead = lane.step_lead(len(weighted.bias))
         self.stations = -(-schedule.lanes // LANES_PER_STATION)
         row_clocks = max(row_clocks, fields.packing.beats)
         super().__init__(
@@ -99,7 +104,7 @@ class ExpansionCore(Core):
             tables=tables,
         )
         # Answers of one pass, rows in the next, rows that wait for the one after, and those in between.
-        self.rows_inside = 3 * schedule.lanes + 2 + int(PIPELINE_CLOCKS / self.interval)
+        self.rows_inside = 3 * schedule.lanes + 2 + int((encoder_clocks + DRAIN_CLOCKS) / self.interval)
 
     def elaborate(self, platform: Any) -> Module:
         m, schedule = Module(), self.schedule
@@ -121,7 +126,13 @@ class ExpansionCore(Core):
 
         fetch = Pipeline(submodule(m, "fetch"))
         slot, phase = walk(control, rewind, schedule.period, schedule.max_slots, "slot")
-        word = self.kernel.fetch(fetch, slot, phase)
+        banked = any(len(table.banks) > 1 for table in (self.weights, self.program.blocks))
+        lag = BANKED_LAG if banked else PAIRS_LAG * (schedule.groups > 1)
+        for _ in range(lag):
+            fetch.advance()
+        word = self.kernel.fetch(
+            fetch, register(fetch.m, slot, "slot", lag), register(fetch.m, phase, "phase", lag)
+        )
         filling = ring(control, stored, schedule.lanes, "filling")
         feed = {
             "part": parts.p.data,
@@ -130,7 +141,11 @@ class ExpansionCore(Core):
             "write": write,
             "start": start,
         }
-        shared = {name: self._carry(control, name, value, fetch.delay - 1) for name, value in feed.items()}
+        # The lanes have no reset, which would be a net across the chip. This follows their last input.
+        feed["clear"] = register(control, Const(0, 1), "was_reset", reset=1)
+        shared = {
+            name: register(control, Value.cast(value), name, fetch.delay - 1) for name, value in feed.items()
+        }
         shared |= {
             "word": word,
             "take": Signal(name="take"),
@@ -152,7 +167,7 @@ class ExpansionCore(Core):
         # An item's kernel value is at the multipliers `held` clocks after its line of this second pass.
         held = fetch.delay + delays["kernel"]
         self._feed_weights(submodule(m, "weights"), back, held, shared)
-        arrival = held + delays["weigh"] - lane.STEP_LEAD
+        arrival = held + delays["weigh"] - self.lead
         steps, later = Pipeline(submodule(m, "program")), Signal(name="program_rewind")
         m.d.comb += shared["step"].eq(self.program.run(steps, later))
         m.d.comb += later.eq(register(control, back, "program_rewind", arrival - steps.delay, 1))
@@ -175,10 +190,6 @@ class ExpansionCore(Core):
         m.d.comb += [self.o.valid.eq(answers.r_rdy), self.o.p.data.eq(result)]
         m.d.comb += [self.o.p.error.eq(errors.r_data), self.o.p.last.eq(1)]
         return m
-
-    @staticmethod
-    def _carry(m: Module, name: str, value: Value, clocks: int = 1) -> Value:
-        return register(m, Value.cast(value), name, clocks, 0 if name in ("write", "start", "poll") else None)
 
     def _feed_weights(self, m: Module, rewind: Value, held: int, shared: dict[str, Value]) -> None:
         """Each line of weights, `held` clocks after its place in the pass that `rewind` times."""
@@ -217,10 +228,10 @@ class ExpansionCore(Core):
         for first in range(0, self.schedule.lanes, LANES_PER_STATION):
             station = submodule(m, f"station{first // LANES_PER_STATION}")
             if first:
-                shared = {name: self._carry(station, name, value) for name, value in shared.items()}
+                shared = {name: register(station, value, name) for name, value in shared.items()}
             part = register(station, shared["part"], "lane_part")
             steps = [shared["step"]]
-            for age in range(1, lane.STEP_LEAD + 2):
+            for age in range(1, self.lead + 3):
                 steps.append(register(station, steps[-1], f"step{age}"))
             views = [data.View(self.program.layout, step) for step in steps]
             for number in range(first, min(first + LANES_PER_STATION, self.schedule.lanes)):
@@ -233,13 +244,11 @@ class ExpansionCore(Core):
         self, m: Module, number: int, shared: dict[str, Value], part: Value, steps: list[Any]
     ) -> tuple[Value, dict[str, int]]:
         schedule, weighted = self.schedule, self.schedule.weighted
-        chosen, waits = shared["write"] & (shared["filling"] == number), Signal()
-        m.d.sync += waits.eq(chosen & shared["last"] | waits & ~shared["start"])
-        write, swap = (
-            register(m, chosen, "write", reset=0),
-            register(m, shared["start"] & waits, "swap", reset=0),
-        )
-        kernel = Pipeline(submodule(m, "kernel"))
+        chosen, waits = shared["write"] & (shared["filling"] == number), Signal(reset_less=True)
+        m.d.sync += waits.eq(~shared["clear"] & (chosen & shared["last"] | waits & ~shared["start"]))
+        write, swap = register(m, chosen, "write"), register(m, shared["start"] & waits, "swap")
+        kernel = Pipeline(Module())
+        m.submodules.kernel = ResetInserter(register(m, shared["clear"], "clear"))(kernel.m)
         value = self.kernel.evaluate(kernel, part, write, swap, shared["word"])
 
         unsigned_chain = schedule.signs_follow_classes and value.negative is POSITIVE
@@ -252,11 +261,13 @@ class ExpansionCore(Core):
             weigh, weighted.multiplier, value, shared["take"], list(map(Log, attenuations, signs))
         )
         if unsigned_chain:
-            term = lane.negate_if(weigh, term, steps[lane.STEP_LEAD - 1].second)
+            term = lane.negate_if(weigh, term, steps[self.lead - 1].second)
         total = lane.accumulate(weigh.m, term, steps, len(weighted.bias), schedule.block_clocks)
 
         decide = Pipeline(submodule(m, "decide"))
-        answer = lane.decide(decide, total, steps[-1], weighted.rule, self.answer, schedule.columns)
+        answer = lane.decide(
+            decide, total, steps[self.lead + 1], weighted.rule, self.answer, schedule.columns
+        )
         polled = register(m, shared["poll"] & (shared["polled"] == number), "polled")
         delays = {"kernel": kernel.delay, "weigh": weigh.delay, "answer": weigh.delay + 1 + decide.delay}
         return extend(Mux(polled, answer, 0), self.answer.width), delays

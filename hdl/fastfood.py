@@ -21,6 +21,9 @@ from svmgate.models.fastfood.machine import TABLE_BITS, FastfoodMachine
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 
+# About the depth of the transform on the shortest rows, the only ones of which it holds several.
+TRANSFORM_CLOCKS = 80
+
 
 class Cosines:
     """The `Encoder`, which makes a row's cosines one a clock, and the `Kernel`, which holds them."""
@@ -64,7 +67,13 @@ def build(model: Model) -> ExpansionCore:
     tables, cosines = Tables(False), Cosines(model.machine, model.schema.widths)
     schedule = Schedule(model.machine.weighted, replace(model.options, reload=False))
     return ExpansionCore(
-        Fields(Packing(model.schema), tables), cosines, cosines, schedule, tables, cosines.count
+        Fields(Packing(model.schema), tables),
+        cosines,
+        cosines,
+        schedule,
+        tables,
+        cosines.count,
+        TRANSFORM_CLOCKS,
     )
 
 

@@ -12,9 +12,15 @@ from svmgate.models.expansion import Rule
 from svmgate.models.multiplier import Multiplier
 
 # A step reaches the lanes this many clocks before its products, to read its sum from memory.
-STEP_LEAD = 2
+NEAR_LEAD, FAR_LEAD = 2, 3
 # A sum that is read, added to and written in turn is back in memory after this many clocks.
-SUM_LOOP = STEP_LEAD + 2
+SUM_LOOP = NEAR_LEAD + 2
+# So many sums are in block RAM, which may be far from its lane, and come round seldom enough to wait for it.
+FAR_SUMS = 32
+
+
+def step_lead(sums: int) -> int:
+    return FAR_LEAD if sums >= FAR_SUMS else NEAR_LEAD
 
 
 def weigh(pipe: Pipeline, multiplier: Multiplier, kernel: Log, take: Value, weights: list[Log]) -> Term:
@@ -56,22 +62,25 @@ def accumulate(m: Module, term: Term, steps: list[Any], sums: int, block_clocks:
 
     `steps[n]` is the step n clocks after it arrived. A sum comes round again after `block_clocks`.
     """
-    width = len(steps[0].bias)
+    width, lead = len(steps[0].bias), step_lead(sums)
     if sums == 1:
         # The register that passes the sum on is all the memory that one sum needs.
-        step, total = steps[STEP_LEAD], Signal(signed(width), name="sum", reset_less=True)
+        step, total = steps[lead], Signal(signed(width), name="sum", reset_less=True)
         with m.If(step.write):
             m.d.sync += total.eq(add_with_carry(Mux(step.fresh, step.bias, total), *term, width))
         return total
     m.submodules.sums = memory = Memory(shape=signed(width), depth=sums, init=[], attrs={"no_rw_check": 1})
     write = memory.write_port()
     if block_clocks >= SUM_LOOP:
-        read, reading, writing = memory.read_port(), steps[0], steps[STEP_LEAD + 1]
+        far = lead - NEAR_LEAD
+        read, reading, writing = memory.read_port(), steps[0], steps[lead + 1 + far]
         # A bare register behind the memory can move into a block RAM.
-        old = Mux(steps[STEP_LEAD].fresh, steps[STEP_LEAD].bias, register(m, read.data, "old"))
-        written = total = register(m, add_with_carry(old, *term, width), "sum")
+        old, starting = register(m, read.data, "old"), steps[NEAR_LEAD]
+        old = register(m, Mux(starting.fresh, starting.bias, old), "start", far)
+        total = register(m, add_with_carry(old, *term, width), "sum")
+        written = register(m, total, "written", far)
     else:
-        read, reading, writing = memory.read_port(domain="comb"), steps[STEP_LEAD], steps[STEP_LEAD]
+        read, reading, writing = memory.read_port(domain="comb"), steps[lead], steps[lead]
         written = add_with_carry(Mux(reading.fresh, reading.bias, read.data), *term, width)
         total = register(m, written, "sum")
     m.d.comb += [read.addr.eq(reading.address), write.addr.eq(writing.address)]
@@ -98,7 +107,10 @@ def decide(pipe: Pipeline, total: Value, step: Any, rule: Rule, answer: Shape, c
         pipe.advance()
     if rule not in ("sign", "value"):
         step = data.View(layout, pipe.tags["step"])
-        best, result = Signal(total.shape(), name="best", reset_less=True), Signal(answer, name="leader")
+        best, result = (
+            Signal(total.shape(), name="best", reset_less=True),
+            Signal(answer, name="leader", reset_less=True),
+        )
         with m.If(step.closes & ((step.candidate == Const(0)) | (total > best))):
             m.d.sync += [best.eq(total), result.eq(step.candidate)]
         pipe.advance()

@@ -121,21 +121,22 @@ class Table:
         """The fields of line `index` from registers, at full speed however large the table is.
 
         Block RAM is slow and may be far away, so each bank has registers of its own on both sides.
-        Takes 2 clocks from one bank, and 5 from several.
+        Takes 2 clocks from one bank, and 7 from several.
         """
         if len(self.banks) == 1:
             line = Cat(self.read(pipe.m, index))
             pipe.advance()
             return self._fields(pipe.cut(f"{self.name}_line", line))
-        lines = []
+        lines, index = [], pipe.cut(f"{self.name}_index", index)
         for bank in self.banks:
             m, low = submodule(pipe.m, f"{self.name}_from{bank.start}"), ceil_log2(bank.depth)
             inside = index[low:] == bank.start >> low
             # Resting at 0 saves power, and keeps synthesis from merging the banks' address registers.
             line = Cat(bank.read(m, register(m, Mux(inside, index[:low], 0), "address")))
             # This register is bare: any control signal would pull it away from its RAM.
-            lines.append(Mux(register(m, inside, "inside", 3), register(m, line, "line"), 0))
-        for _ in range(3):
+            line = Mux(register(m, inside, "inside", 3), register(m, line, "line"), 0)
+            lines.append(register(m, line, "chosen"))
+        for _ in range(4):
             pipe.advance()
         return self._fields(
             pipe.cut(f"{self.name}_line", pipe.cut(f"{self.name}_joined", reduce(or_, lines)))

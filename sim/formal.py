@@ -74,7 +74,8 @@ def reachability(folder: Path, name: str, seconds: int) -> Verdict:
     """Decide one assertion or cover of `design.il`, on the logic that can affect it."""
     # The spare flip-flop is for `reach`, which refuses a property that simplified to a constant.
     limits = f"-T {seconds} -B {MAX_BDD_NODES} -F 1000000000 -L reach.log"
-    (folder / "reach.abc").write_text(f"&put; scleanup; dc2; scorr; dc2; addflop; reach {limits}\n")
+    search = f"&put; scleanup; dc2; scorr; dc2; addflop; reach {limits}"
+    (folder / "reach.abc").write_text(f"{search}\n")
     # YoWASP has no ABC program: abc9_exe is how to give the ABC inside Yosys a file and a script.
     (folder / "none.box").write_text("(dummy) 1 0 0 0\n")
     script = (
@@ -82,7 +83,12 @@ def reachability(folder: Path, name: str, seconds: int) -> Verdict:
         " setundef -undriven -anyseq; dffunmap; aigmap; opt_clean; write_aiger -I -B -L -zinit input.xaig;"
         " abc9_exe -cwd . -lut 4 -box none.box -script reach.abc"
     )
-    run_tool("yosys", ["-q", "-p", script], folder)
+    try:
+        run_tool("yosys", ["-q", "-p", script], folder)
+    except CheckFailed:
+        # ABC aborts on some designs while it reorders its diagrams. Without that it is slower, but ends.
+        (folder / "reach.abc").write_text(f"{search} -r\n")
+        run_tool("yosys", ["-q", "-p", script], folder)
     status, explored, *_, clock = (folder / "reach.log").read_text().partition("\n")[0].split()
     (folder / "reach.log").unlink()
     if status == "snl_SAT":

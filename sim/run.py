@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -103,7 +104,12 @@ def run(
         (folder / "core.v").write_text(rtl.text)
         (folder / "bench.v").write_text(bench)
         options = ["--timing", "-Wno-fatal", "--no-public-flat-rw", "--build", "-j", str(thread_count())]
-        options += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O1", "--output-split", "50000"]
+        options += [
+            "-MAKEFLAGS",
+            f"OPT_FAST=-O1 OPT_GLOBAL=-O1 PYTHON3={sys.executable}",
+            "--output-split",
+            "50000",
+        ]
         try:
             runner.build(
                 sources=[folder / "core.v", folder / "bench.v"],
@@ -115,7 +121,11 @@ def run(
                 log_file=folder / "build.log",
             )
         except (RuntimeError, subprocess.CalledProcessError) as error:
-            raise CheckFailed(f"{simulator} failed: {(folder / 'build.log').read_text()[-500:]}") from error
+            lines = (folder / "build.log").read_text().splitlines() or [str(error)]
+            cause = next(
+                (line for line in lines if re.search(r"(?i)error|not found|no such", line)), lines[-1]
+            )
+            raise CheckFailed(f"{simulator} failed: {cause.strip()[:500]}") from error
         for leftover in [*folder.glob("*.[oad]"), *folder.glob("*.cpp"), *folder.glob("*.gch")]:
             leftover.unlink()
 

@@ -72,6 +72,8 @@ def provide(name: str) -> tuple[Path, str]:
     found = find(name)
     if found is None:
         raise CheckFailed(f"{name} was installed into {_home(name)} but does not run")
-    if shutil.which(name) != str(found[0]):
-        os.environ["PATH"] = f"{found[0].parent}{os.pathsep}{os.environ['PATH']}"
+    if (other := shutil.which(name)) != str(found[0]):
+        # The folder holds a Python and a make too, so it goes first only to hide a simulator that is too old.
+        folders = [str(found[0].parent), os.environ["PATH"]]
+        os.environ["PATH"] = os.pathsep.join(folders if other else reversed(folders))
     return found

@@ -23,6 +23,7 @@ CORES = {
     "bvm, 3 classes, 2 lanes": ("bvm", 3, BVM | {"bits": 2, "code": "binary", "lanes": 2}),
     "bvm, 5 classes, 5 lanes": ("bvm", 5, BVM | {"bits": 3, "code": "thermometer", "lanes": 5}),
     "bvm, 7 classes, pruned": ("bvm", 7, BVM | {"bits": 2, "code": "thermometer", "vectors": 20}),
+    "bvm, 9 classes": ("bvm", 9, BVM | {"bits": 1, "vectors": 27}),
     "bvm, 11 thresholds": ("bvm", 2, BVM | {"bits": 11, "code": "thermometer", "gamma": 0.03}),
     "bvm, no table": ("bvm", 4, BVM | {"bits": 1, "gamma": np.log(2) / 4, "vectors": 50, "lanes": 3}),
 }

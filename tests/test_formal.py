@@ -27,6 +27,7 @@ SMALLEST = {"evp": {"rotate": False}, "fastfood": {"features": 4, "rounds": 1}}
 def test_a_small_core_of_each_engine_is_proved(engine, monkeypatch):
     # Training never makes a transform this short, but it has every kind of stage that a long one has.
     monkeypatch.setattr("svmgate.models.fastfood.training.MIN_BLOCK", 4)
+    monkeypatch.setattr("svmgate.hdl.fastfood.TRANSFORM_CLOCKS", 0)
     proof = svmgate.prove(small_model(engine, **SMALLEST.get(engine, {})), seconds=600)
     outcomes = {name: verdict["outcome"] for name, verdict in proof["properties"].items()}
     assert outcomes == dict.fromkeys(formal.ASSERTIONS, "proved") | dict.fromkeys(formal.COVERS, "covered")

@@ -25,7 +25,7 @@ from svmgate.synth.verilog import core_rtl
 # An estimate this many times a device's capacity is beyond doubt.
 HOPELESS = 1.5
 # Lanes fill this share of a device's cells: beyond it, the clock falls faster than lanes are gained.
-FILL = 0.55
+FILL = 0.65
 # Block RAMs left for the bridge, and for an estimate that is low.
 SPARE_BRAMS = 3
 # Lanes are not added that would need a wider input than this.
