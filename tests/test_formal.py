@@ -13,6 +13,7 @@ import svmgate
 from svmgate.hdl import lns, multiplier, trees
 from svmgate.hdl.axi import axi_rtlil
 from svmgate.hdl.core import Core, build_core
+from svmgate.hdl.expansion import DRAIN_CLOCKS
 from svmgate.hdl.pipeline import Pipeline, register
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.multiplier import Multiplier
@@ -27,8 +28,9 @@ SMALLEST = {"evp": {"rotate": False}, "fastfood": {"features": 4, "rounds": 1}}
 def test_a_small_core_of_each_engine_is_proved(engine, monkeypatch):
     # Training never makes a transform this short, but it has every kind of stage that a long one has.
     monkeypatch.setattr("svmgate.models.fastfood.training.MIN_BLOCK", 4)
-    monkeypatch.setattr("svmgate.hdl.fastfood.TRANSFORM_CLOCKS", 0)
-    proof = svmgate.prove(small_model(engine, **SMALLEST.get(engine, {})), seconds=600)
+    # With so short a pass its answer queue would be too deep to enumerate, so it gets the usual depth.
+    monkeypatch.setattr("svmgate.hdl.fastfood.TRANSFORM_CLOCKS", -DRAIN_CLOCKS)
+    proof = svmgate.prove(small_model(engine, **SMALLEST.get(engine, {})), seconds=200)
     outcomes = {name: verdict["outcome"] for name, verdict in proof["properties"].items()}
     assert outcomes == dict.fromkeys(formal.ASSERTIONS, "proved") | dict.fromkeys(formal.COVERS, "covered")
     assert proof["proved"]
