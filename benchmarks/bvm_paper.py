@@ -48,10 +48,12 @@ def mixture(classes: int, gaussians: int, dimensions: int, rng: np.random.Genera
 
 
 def four_xors(dimensions: int, rng: np.random.Generator) -> Rows:
-    """Each XOR lies on a random square side of the unit cube."""
+    """Each XOR lies on a random square side of the unit cube, and no two share a corner."""
     centres = np.repeat(rng.integers(2, size=(4, dimensions)), 4, axis=0).astype(float)
     for square in np.split(centres, 4):
         square[:, rng.choice(dimensions, 2, replace=False)] = [[0, 0], [1, 1], [0, 1], [1, 0]]
+    if len(np.unique(centres, axis=0)) < len(centres):
+        return four_xors(dimensions, rng)
     return sample(centres, np.tile([0, 0, 1, 1], 4), 70, 0.91, rng)
 
 

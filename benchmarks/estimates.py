@@ -1,4 +1,4 @@
-"""The size estimate beside synthesis, for every engine: `python -m benchmarks.estimates [ENGINE...]`."""
+"""The size estimate beside synthesis, for every engine: `python -m benchmarks.estimates [DEVICE...]`."""
 
 import sys
 
@@ -29,8 +29,6 @@ DESIGNS = [
 def main() -> None:
     rows = []
     for engine, data, settings in DESIGNS:
-        if sys.argv[1:] and engine not in sys.argv:
-            continue
         X, _, y, _ = split(data)
         model = svmgate.train(X, y, engine=engine, settings={"lanes": 1} | settings)
         row: dict[str, object] = {
@@ -38,12 +36,13 @@ def main() -> None:
             "data": data,
             "settings": " ".join(f"{k}={v}" for k, v in settings.items()),
         }
-        for device in ("hx8k", "ecp5-85k"):
+        for device in sys.argv[1:] or ["hx8k", "ecp5-85k"]:
             guess, real = svmgate.estimate(model, device), svmgate.synthesize(model, device, place=False)
             row[f"{device} cells"] = real["cells"]
             row[f"{device} error"] = f"{guess['cells'] / real['cells'] - 1:+.0%}"
             row[f"{device} RAMs (estimate)"] = f"{real['brams']} ({guess['brams']})"
         rows.append(row)
+        print(row, file=sys.stderr)
     print_table(rows)
 
 

@@ -103,7 +103,9 @@ def centred_log(width: int, fraction_bits: int) -> Cost:
     stages = width.bit_length()
     shifters = sum(min(width + 1, fraction_bits + 2 + (1 << stage)) + stage + 4 for stage in range(stages))
     lookup = fraction_bits * max(2 ** min(fraction_bits + 2, width) / 20, 1) if fraction_bits < 6 else 0
-    return Cost(3 * width + shifters + stages + lookup, brams=fraction_bits >= 6)
+    return Cost(
+        4 * width + shifters + stages + lookup, brams=(fraction_bits >= 6) << max(fraction_bits - 7, 0)
+    )
 
 
 def multiply(multiplier: Multiplier, signed: bool) -> Cost:
@@ -114,7 +116,14 @@ def multiply(multiplier: Multiplier, signed: bool) -> Cost:
     if multiplier.fraction_bits <= ONE_LUT_TABLE:
         return Cost(multiplier.log_bits + lookup + 2.2 * multiplier.product_bits + 5 * signed)
     in_memory = multiplier.fraction_bits >= 7
-    return Cost(multiplier.log_bits + 2 * octave + shifts + 8 * signed + lookup * (not in_memory), in_memory)
+    return Cost(
+        multiplier.log_bits
+        + 2 * octave
+        + shifts
+        + 8 * signed
+        + (multiplier.mantissa_bits + octave + 6 if in_memory else lookup),
+        in_memory,
+    )
 
 
 def argmax(count: int, width: int) -> Cost:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
 import msgspec
@@ -16,7 +16,9 @@ from svmgate.models.expansion import Expansion
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
 from svmgate.models.model import Machine, Model
+from svmgate.models.multiplier import Multiplier
 from svmgate.models.precision import (
+    FRACTION_BITS,
     merit,
     narrowest,
     probe_rows,
@@ -138,12 +140,19 @@ def _quantise(
         return LnsSumMachine.quantise(reference, schema, lns, real), {"fraction_bits": lns.fraction_bits}
     probes = probe_rows(real, PROBES, seed)
     expected, levels = reference.predict(probes), schema.quantise(probes)
-    machine, _ = narrowest(
-        lambda multiplier: LinearMachine.quantise(reference, schema, multiplier, probes),
-        lambda machine: merit(expected, machine.predict(levels)),
-        AGREEMENT,
-        fraction_bits,
-        product_bits,
-    )
-    multiplier = machine.weighted.multiplier
-    return machine, {"fraction_bits": multiplier.fraction_bits, "product_bits": multiplier.product_bits}
+
+    def build(multiplier: Multiplier) -> LinearMachine:
+        # Products shorter than this lose more by truncation than their logarithms do by rounding.
+        least = product_bits or multiplier.fraction_bits + 7
+        multiplier = replace(multiplier, product_bits=max(multiplier.product_bits, least))
+        return LinearMachine.quantise(reference, schema, multiplier, probes)
+
+    def agreement(machine: LinearMachine) -> float:
+        """Both ways round, so that a rare class neither loses rows nor gains them."""
+        answers = machine.predict(levels)
+        return min(merit(expected, answers), merit(answers, expected))
+
+    # With two classes there is one multiplier, so a block RAM for its table is a fair price.
+    ladder = (*FRACTION_BITS, 7, 8) if reference.expansion.rule == "sign" else FRACTION_BITS
+    machine, _ = narrowest(build, agreement, AGREEMENT, fraction_bits, product_bits, ladder)
+    return machine, asdict(machine.weighted.multiplier)
