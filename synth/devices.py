@@ -47,16 +47,7 @@ class Device:
 # Wide LUTs more than double the size of a popcount on ECP5.
 _ECP5 = "synth_ecp5 -nowidelut"
 # The slowest grade, as on the ULX3S, and the router that copes with large designs.
-_ECP5_FLOW = (
-    "--speed",
-    "6",
-    "--router",
-    "router2",
-    "--placer-heap-timingweight",
-    "20",
-    "--placer-heap-critexp",
-    "3",
-)
+_ECP5_FLOW = ("--speed", "6", "--router", "router2")
 DEVICES = {
     device.name: device
     for device in [

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # Asked for more than it can reach, nextpnr works on the longest paths first.
 TARGET_MHZ = 200
+# The default placer is quicker, but scatters the parts of an ECP5 design with more flip-flops than this.
+STATIC_PLACER_FFS = 12_000
 
 
 def flow_digest() -> bytes:
@@ -64,6 +66,8 @@ def nextpnr(
     if netlist != folder / "netlist.json":
         (folder / "netlist.json").hardlink_to(netlist)
     part = [*device.part, "--package", package or device.package, "--seed", "1", "--timing-allow-fail"]
+    if netlist.read_bytes().count(b'"TRELLIS_FF"') > STATIC_PLACER_FFS:
+        part += ["--placer", "static"]
     (folder / "nextpnr.log").touch()
     try:
         run_tool(
