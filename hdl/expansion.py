@@ -128,11 +128,10 @@ class ExpansionCore(Core):
         slot, phase = walk(control, rewind, schedule.period, schedule.max_slots, "slot")
         banked = any(len(table.banks) > 1 for table in (self.weights, self.program.blocks))
         lag = BANKED_LAG if banked else PAIRS_LAG * (schedule.groups > 1)
-        for _ in range(lag):
-            fetch.advance()
         word = self.kernel.fetch(
             fetch, register(fetch.m, slot, "slot", lag), register(fetch.m, phase, "phase", lag)
         )
+        fetched = lag + fetch.delay
         filling = ring(control, stored, schedule.lanes, "filling")
         feed = {
             "part": parts.p.data,
@@ -144,7 +143,7 @@ class ExpansionCore(Core):
         # The lanes have no reset, which would be a net across the chip. This follows their last input.
         feed["clear"] = register(control, Const(0, 1), "was_reset", reset=1)
         shared = {
-            name: register(control, Value.cast(value), name, fetch.delay - 1) for name, value in feed.items()
+            name: register(control, Value.cast(value), name, fetched - 1) for name, value in feed.items()
         }
         shared |= {
             "word": word,
@@ -165,7 +164,7 @@ class ExpansionCore(Core):
             control.d.sync += batch.eq(waiting)
         back = time_pass(control, begin, length, "back")
         # An item's kernel value is at the multipliers `held` clocks after its line of this second pass.
-        held = fetch.delay + delays["kernel"]
+        held = fetched + delays["kernel"]
         self._feed_weights(submodule(m, "weights"), back, held, shared)
         arrival = held + delays["weigh"] - self.lead
         steps, later = Pipeline(submodule(m, "program")), Signal(name="program_rewind")
