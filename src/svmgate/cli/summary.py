@@ -11,7 +11,9 @@ def line(name: str, text: str) -> str:
 
 def size(use: dict[str, Any]) -> str:
     extras = [
-        f", {use[key]} {words}" for key, words in (("brams", "block RAMs"), ("dsps", "DSPs")) if use[key]
+        f", {use[key]} {words}{'s' * (use[key] > 1)}"
+        for key, words in (("brams", "block RAM"), ("dsps", "DSP"))
+        if use[key]
     ]
     return f"{use['cells']:,} cells{''.join(extras)}"
 
