@@ -13,9 +13,21 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 
+# Values that a step handles at a time: they stay in the processor's cache, and bound its memory.
+CHUNK_CELLS = 1 << 17
+
+
 def thread_count() -> int:
     """Threads to use: `NUMBA_NUM_THREADS` if set, else one a core."""
     return int(os.environ.get("NUMBA_NUM_THREADS", os.cpu_count() or 1))
+
+
+def in_parts(function: Callable[[Array], Array], rows: Array, width: int) -> Array:
+    """Apply `function`, which holds `width` values for each row, to a few rows at a time."""
+    size = max(CHUNK_CELLS // max(width, 1) // 4, 4) * 4
+    if len(rows) <= size:
+        return function(rows)
+    return np.concatenate([function(rows[start : start + size]) for start in range(0, len(rows), size)])
 
 
 def map_rows(function: Callable[[Array], Array], rows: Array, chunk: int) -> Array:

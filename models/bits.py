@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba.extending import intrinsic
 
 from svmgate.models.arrays import Array
+from svmgate.models.compiled import compiled
 
 
 def _popcount(context: Any, word: Any) -> Any:
@@ -19,9 +19,11 @@ popcount: Any = intrinsic(_popcount)
 
 def pack(bits: Array) -> Array:
     """Rows of bits as rows of words, the first bit lowest."""
-    packed = np.zeros((len(bits), -(-bits.shape[1] // 64) * 8), dtype=np.uint8)
-    packed[:, : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1, bitorder="little")
-    return packed.view(np.uint64)
+    words = -(-bits.shape[1] // 64)
+    padded = np.zeros((len(bits), 64 * words), dtype=bool)
+    padded[:, : bits.shape[1]] = bits
+    # All rows in one run, which NumPy packs many times faster than short rows.
+    return np.packbits(padded, bitorder="little").view(np.uint64).reshape(len(bits), words)
 
 
 def pack_ternary(codes: Array) -> Array:
@@ -29,7 +31,7 @@ def pack_ternary(codes: Array) -> Array:
     return np.hstack([pack(codes < 0), pack(codes != 0)])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def look_up(rows: Array, planes: Array, table: Array, dimensions: int = 0) -> Array:
     """`table[distance]` from every packed row to every packed vector.
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.compiled import compiled
 
 # sign: class 1 if the one sum is positive. argmax: the first largest sum. value: the one sum itself.
 # vote: a sum per pair i < j, positive for i; the first class with most votes wins.
@@ -38,14 +39,30 @@ def decide(sums: Array, rule: Rule) -> Array:
         return (sums[:, 0] > 0).astype(np.int64)
     if rule == "argmax":
         return sums.argmax(axis=1)
-    pairs, second = pair_table(pair_classes(sums.shape[1]))
-    votes = ((sums > 0)[:, pairs] ^ second).sum(axis=2)
-    if rule == "vote":
-        return votes.argmax(axis=1)
-    margins = (sums[:, pairs] * np.where(second, -1, 1)).sum(axis=2)
-    return np.where(votes == votes.max(axis=1, keepdims=True), margins, margins.min(initial=0) - 1).argmax(
-        axis=1
-    )
+    return _vote(np.ascontiguousarray(sums), pair_classes(sums.shape[1]), rule == "ranked")
+
+
+@compiled
+def _vote(sums: Array, classes: int, ranked: bool) -> Ints:
+    winners, votes = np.zeros(len(sums), np.int64), np.empty(classes, np.int64)
+    margins = np.empty(classes, sums.dtype)
+    for row in range(len(sums)):
+        for label in range(classes):
+            votes[label] = margins[label] = 0
+        pair = best = 0
+        for first in range(classes):
+            for second in range(first + 1, classes):
+                total, pair = sums[row, pair], pair + 1
+                votes[first] += total > 0
+                votes[second] += total <= 0
+                margins[first] += total
+                margins[second] -= total
+            # Every pair with `first` in it has now been counted.
+            tied = ranked and votes[first] == votes[best]
+            if votes[first] > votes[best] or (tied and margins[first] > margins[best]):
+                best = first
+        winners[row] = best
+    return winners
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,12 +91,13 @@ class Expansion:
     def sums(self, values: Floats) -> Floats:
         if self.groups is None:
             return values @ self.weights + self.bias
-        sums = np.tile(self.bias, (len(values), 1))
+        # Sums by rows, so that each class adds to whole lines.
+        sums = np.repeat(self.bias[:, None], len(values), axis=1)
         pairs, _ = pair_table(self.weights.shape[1] + 1)
         ends = np.searchsorted(self.groups, np.arange(len(pairs) + 1))
         for columns, start, stop in zip(pairs, ends[:-1], ends[1:], strict=True):
-            sums[:, columns] += values[:, start:stop] @ self.weights[start:stop]
-        return sums
+            sums[columns] += self.weights[start:stop].T @ values[:, start:stop].T
+        return sums.T
 
     def predict(self, values: Floats) -> Array:
         return decide(self.sums(values), self.rule)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints, map_rows
+from svmgate.models.arrays import CHUNK_CELLS, Array, Floats, Ints, map_rows
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
 from svmgate.models.schema import Schema
@@ -15,9 +15,6 @@ from svmgate.models.settings import CoreOptions, Values, parse
 
 Task = Literal["classification", "regression", "anomaly", "search"]
 Label = bool | int | float | str
-
-# Cells handled at a time, so that intermediate arrays stay in the processor's cache.
-CHUNK_CELLS = 1 << 17
 
 
 class Machine:

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.curve import Curve
 
 
@@ -66,13 +67,21 @@ class Multiplier:
         vanishes = steps >= self.product_bits << self.fraction_bits
         return np.where(vanishes, self.zero, np.maximum(steps, 0)).astype(np.int64)
 
-    def operands(self, attenuation: Array, negative: Array | bool = False) -> Array:
+    def operands(self, attenuation: Array, negative: Array | None = None) -> Array:
         """Attenuations and signs as the codes that `WeightedSum` takes."""
-        codes = np.minimum(attenuation, self.zero) + (negative * 2 << self.log_bits)
-        return codes.astype(np.uint16 if self.narrow else np.uint32)
+        codes = np.empty(attenuation.shape, np.uint16 if self.narrow else np.uint32)
+        signs = np.zeros(codes.shape, bool) if negative is None else negative
+        _encode(attenuation.astype(np.int64, copy=False).ravel(), signs.ravel(), self.zero, codes.ravel())
+        return codes
 
     @cached_property
     def products(self) -> Array:
         """The signed product for every sum of two codes."""
         magnitudes = self.antilog(np.arange(2 << self.log_bits))
         return np.concatenate([magnitudes, -magnitudes, magnitudes])
+
+
+@compiled
+def _encode(attenuation: Ints, negative: Array, zero: int, codes: Array) -> None:
+    for at in range(len(codes)):
+        codes[at] = min(attenuation[at], zero) + negative[at] * 2 * (zero + 1)

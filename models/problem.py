@@ -18,6 +18,7 @@ Split = tuple[Ints, Ints]
 VALIDATION_ROWS = 1000
 # Unless the set is large, they also go on until this many rows of the rarest class have been.
 RARE_VALIDATION_ROWS, RARE_FOLDS_ROWS = 20, 20_000
+SEARCH_CLASSES = 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,18 @@ class Problem:
             members = strata == stratum
             rank[members] = np.arange(members.sum()) / np.sqrt(members.sum())
         return self.take(np.sort(order[np.argsort(rank, kind="stable")[:count]]))
+
+    def for_search(self, count: int) -> "Problem":
+        """A sample to choose a one-against-one SVM's settings on.
+
+        That SVM's work grows with its pairs of classes, and some of the pairs show what suits them all.
+        """
+        if self.output.task != "classification" or self.classes <= SEARCH_CLASSES:
+            return self.sample(count)
+        kept = np.sort(np.random.default_rng(self.seed).permutation(np.unique(self.y))[:SEARCH_CLASSES])
+        some = self.take(np.flatnonzero(np.isin(self.y, kept)))
+        output = replace(self.output, labels=tuple(self.output.labels[label] for label in kept))
+        return replace(some, y=np.searchsorted(kept, some.y), output=output).sample(count)
 
     def hold_back(self, share: float) -> Split:
         """Rows to train on and rows to score, stratified."""

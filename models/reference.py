@@ -1,6 +1,7 @@
 """Floating-point SVMs over unrounded levels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -52,13 +53,19 @@ class KernelReference(Reference):
         points = centred * self.scale if self.scale.ndim == 1 else centred @ self.scale
         return points if self.shift is None else points + self.shift
 
+    @cached_property
+    def _half_squares(self) -> Floats:
+        return np.vecdot(self.vectors, self.vectors) / 2
+
     def kernel_values(self, real: Floats) -> Floats:
         """Rows by support vectors."""
         points = self.transform(real)
         products = points @ self.vectors.T
         if self.kernel == "rbf":
-            squares = (points**2).sum(axis=1)[:, None] + (self.vectors**2).sum(axis=1)
-            return np.exp(-self.gamma * np.maximum(squares - 2 * products, 0))
+            products -= self._half_squares
+            products -= np.vecdot(points, points)[:, None] / 2
+            products *= 2 * self.gamma
+            return np.exp(np.minimum(products, 0, out=products), out=products)
         products = self.gamma * products + self.coef0
         return products**self.degree if self.kernel == "poly" else np.tanh(products)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from svmgate.models.arrays import Floats, Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.errors import BadInput
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.table import Table
@@ -39,6 +40,10 @@ class Feature:
         """The lowest word of the field."""
         return -(1 << (self.width - 1)) if self.signed else 0
 
+    def code(self, word: str | None) -> float:
+        """The value for a word of a categorical column, or for a missing cell."""
+        return self.codes[word] if self.codes and word in self.codes else self.fill
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -62,9 +67,24 @@ class Schema:
         return np.array([(f.offset, f.step, f.low, f.fill) for f in self.features], dtype=float).T.copy()
 
     @cached_property
-    def _sources(self) -> Ints | slice:
+    def _tops(self) -> Floats:
+        return 2.0**self.widths - 1
+
+    @cached_property
+    def _sources(self) -> Ints | None:
+        """Each feature's column; None where the features are the columns as they stand."""
         sources = [f.column for f in self.features]
-        return slice(None) if sources == list(range(len(self.columns))) else np.array(sources)
+        plain = sources == list(range(len(self.columns))) and not (self._markers or self._coded)
+        return None if plain else np.array(sources)
+
+    @cached_property
+    def _coded(self) -> dict[int, list[int]]:
+        """The features of each categorical column."""
+        coded: dict[int, list[int]] = {}
+        for index, feature in enumerate(self.features):
+            if feature.codes is not None:
+                coded.setdefault(feature.column, []).append(index)
+        return coded
 
     @cached_property
     def _markers(self) -> list[int]:
@@ -73,11 +93,10 @@ class Schema:
     @cached_property
     def categories(self) -> dict[int, tuple[str, ...]]:
         """The words known in each categorical column."""
-        known: dict[int, tuple[str, ...]] = {}
-        for feature in self.features:
-            if feature.codes is not None:
-                known[feature.column] = (*known.get(feature.column, ()), *feature.codes)
-        return known
+        return {
+            column: tuple(word for index in indices for word in self.features[index].codes or ())
+            for column, indices in self._coded.items()
+        }
 
     def align(self, data: Any) -> Table:
         """The model's columns of `data`: by name where both have names, else by position."""
@@ -96,28 +115,20 @@ class Schema:
     def real(self, data: Any) -> Floats:
         """Levels before rounding and saturation: what the float model sees."""
         table = self.align(data)
-        offset, step, low, fill = self._fields
-        values = table.values[:, self._sources]
-        missing = np.isnan(values)
-        values = np.where(missing, fill, values)
+        values = table.values if self._sources is None else table.values.take(self._sources, axis=1)
         if self._markers:
-            values[:, self._markers] = missing[:, self._markers]
-        if self.categories:
-            for index, feature in enumerate(self.features):
-                if feature.codes is not None:
-                    words, cells = _words(table, feature.column)
-                    codes = [feature.codes.get(word, feature.fill) for word in words]
-                    values[:, index] = np.array([*codes, feature.fill])[cells]
-        values -= offset
-        values /= step
-        values -= low
-        return values
+            values[:, self._markers] = np.isnan(values[:, self._markers])
+        for column, indices in self._coded.items():
+            words, cells = _words(table, column)
+            codes = [[self.features[index].code(word) for index in indices] for word in (*words, None)]
+            values[:, indices] = np.array(codes)[cells]
+        return _scale(np.ascontiguousarray(values), self._fields)
 
     def quantise(self, real: Floats) -> Ints:
         """Round and saturate what `real` gave."""
         if self.log_format:
             return self.log_format.encode(real)
-        return np.minimum(np.maximum(np.rint(real), 0), (1 << self.widths) - 1).astype(np.int64)
+        return _saturate(np.ascontiguousarray(real, np.float64), self._tops)
 
     def levels(self, data: Any) -> Ints:
         """What a machine takes: rows by features, each from 0 to 2**width - 1."""
@@ -140,6 +151,29 @@ class Schema:
             "unseen": unseen,
             "saturated": int(outside.sum()),
         }
+
+
+@compiled
+def _scale(values: Floats, fields: Floats) -> Floats:
+    offset, step, low, fill = fields[0], fields[1], fields[2], fields[3]
+    real = np.empty(values.shape)
+    for row in range(len(values)):
+        for at in range(len(fill)):
+            value = fill[at] if np.isnan(values[row, at]) else values[row, at]
+            real[row, at] = (value - offset[at]) / step[at] - low[at]
+    return real
+
+
+@compiled
+def _saturate(real: Floats, tops: Floats) -> Ints:
+    if real.shape[1] != len(tops):
+        raise ValueError("the rows do not have the schema's features")
+    levels = np.empty(real.shape, np.int64)
+    for row in range(len(real)):
+        for at in range(len(tops)):
+            level = np.rint(real[row, at])
+            levels[row, at] = min(level, tops[at]) if level > 0 else 0.0
+    return levels
 
 
 def _words(table: Table, column: int) -> tuple[tuple[str, ...], Ints]:

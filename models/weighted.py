@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numba
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.expansion import Expansion, Rule, decide, pair_classes, pair_table
 from svmgate.models.multiplier import Multiplier
 
@@ -93,35 +93,32 @@ class WeightedSum:
         return decide(self.sums(operands), self.rule)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _accumulate(
     operands: Array, ends: Array, items: Array, codes: Array, products: Array, bias: Ints
 ) -> Ints:
     """Four rows at a time: they share the loads of each term's item and weight."""
-    rows, count = operands.shape
+    rows = len(operands)
     sums = np.empty((rows + 3, len(bias)), dtype=np.int64)
-    quads = np.zeros((count, 4), dtype=np.uint16)
-    flat = quads.reshape(-1)
     for row in range(0, rows, 4):
-        for lane in range(min(4, rows - row)):
-            for item in range(count):
-                quads[item, lane] = operands[row + lane, item]
+        a, b = operands[row], operands[min(row + 1, rows - 1)]
+        c, d = operands[min(row + 2, rows - 1)], operands[min(row + 3, rows - 1)]
         start = np.uint64(0)
         for index in range(len(bias)):
             first = second = third = fourth = bias[index]
             for term in range(start, ends[index]):
-                scaled, values = products[codes[term] :], flat[4 * np.int64(items[term]) :]
-                first += scaled[values[0]]
-                second += scaled[values[1]]
-                third += scaled[values[2]]
-                fourth += scaled[values[3]]
-            for lane, total in enumerate((first, second, third, fourth)):
-                sums[row + lane, index] = total
+                code, item = np.uint64(codes[term]), items[term]
+                first += products[code + a[item]]
+                second += products[code + b[item]]
+                third += products[code + c[item]]
+                fourth += products[code + d[item]]
+            sums[row, index], sums[row + 1, index] = first, second
+            sums[row + 2, index], sums[row + 3, index] = third, fourth
             start = ends[index]
     return sums[:rows]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _accumulate_wide(
     operands: Array,
     ends: Array,

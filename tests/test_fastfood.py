@@ -8,9 +8,18 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import train_test_split
 
 import svmgate
-from svmgate import BadInput, Fastfood
-from svmgate.models.fastfood.hadamard import hadamard
+from svmgate import Fastfood
 from svmgate.models.fastfood.projection import Rotation, Scaler
+
+
+def hadamard(values, block=None):
+    rows = np.atleast_2d(values)
+    width = rows.shape[1]
+    return (
+        Rotation(width, width, block or width, np.ones((1, width), np.int8))
+        .apply(rows)
+        .reshape(np.shape(values))
+    )
 
 
 def test_the_slides_transform():
@@ -19,14 +28,14 @@ def test_the_slides_transform():
 
 @given(st.integers(0, 9), st.integers(1, 3), st.sampled_from([np.int64, np.float32, np.float64]))
 def test_transform_equals_sylvesters_matrix(order, blocks, dtype):
-    values = np.random.default_rng(order).integers(-99, 99, (2, blocks << order)).astype(dtype)
+    values = np.random.default_rng(order).integers(-99, 99, (70, blocks << order)).astype(dtype)
     before, matrix = values.copy(), np.kron(np.eye(blocks), scipy.linalg.hadamard(1 << order))
     assert np.array_equal(hadamard(values, 1 << order), values @ matrix)
     assert np.array_equal(values, before)
 
 
 def test_a_block_is_a_power_of_two():
-    with pytest.raises(BadInput, match="power of two"):
+    with pytest.raises(ValueError, match="power of two"):
         hadamard(np.ones(6))
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import numba
 import numpy as np
 
 from svmgate.models.arrays import Array
+from svmgate.models.compiled import compiled
 from svmgate.models.errors import BadInput
 
 Code = Literal["binary", "thermometer"]
@@ -48,7 +48,12 @@ class Binarizer:
         return ranks > places if self.code == "thermometer" else (ranks >> places & 1).astype(bool)
 
     def ranks(self, values: Array) -> Array:
-        return _ranks(np.ascontiguousarray(values), self.thresholds)
+        return _ranks(np.ascontiguousarray(values), self._steps)
+
+    @cached_property
+    def _steps(self) -> Array:
+        """The thresholds with the features last, so that the loop over features vectorises."""
+        return np.ascontiguousarray(self.thresholds.T)
 
     def expand(self, ranks: Array) -> Array:
         """Rows of ranks as rows of bits, feature by feature."""
@@ -58,15 +63,13 @@ class Binarizer:
         return self.expand(self.ranks(values))
 
 
-@numba.njit(cache=True, nogil=True)
-def _ranks(values: Array, thresholds: Array) -> Array:
-    ranks = np.empty(values.shape, dtype=np.uint8)
-    for row in range(values.shape[0]):
-        for at in range(values.shape[1]):
-            rank = 0
-            for threshold in thresholds[at]:
-                rank += values[row, at] >= threshold
-            ranks[row, at] = rank
+@compiled
+def _ranks(values: Array, steps: Array) -> Array:
+    ranks = np.zeros(values.shape, dtype=np.uint8)
+    for row in range(len(values)):
+        for step in range(len(steps)):
+            for at in range(values.shape[1]):
+                ranks[row, at] += values[row, at] >= steps[step, at]
     return ranks
 
 

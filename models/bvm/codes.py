@@ -1,18 +1,16 @@
 """An RBF kernel machine over bit vectors or ternary vectors: distance, table, weighted sum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, in_parts
 from svmgate.models.bits import look_up, pack, pack_ternary
 from svmgate.models.expansion import Expansion
 from svmgate.models.multiplier import Multiplier
 from svmgate.models.weighted import WeightedSum
-
-# Kernel values held at a time, which bounds the memory whatever the number of rows.
-KERNEL_CELLS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +42,9 @@ class Codes:
         """`table[distance]`, with a row for each of `others` and a column for each of these."""
         return look_up(others.words, self._planes, table, self.rows.shape[1] * self.ternary)
 
-    def chunks(self, rows: Array) -> list["Codes"]:
-        """`rows` in parts whose kernel values against these vectors stay in the cache."""
-        size = max(KERNEL_CELLS // max(len(self), 1), 1)
-        return [Codes(rows[start : start + size]) for start in range(0, max(len(rows), 1), size)]
+    def weigh(self, rows: Array, table: Array, function: Callable[[Array], Array]) -> Array:
+        """`function` of the `look_up` of `rows`, a few of them at a time."""
+        return in_parts(lambda part: function(self.look_up(Codes(part), table)), rows, len(self))
 
     def rbf(self, gamma: float) -> Floats:
         """The RBF kernel at each distance, taking a vector's distance from itself as zero."""
@@ -64,14 +61,10 @@ class CodeSvm:
     expansion: Expansion
 
     def sums(self, rows: Array) -> Floats:
-        parts = self.vectors.chunks(rows)
-        return np.concatenate(
-            [self.expansion.sums(self.vectors.look_up(part, self.kernel)) for part in parts]
-        )
+        return self.vectors.weigh(rows, self.kernel, self.expansion.sums)
 
     def predict(self, rows: Array) -> Ints:
-        parts = self.vectors.chunks(rows)
-        return np.concatenate([self.expansion.predict(self.vectors.look_up(p, self.kernel)) for p in parts])
+        return self.vectors.weigh(rows, self.kernel, self.expansion.predict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +93,4 @@ class CodeMachine:
         return replace(machine, weighted=machine.weighted.recentre(operands, svm.sums(rows)))
 
     def predict(self, rows: Array) -> Ints:
-        parts = self.vectors.chunks(rows)
-        return np.concatenate(
-            [self.weighted.predict(self.vectors.look_up(part, self.table)) for part in parts]
-        )
+        return self.vectors.weigh(rows, self.table, self.weighted.predict)

@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, map_rows
 from svmgate.models.bvm.codes import CodeMachine, Codes, CodeSvm
 from svmgate.models.errors import BadInput
 from svmgate.models.expansion import Expansion
@@ -21,6 +21,10 @@ from svmgate.models.tuning import class_weights, climb, cross_validate
 
 # Up to this many rows, the whole kernel matrix is held, which is far quicker than LIBSVM's own kernel.
 MATRIX_ROWS = 7000
+# A row's nearest neighbour keeps a kernel value of exp(-FAINTEST) or more. Fainter values may validate
+# well while the classes are exactly balanced, and then the bias outweighs them on any other rows.
+FAINTEST = 5
+THREAD_ROWS = 500
 
 
 def fit_svm(rows: Array, y: Ints, C: float, gamma: float) -> CodeSvm:
@@ -63,7 +67,9 @@ def tune(problem: Problem, rows: Array, C: float | None, gamma: float | None) ->
 
     # With gamma = ln 2 times a power of two, the kernel's logarithm is the distance: no table, no error.
     first = round(math.log2(1 / (typical * math.log(2))))
-    gammas = [gamma] if gamma else [math.log(2) * 2.0**power for power in range(first, first + 6)]
+    gammas = [math.log(2) * 2.0**power for power in range(first, first + 6)]
+    nearest = np.median(np.partition(distances, 1)[:, 1]) - distances.min()
+    gammas = [gamma] if gamma else [g for g in gammas if g == gammas[0] or g * nearest <= FAINTEST]
     best = climb(gammas, lambda gamma: score(C or 10.0, gamma), gain=0.001, patience=2)
     chosen = C or max([10.0, 3.0, 1.0], key=lambda C: score(C, best))
     return chosen, best, score(chosen, best)
@@ -125,8 +131,8 @@ def quantise(
 
     def score(machine: CodeMachine) -> float:
         table = np.where(own, machine.weighted.multiplier.zero, machine.table).astype(machine.table.dtype)
-        left_out = merit(unseen, replace(machine, table=table).predict(rows))
-        return min(left_out, merit(expected, machine.predict(probes)))
+        left_out = merit(unseen, map_rows(replace(machine, table=table).predict, rows, THREAD_ROWS))
+        return min(left_out, merit(expected, map_rows(machine.predict, probes, THREAD_ROWS)))
 
     return narrowest(
         lambda multiplier: CodeMachine.quantise(svm, multiplier, probes[:256]),

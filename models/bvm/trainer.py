@@ -14,7 +14,8 @@ from svmgate.models.tuning import at_most
 # Exact training grows faster than the square of the rows, so it takes a sample beyond this.
 FIT_ROWS = 20_000
 SEARCH_ROWS = 2500
-PROBES = 3000
+# Rows on which a precision is tried, unless they would take more than this many products.
+PROBES, FEWEST_PROBES, PROBE_WORK = 3000, 1000, 400_000_000
 LADDER = (32, 128, 512, 2048)
 
 
@@ -25,7 +26,7 @@ class CodeTrainer:
         self.schema = problem.schema()
         self.problem = at_most(problem, FIT_ROWS)
         self.levels = self.schema.levels(self.problem.table)
-        self.settings = self.choose(self.problem.sample(SEARCH_ROWS), settings)
+        self.settings = self.choose(self.problem.for_search(SEARCH_ROWS), settings)
         self.rows = self.encode(self.levels)
         self.svm = fitting.fit_svm(self.rows, self.problem.y, self.settings.C, self.settings.gamma)
 
@@ -53,8 +54,9 @@ class CodeTrainer:
         problem, settings, svm = self.problem, self.settings, self.svm
         if vectors:
             svm = fitting.shrink(svm, self.rows, problem.y, vectors, settings.C, self.snap, problem.seed)
-        probes = self.encode(probe_rows(self.levels, PROBES, problem.seed, problem.y))
-        rows = self.rows[:: len(self.rows) // PROBES + 1]
+        count = max(min(PROBE_WORK // svm.expansion.weights.size, PROBES), FEWEST_PROBES)
+        probes = self.encode(probe_rows(self.levels, count, problem.seed, problem.y))
+        rows = self.rows[:: len(self.rows) // count + 1]
         quantised = fitting.quantise(svm, rows, probes, settings.fraction_bits, settings.product_bits)
         # The float model keeps every vector, so the scores beside it show what pruning has cost.
         machine, reference = self.parts(quantised, self.svm)

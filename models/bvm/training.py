@@ -82,6 +82,6 @@ def _choose(problem: Problem, schema: Schema, settings: Settings) -> tuple[int, 
     best = widest("binary", (1, 2, 3, 4)) if code == "binary" else widest("thermometer", (1, 3, 7, 15))
     # The binary code wins where neighbouring quantiles differ in class; it is tried at the same ranks.
     rival = bits or best[0].bit_length()
-    if code is None and 1 < rival <= 6 and tuned(rival, "binary")[2] > tuned(*best)[2]:
+    if code is None and 1 < rival <= 6 and tuned(rival, "binary")[2] > tuned(*best)[2] + WORTHWHILE:
         best = rival, "binary"
     return *best, *tuned(*best)[:2]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from svmgate.models.arrays import Array, Floats, Ints
 from svmgate.models.bvm.codes import Codes
+from svmgate.models.compiled import compiled
 from svmgate.models.fastfood.projection import Rotation, Scaler
 
 # The core selects among magnitudes of this width. Larger ones saturate, and are selected all the same.
@@ -36,7 +36,7 @@ def scalar_products(rows: Array, others: Array) -> Array:
     return Codes(others.astype(np.int8)).look_up(Codes(rows.astype(np.int8)), products)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _select(values: Array, least: Array, nonzeros: int) -> Array:
     codes = np.empty(values.shape, np.int8)
     for row in range(len(values)):

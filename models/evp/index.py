@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from svmgate.models import storage
-from svmgate.models.arrays import Array, Ints, map_rows, thread_count
+from svmgate.models.arrays import CHUNK_CELLS, Array, Ints, map_rows, thread_count
 from svmgate.models.bits import pack_ternary
 from svmgate.models.errors import BadInput
 from svmgate.models.evp.basis import Basis, typical_sample
 from svmgate.models.evp.scan import TILE, best, query_planes, shortlist
 from svmgate.models.evp.search import SearchMachine, SearchReference
 from svmgate.models.files import PathLike
-from svmgate.models.model import CHUNK_CELLS, Model, Output
+from svmgate.models.model import Model, Output
 from svmgate.models.settings import Count, parse
 
 # Scalar products of larger values could overflow float32.

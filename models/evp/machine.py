@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from svmgate.models.arrays import Floats, Ints
+from svmgate.models.arrays import Floats, Ints, in_parts
 from svmgate.models.bvm.codes import CodeMachine, CodeSvm
 from svmgate.models.evp.codes import TernaryEncoder
 from svmgate.models.model import Machine, Reference
@@ -18,7 +18,9 @@ class EvpMachine(Machine):
     svm: CodeMachine
 
     def predict(self, levels: Ints) -> Ints:
-        return self.svm.predict(self.encoder.encode(levels))
+        return in_parts(
+            lambda part: self.svm.predict(self.encoder.encode(part)), levels, self.encoder.dimensions
+        )
 
 
 @dataclass(frozen=True, eq=False)

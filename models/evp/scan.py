@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from svmgate.models.arrays import Array, Ints
 from svmgate.models.bits import pack, popcount
+from svmgate.models.compiled import compiled
 
 PLANES = 4
 # Codes lie side by side in tiles, word by word, so that one instruction works on several.
@@ -61,7 +62,7 @@ def query_planes(values: Array) -> tuple[Array, Array]:
     return pack(bits.reshape(-1, values.shape[1])).reshape(len(values), PLANES, -1), half[:, 0]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def shortlist(
     tiles: Array,
     factors: Array,
@@ -111,7 +112,7 @@ def shortlist(
     return scores, ids
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _top(scores: Array, k: int) -> tuple[Array, Ints]:
     kept, ids = np.full((len(scores), k), -np.inf), np.full((len(scores), k), -1, np.int64)
     for row in range(len(scores)):
@@ -121,7 +122,7 @@ def _top(scores: Array, k: int) -> tuple[Array, Ints]:
     return kept, ids
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _replace_worst(scores: Array, ids: Ints, row: int, score: float, new: int) -> None:
     """A row is a heap whose root has the least score and, among equals, the latest id."""
     at, size = 0, scores.shape[1]

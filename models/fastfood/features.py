@@ -8,10 +8,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from svmgate.models.arrays import Array, map_rows
-from svmgate.models.fastfood.hadamard import butterflies, next_power_of_two, random_signs
+from svmgate.models.compiled import compiled
+from svmgate.models.fastfood.hadamard import butterflies, gather, next_power_of_two, random_signs
 
 # A short input is padded this far, since shorter blocks do not fill the processor's vectors.
 MIN_BLOCK = 64
@@ -83,17 +83,17 @@ class FeatureMap:
 
 
 # Each series is compiled in as a constant: Numba takes microseconds to type a tuple argument.
-@njit(cache=True, nogil=True)
+@compiled
 def _single(rows: Array, signs: Array, order: Array, gaussian: Array, scale: Array, out: Array) -> None:
     _features(rows, signs, order, gaussian, scale, out, _SINGLE)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _double(rows: Array, signs: Array, order: Array, gaussian: Array, scale: Array, out: Array) -> None:
     _features(rows, signs, order, gaussian, scale, out, _DOUBLE)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def _features(
     rows: Array,
     signs: Array,
@@ -115,10 +115,10 @@ def _features(
         for which in range(blocks):
             for turn in range(rounds):
                 _multiply(values if turn else padded, signs[which, turn], spare)
-                values, spare = butterflies(spare, values)
+                values, spare = butterflies(spare, values, block)
             if order.shape[1]:
-                _gather(values, order[which], gaussian[which], spare)
-                values, spare = butterflies(spare, values)
+                gather(values, order[which], gaussian[which], spare)
+                values, spare = butterflies(spare, values, block)
             _multiply(values, scale[which], phases[which])
         turns, cosines, sines = phases.ravel(), out[row], out[row, pairs:]
         for at in range(pairs):
@@ -130,19 +130,13 @@ def _features(
             out[row, -1] = (cosine + sine) / math.sqrt(out.shape[1])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _multiply(source: Array, diagonal: Array, target: Array) -> None:
     for at in range(len(target)):
         target[at] = source[at] * diagonal[at]
 
 
-@njit(cache=True, nogil=True)
-def _gather(source: Array, order: Array, diagonal: Array, target: Array) -> None:
-    for at in range(len(target)):
-        target[at] = source[order[at]] * diagonal[at]
-
-
-@njit(cache=True, nogil=True, fastmath={"contract"}, inline="always")
+@compiled(fastmath={"contract"}, inline="always")
 def _circle(turns: float, series: tuple[tuple[float, float], ...]) -> tuple[float, float]:
     """Cosine and sine by polynomials, since calls of the C library do not vectorise."""
     turns -= np.rint(turns)

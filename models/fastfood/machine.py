@@ -10,7 +10,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, in_parts
+from svmgate.models.compiled import compiled
 from svmgate.models.expansion import Expansion
 from svmgate.models.fastfood.projection import Rotation, Scaler
 from svmgate.models.model import Machine, Reference
@@ -18,8 +19,6 @@ from svmgate.models.weighted import WeightedSum
 
 # The top bits of a phase that index the cosine table.
 TABLE_BITS = 8
-# Features held at a time, which bounds the memory whatever the number of rows.
-FEATURE_CELLS = 1 << 18
 
 
 def wave(turns: Floats, dtype: type = np.float64) -> Array:
@@ -41,17 +40,21 @@ class Phases:
         middle = (1 - 2.0 ** (TABLE_BITS - self.bits)) / 2
         return wave((np.arange(2**TABLE_BITS) + middle) / 2**TABLE_BITS)
 
-    def indices(self, levels: Ints) -> Ints:
-        """Where each phase falls in the cosine table."""
-        return self.rotation.apply(self.scaler.apply(levels)) >> (self.bits - TABLE_BITS) & (
-            2**TABLE_BITS - 1
-        )
+    def look_up(self, levels: Ints, table: Array) -> Array:
+        """For each phase, the entry of a table of 2**TABLE_BITS that it falls in."""
+        phases = self.rotation.apply(self.scaler.apply(levels))
+        return _look_up(phases.ravel(), self.bits - TABLE_BITS, table).reshape(phases.shape)
 
     def features(self, real: Array) -> Array:
         return wave(self.rotation.apply(self.scaler.apply_real(real) / 2**self.bits), np.float32)
 
-    def chunks(self, rows: Array) -> list[Array]:
-        return np.array_split(rows, len(rows) * self.rotation.outputs // FEATURE_CELLS + 1)
+
+@compiled
+def _look_up(phases: Ints, shift: int, table: Array) -> Array:
+    entries = np.empty(len(phases), table.dtype)
+    for at in range(len(phases)):
+        entries[at] = table[np.uint64(phases[at] >> shift & 2**TABLE_BITS - 1)]
+    return entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +70,17 @@ class FastfoodMachine(Machine):
         """The attenuation and the sign of each table entry."""
         return self.weighted.multiplier.attenuate(self.phases.table), self.phases.table < 0
 
-    def operands(self, indices: Ints) -> Array:
-        return self.weighted.multiplier.operands(*self.cosines)[indices]
+    @cached_property
+    def operands(self) -> Array:
+        """The table as `WeightedSum` takes its entries."""
+        return self.weighted.multiplier.operands(*self.cosines)
 
     def predict(self, levels: Ints) -> Ints:
-        parts = map(self.phases.indices, self.phases.chunks(levels))
-        return np.concatenate([self.weighted.predict(self.operands(part)) for part in parts])
+        return in_parts(
+            lambda part: self.weighted.predict(self.phases.look_up(part, self.operands)),
+            levels,
+            self.phases.rotation.outputs,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,5 +93,8 @@ class FastfoodReference(Reference):
     expansion: Expansion
 
     def predict(self, real: Floats) -> Ints:
-        parts = map(self.phases.features, self.phases.chunks(real))
-        return np.concatenate([self.expansion.predict(part) for part in parts])
+        return in_parts(
+            lambda part: self.expansion.predict(self.phases.features(part)),
+            real,
+            self.phases.rotation.outputs,
+        )

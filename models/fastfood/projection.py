@@ -7,7 +7,8 @@ from typing import Literal
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
-from svmgate.models.fastfood.hadamard import hadamard, random_signs
+from svmgate.models.compiled import compiled
+from svmgate.models.fastfood.hadamard import butterflies, gather, next_power_of_two, random_signs
 from svmgate.models.schema import Schema
 
 # Divide each feature by its range or by its standard deviation, or keep the user's units.
@@ -17,6 +18,8 @@ SCALINGS: tuple[Scaling, ...] = ("range", "standard", "none")
 MANTISSA_BITS = 4
 # A feature this many halvings weaker than the strongest is dropped: nothing of a 32-bit level is left.
 MAX_SHIFT = 40
+# Short rows are rotated side by side, this many values at a time: short loops do not vectorise.
+RUN_VALUES = 1024
 
 
 def unit_gains(levels: Ints, schema: Schema, scaling: Scaling) -> Floats:
@@ -74,6 +77,11 @@ class Rotation:
     block: int
     signs: Array
 
+    def __post_init__(self) -> None:
+        # The compiled loop checks no index, and these numbers may come from a file.
+        if self.block != next_power_of_two(self.block) or self.outputs % self.block or self.period < 1:
+            raise ValueError(f"a Hadamard block is a power of two that divides {self.outputs}")
+
     @staticmethod
     def none(features: int) -> "Rotation":
         return Rotation(features, features, 1, np.empty((0, features), dtype=np.int8))
@@ -103,15 +111,37 @@ class Rotation:
         return np.bincount(self.sources)[: self.features]
 
     def apply(self, values: Array) -> Array:
-        if self.period > self.features:
-            values = np.pad(values, ((0, 0), (0, 1)))
-        if self.outputs > self.features:
-            values = values[:, self.sources]
-        for signs in self.signs:
-            values = hadamard(values * signs, self.block)
-        return values
+        """Rows of features as rows of outputs, of the same type: int64, float32 or float64."""
+        if not len(self.signs):
+            return values
+        group, *tables = self._run
+        runs = np.zeros((-(-len(values) // group) * group, self.features + 1), values.dtype)
+        runs[: len(values), :-1] = values
+        rotated = _rotate(runs.reshape(-1, group * runs.shape[1]), *tables, self.block)
+        return rotated.reshape(-1, self.outputs)[: len(values)]
+
+    @cached_property
+    def _run(self) -> tuple[int, Array, Array, Array]:
+        """How many rows are rotated as one, and for them: the inputs, `butterflies`' order and the signs."""
+        group = max(RUN_VALUES // self.outputs, 1)
+        sources = np.add.outer(np.arange(group) * (self.features + 1), self.sources)
+        places = np.arange(sources.size).reshape(self.block, -1).T
+        return group, sources.ravel().astype("u4"), places.ravel().astype("u4"), np.tile(self.signs, group)
 
     def reach(self, reach: Ints) -> int:
         """A bound on the outputs' magnitudes, from one on each feature's."""
         bounds = np.append(reach, 0)[self.sources].reshape(-1, self.block).sum(axis=1)
         return int(bounds.max()) * self.block ** max(len(self.signs) - 1, 0)
+
+
+@compiled
+def _rotate(rows: Array, sources: Array, places: Array, signs: Array, block: int) -> Array:
+    rotated = np.empty((len(rows), len(places)), rows.dtype)
+    values, spare = np.empty(len(places), rows.dtype), np.empty(len(places), rows.dtype)
+    for row in range(len(rows)):
+        for turn in range(len(signs)):
+            gather(values if turn else rows[row], places if turn else sources, signs[turn], spare)
+            values, spare = butterflies(spare, values, block)
+        for at in range(len(places)):
+            rotated[row, at] = values[places[at]]
+    return rotated

@@ -12,9 +12,9 @@ import numpy as np
 from svmgate.models.arrays import Ints
 from svmgate.models.expansion import decide
 from svmgate.models.fastfood.hadamard import next_power_of_two, random_signs
-from svmgate.models.fastfood.hinge import fit_hinge
 from svmgate.models.fastfood.machine import TABLE_BITS, FastfoodMachine, FastfoodReference, Phases
 from svmgate.models.fastfood.projection import SCALINGS, Rotation, Scaler, Scaling, unit_gains
+from svmgate.models.hinge import fit_hinge
 from svmgate.models.model import Model
 from svmgate.models.multiplier import Multiplier
 from svmgate.models.precision import (
@@ -62,6 +62,11 @@ class _Choice(NamedTuple):
     C: float
     gamma: float
 
+    @property
+    def linear_c(self) -> float:
+        """`C` has the scale of a kernel SVM's; this is the same for a linear one on cosines."""
+        return 4 * self.C / self.features
+
 
 def fit(problem: Problem, settings: Settings) -> Model:
     trainer = _Trainer(problem, settings)
@@ -92,9 +97,11 @@ class _Trainer:
     def model(self, features: int) -> Model:
         choice, problem = self._choice(features), self.problem
         phases = self._phases(choice)
-        expansion = fit_hinge(phases.features(self.levels), problem.y, choice.C, FIT_ITERATIONS)
+        expansion = fit_hinge(phases.features(self.levels), problem.y, choice.linear_c, FIT_ITERATIONS)
         reference = FastfoodReference(phases, expansion)
-        indices = phases.indices(probe_rows(self.levels, PROBES, problem.seed, problem.y))
+        indices = phases.look_up(
+            probe_rows(self.levels, PROBES, problem.seed, problem.y), np.arange(2**TABLE_BITS)
+        )
         # No multiplier can undo the rounding of the phases, so it is judged on rounded ones.
         sums = expansion.sums(phases.table[indices])
         expected = decide(sums, expansion.rule)
@@ -102,12 +109,12 @@ class _Trainer:
         def build(multiplier: Multiplier) -> FastfoodMachine:
             machine = FastfoodMachine(phases, WeightedSum.quantise(expansion, multiplier))
             return replace(
-                machine, weighted=machine.weighted.recentre(machine.operands(indices[:256]), sums[:256])
+                machine, weighted=machine.weighted.recentre(machine.operands[indices[:256]], sums[:256])
             )
 
         machine, _ = narrowest(
             build,
-            lambda machine: merit(expected, machine.weighted.predict(machine.operands(indices))),
+            lambda machine: merit(expected, machine.weighted.predict(machine.operands[indices])),
             TRAINING_AGREEMENT,
             self.given.fraction_bits,
             self.given.product_bits,
@@ -137,7 +144,7 @@ class _Trainer:
         features = self._phases(choice).features(levels)
 
         def predict(fit: Ints, valid: Ints) -> Ints:
-            return fit_hinge(features[fit], problem.y[fit], choice.C, SEARCH_ITERATIONS).predict(
+            return fit_hinge(features[fit], problem.y[fit], choice.linear_c, SEARCH_ITERATIONS).predict(
                 features[valid]
             )
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, in_parts
 from svmgate.models.lns.kernel_distance import Distance
 from svmgate.models.lns.kernel_power import Power
 from svmgate.models.model import Machine
@@ -13,9 +13,6 @@ from svmgate.models.multiplier import Multiplier
 from svmgate.models.reference import KernelReference
 from svmgate.models.schema import Schema
 from svmgate.models.weighted import WeightedSum
-
-# Kernel values held at a time.
-CHUNK_VALUES = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,5 +60,6 @@ class KernelMachine(Machine):
         return kernel.operands(levels, self.weighted.multiplier)
 
     def predict(self, levels: Ints) -> Ints:
-        parts = np.array_split(levels, len(levels) * len(self.weighted.weights) // CHUNK_VALUES + 1)
-        return np.concatenate([self.weighted.predict(self.operands(part)) for part in parts])
+        return in_parts(
+            lambda part: self.weighted.predict(self.operands(part)), levels, len(self.weighted.weights)
+        )

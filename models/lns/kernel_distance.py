@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.expansion import Expansion
 from svmgate.models.lns.kernel_parts import Dots, Logarithm, log_of
 from svmgate.models.multiplier import Multiplier
@@ -108,7 +108,7 @@ def _vector_fraction_bits(vectors: Floats, weights: Floats, fraction_bits: int) 
     return max(min(needed, fraction_bits - 4), 0)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _add_squares(
     points: Ints, columns: Ints, weights: Ints, logs: Array, mantissas: Ints, formats: tuple[int, ...]
 ) -> Ints:
@@ -132,7 +132,7 @@ def _add_squares(
     return sums
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _look_up(points: Ints, columns: Ints, squares: Ints) -> Ints:
     sums = np.empty((len(points), columns.shape[1]), dtype=np.int64)
     for row in range(len(points)):

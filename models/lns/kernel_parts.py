@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.curve import Curve
 from svmgate.models.expansion import Expansion
 from svmgate.models.multiplier import Multiplier
@@ -18,7 +18,7 @@ MAX_PRODUCT_BITS = 40
 MAX_SUM_BITS = 50
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def log_of(magnitude: int, table: Array, index_bits: int, fraction_bits: int) -> int:
     """A double's exponent and mantissa are the leading one's place and the bits after it."""
     bits = np.float64(magnitude).view(np.int64)
@@ -26,7 +26,7 @@ def log_of(magnitude: int, table: Array, index_bits: int, fraction_bits: int) ->
     return ((bits >> 52) - 1023 << fraction_bits) + table[index]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _logs(magnitudes: Ints, table: Array, index_bits: int, fraction_bits: int) -> Ints:
     logs = np.empty_like(magnitudes)
     for at in range(len(magnitudes)):

@@ -83,4 +83,4 @@ class Power:
         logs = logarithm(magnitudes if self.squash is None else self.squash(magnitudes))
         attenuation = (logarithm.top - logs) * self.degree
         attenuation >>= logarithm.fraction_bits - multiplier.fraction_bits
-        return multiplier.operands(attenuation, sums < 0 if self.degree % 2 else False)
+        return multiplier.operands(attenuation, sums < 0 if self.degree % 2 else None)

@@ -57,7 +57,7 @@ def fit(problem: Problem, settings: "Settings") -> Model:
         )
     schema = problem.schema(resolution=128, headroom=1.0)
     problem = at_most(problem, FIT_ROWS[task])
-    sample = problem.sample(SEARCH_ROWS)
+    sample = problem.for_search(SEARCH_ROWS)
     recipe = _choose(sample, schema.levels(sample.table).astype(np.float64), settings)
     real = schema.levels(problem.table).astype(np.float64)
     reference = _train(recipe, task, real, problem.y)

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import ClassVar
 
-import numba
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.expansion import Rule, decide
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.model import Machine
@@ -35,14 +35,14 @@ def centred_logs(levels: Ints, centre: Ints, fraction_bits: int) -> tuple[Array,
     return levels < centre, _logs(levels, centre, log_table(fraction_bits), fraction_bits)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _logs(levels: Ints, centre: Ints, table: Ints, fraction_bits: int) -> Ints:
     logs = np.empty(levels.shape, dtype=np.int64)
     for row in range(levels.shape[0]):
         for at in range(levels.shape[1]):
             # A double's exponent and mantissa are the leading one's place and the bits after it.
             bits = np.float64(abs(2 * (levels[row, at] - centre[at]) + 1)).view(np.int64)
-            fraction = table[(bits >> (50 - fraction_bits)) & (len(table) - 1)]
+            fraction = table[np.uint64((bits >> (50 - fraction_bits)) & (len(table) - 1))]
             logs[row, at] = ((bits >> 52) - 1023 << fraction_bits) + fraction
     return logs
 

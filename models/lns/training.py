@@ -1,18 +1,15 @@
 """Train a linear SVM and quantise it for the `lns` engine."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import LinearSVC
 
 from svmgate.models.arrays import Floats, Ints
 from svmgate.models.errors import BadInput
-from svmgate.models.expansion import Expansion
+from svmgate.models.hinge import fit_hinge
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
 from svmgate.models.model import Machine, Model
@@ -27,11 +24,12 @@ from svmgate.models.problem import Problem
 from svmgate.models.reference import LinearReference
 from svmgate.models.schema import Schema
 from svmgate.models.settings import Positive
-from svmgate.models.tuning import at_most, class_weights, climb, cross_validate
+from svmgate.models.tuning import at_most, climb, cross_validate
 
 # Rows times features times classes that the final fit, and each fit of the search for C, may take.
-FIT_WORK = 60_000_000
+FIT_WORK = 200_000_000
 SEARCH_WORK = 4_000_000
+ITERATIONS = 150
 PROBES = 10_000
 # One more bit costs a linear core little, so it is held closer to its float model than others are.
 AGREEMENT = 0.999
@@ -91,11 +89,8 @@ def _finite(real: Floats, schema: Schema) -> Floats:
 def _linear_svm(real: Floats, y: Ints, C: float) -> LinearReference:
     centre, spread = real.mean(axis=0), real.std(axis=0)
     spread[spread < 1e-12] = np.inf
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        svm = LinearSVC(C=C, dual=False, tol=1e-3, max_iter=100, class_weight=class_weights(y))
-        svm.fit((real - centre) / spread, y)
-    rule: Literal["sign", "argmax"] = "sign" if len(svm.coef_) == 1 else "argmax"
-    return LinearReference(centre, Expansion(svm.coef_.T / spread[:, None], svm.intercept_, rule))
+    svm = fit_hinge((real - centre) / spread, y, C, ITERATIONS)
+    return LinearReference(centre, replace(svm, weights=svm.weights / spread[:, None]))
 
 
 def _search_c(problem: Problem, schema: Schema) -> float:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.model import Reference
-from svmgate.models.sparse.planes import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class ForestReference(Reference):
         return votes.argmax(axis=1)
 
 
-@kernel
+@compiled
 def _vote(points: Array, roots: Ints, splits: Array, thresholds: Array, jumps: Array, votes: Array) -> None:
     for root in roots:
         for row in range(len(points)):

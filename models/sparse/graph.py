@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmgate.models.arrays import Array
-from svmgate.models.sparse.planes import kernel
+from svmgate.models.compiled import compiled
 
 # Roles. A role of 0 or more is a support vector, and names the class that it votes against.
 INPUT, FREE, HIDDEN = -3, -2, -1
@@ -36,7 +36,7 @@ class Graph(NamedTuple):
     order: Array  # the LUTs, sources first, up to a 0
 
 
-@kernel
+@compiled
 def tidy(graph: Graph) -> int:
     """Free the LUTs that no vote depends on, derive the rest of the graph and return its cells."""
     sources, role, height, readers, order = (
@@ -95,7 +95,7 @@ def tidy(graph: Graph) -> int:
     return cells
 
 
-@kernel
+@compiled
 def redirect(graph: Graph, old: int, new: int, invert: bool | np.bool_) -> None:
     """Make every reader of `old` but `new` itself read `new`, or its inverse."""
     sources, tables = graph.sources, graph.tables

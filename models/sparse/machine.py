@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from svmgate.models.arrays import Array, Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.model import Machine
-from svmgate.models.sparse.planes import kernel, look_up
+from svmgate.models.sparse.planes import look_up
 from svmgate.models.sparse.simd import add_plane
 
 # Votes against a class are counted up to this, in two bits.
@@ -50,7 +51,7 @@ class SparseMachine(Machine):
         return _predict(levels, self.taps, self.sources, self.tables, self.votes, max(self.classes, 1))
 
 
-@kernel
+@compiled
 def _predict(levels: Ints, taps: Ints, sources: Ints, tables: Ints, votes: Ints, classes: int) -> Array:
     rows, first = len(levels), 1 + len(taps)
     words = (rows + 63) // 64

@@ -3,25 +3,23 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from svmgate.models.arrays import Array
+from svmgate.models.compiled import compiled
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
 
-
-@kernel
+@compiled
 def _mux(select: Any, low: Any, high: Any) -> Any:
     return low ^ (select & (low ^ high))
 
 
-@kernel
+@compiled
 def _quarter(table: int, a: Any, b: Any) -> Any:
     low = _mux(a, -(table & 1), -(table >> 1 & 1))
     return _mux(b, low, _mux(a, -(table >> 2 & 1), -(table >> 3 & 1)))
 
 
-@kernel
+@compiled
 def look_up(planes: Array, table: int, i: int, j: int, k: int, m: int, out: int) -> None:
     """Fill plane `out` with a LUT4 of four other planes, of which `i` is the lowest address bit."""
     for word in range(planes.shape[1]):
@@ -31,7 +29,7 @@ def look_up(planes: Array, table: int, i: int, j: int, k: int, m: int, out: int)
         planes[out, word] = _mux(planes[m, word], low, high)
 
 
-@kernel
+@compiled
 def _transpose_square(block: Array) -> None:
     """Transpose 64 words of 64 bits in place, by swapping ever smaller corners."""
     span, mask = 32, 0xFFFFFFFF
@@ -45,7 +43,7 @@ def _transpose_square(block: Array) -> None:
         mask ^= mask << span
 
 
-@kernel
+@compiled
 def transpose(words: Array, planes: Array, to_planes: bool) -> None:
     """Copy between planes and `words`, which hold the same bits by block of 64 planes and by row."""
     square = np.empty(64, np.int64)

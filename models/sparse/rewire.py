@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from svmgate.models.arrays import Array
+from svmgate.models.compiled import compiled
 from svmgate.models.sparse.graph import COPY, FREE, HIDDEN, INPUT, MAX_DEPTH, Graph, redirect, tidy
-from svmgate.models.sparse.planes import kernel
 from svmgate.models.sparse.simd import add_plane, sum_by_bit
 from svmgate.models.sparse.window import Scratch, Window, commit, weigh
 
@@ -28,7 +28,7 @@ class Candidates(NamedTuple):
     owners: Array  # the source of the LUT that alone keeps the candidate alive, or -1
 
 
-@kernel
+@compiled
 def _draw(graph: Graph, window: Window, scratch: Scratch, node: int, rent: float) -> Candidates:
     addresses, rows, costs, flipped = scratch.addresses, scratch.rows, scratch.costs, scratch.flipped
     role, readers, reader, depth, owned = graph.role, graph.readers, graph.reader, graph.depth, graph.owned
@@ -65,7 +65,7 @@ def _draw(graph: Graph, window: Window, scratch: Scratch, node: int, rent: float
     return Candidates(slots, sums, totals, charges, owners)
 
 
-@kernel
+@compiled
 def _rewire(graph: Graph, found: Candidates, node: int, rent: float) -> int:
     """Give `node` its best source and table. Returns the costs of the rows where it is then 1."""
     pins, owned, (slots, sums, totals, charges, owners) = graph.sources[node], graph.owned, found
@@ -108,7 +108,7 @@ def _rewire(graph: Graph, found: Candidates, node: int, rent: float) -> int:
     return paid
 
 
-@kernel
+@compiled
 def _stand_in(graph: Graph, found: Candidates, node: int, rent: float, paid: int) -> tuple[int, bool]:
     """The signal to use instead of `node`, and whether inverted; -1 if the node earns its rent."""
     slots, sums, totals, charges, owners = found
@@ -132,7 +132,7 @@ def _stand_in(graph: Graph, found: Candidates, node: int, rent: float, paid: int
     return signal, invert
 
 
-@kernel
+@compiled
 def improve(graph: Graph, window: Window, scratch: Scratch, node: int, rent: float, tries: int) -> None:
     """Rewire `node` up to `tries` times, then remove it unless it earns its rent."""
     pins = graph.sources[node]

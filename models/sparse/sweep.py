@@ -3,8 +3,8 @@
 import numpy as np
 
 from svmgate.models.arrays import Ints
+from svmgate.models.compiled import compiled
 from svmgate.models.sparse.graph import COPY, FREE, HIDDEN, MAX_DEPTH, Graph, redirect, tidy
-from svmgate.models.sparse.planes import kernel
 from svmgate.models.sparse.rewire import improve
 from svmgate.models.sparse.window import TOTAL_WEIGHT, Scratch, Window, publish
 
@@ -14,7 +14,7 @@ LEAST_RENT = TOTAL_WEIGHT * 1e-6
 GRACE = 3
 
 
-@kernel
+@compiled
 def _insert(graph: Graph, window: Window, scratch: Scratch, recipes: Ints) -> int:
     """Add a LUT that changes no answer yet. Returns its slot, or 0 if the place drawn has no room."""
     role, sources, tables, order, depth = graph.role, graph.sources, graph.tables, graph.order, graph.depth
@@ -60,7 +60,7 @@ def _insert(graph: Graph, window: Window, scratch: Scratch, recipes: Ints) -> in
     return new
 
 
-@kernel
+@compiled
 def _next_lut(graph: Graph, node: int) -> int:
     for _ in range(len(graph.role)):
         node = node + 1 if node + 1 < len(graph.role) else graph.first
@@ -69,7 +69,7 @@ def _next_lut(graph: Graph, node: int) -> int:
     return node
 
 
-@kernel
+@compiled
 def sweep(
     graph: Graph,
     window: Window,

@@ -32,7 +32,7 @@ LEAVES = 1 << 19
 
 def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> tuple[Reference, float]:
     """The best teacher found, or the best of `kind`, and its merit on validation rows."""
-    search = _sample(problem, schema, *SEARCH)
+    search = problem.for_search(_rows(problem, schema, *SEARCH))
     real = _real(search, schema)
 
     @cache
@@ -55,7 +55,7 @@ def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> tuple[Re
         found["forest"] = score(grow, SEARCH_TREES, *shape), partial(grow, TREES, *shape)
     kind = max(found, key=lambda name: found[name][0])
     merit, learn = found[kind]
-    rows = _sample(problem, schema, *FIT[kind])
+    rows = problem.sample(_rows(problem, schema, *FIT[kind]))
     return learn(_real(rows, schema), rows.y), merit
 
 
@@ -69,8 +69,8 @@ def scales(real: Floats, standard: bool) -> Floats:
     return scale / (np.sqrt((real * scale).var(axis=0).sum()) or 1.0)
 
 
-def _sample(problem: Problem, schema: Schema, rows: int, cells: int) -> Problem:
-    return problem.sample(max(min(rows, cells // len(schema.features)), 20 * problem.classes))
+def _rows(problem: Problem, schema: Schema, rows: int, cells: int) -> int:
+    return max(min(rows, cells // len(schema.features)), 20 * problem.classes)
 
 
 def _real(problem: Problem, schema: Schema) -> Floats:

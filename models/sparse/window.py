@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmgate.models.arrays import Array
+from svmgate.models.compiled import compiled
 from svmgate.models.sparse.graph import Graph
 from svmgate.models.sparse.machine import MAX_VOTES
-from svmgate.models.sparse.planes import kernel, look_up, transpose
+from svmgate.models.sparse.planes import look_up, transpose
 from svmgate.models.sparse.simd import add_plane
 
 # The rows' weights add up to about this, so that every sum of costs is exact in 32 bits.
@@ -64,13 +65,13 @@ class Scratch(NamedTuple):
         )
 
 
-@kernel
+@compiled
 def _row_loss(rivals: Any, own: Any) -> Any:
     """One less the root of the right class's softmax share: bounded, so hopeless rows are let go."""
     return ONE - np.sqrt(own / (own + max(rivals, ZERO)))
 
 
-@kernel
+@compiled
 def _add_class(window: Window, label: int, votes: Array, sign: Any, rivals: Array, own: Array) -> None:
     labels, half_vote = window.labels, np.int32(window.sharpness * 2**22)
     for row in range(len(votes)):
@@ -82,14 +83,14 @@ def _add_class(window: Window, label: int, votes: Array, sign: Any, rivals: Arra
         own[row] = own[row] if side else odds
 
 
-@kernel
+@compiled
 def _settle(window: Window) -> None:
     losses, rivals, own = window.losses, window.rivals, window.own
     for row in range(len(losses)):
         losses[row] = _row_loss(rivals[row], own[row])
 
 
-@kernel
+@compiled
 def evaluate(graph: Graph, window: Window) -> None:
     """Compute everything in `window` from its input planes."""
     planes, votes = window.planes, window.votes
@@ -116,7 +117,7 @@ def load(graph: Graph, window: Window, scratch: Scratch, inputs: Array, rows: Ar
     transpose(words[len(inputs) :], planes[first : len(graph.role)], to_planes=False)
 
 
-@kernel
+@compiled
 def _spread(graph: Graph, window: Window, scratch: Scratch, node: int, keep: np.bool_) -> None:
     """Carry a change of `node`, whose new plane is among the flipped ones, through to the odds."""
     planes, flipped, touched, votes = window.planes, scratch.flipped, scratch.touched, scratch.votes
@@ -153,14 +154,14 @@ def _spread(graph: Graph, window: Window, scratch: Scratch, node: int, keep: np.
             _add_class(window, label, after, ONE, rivals, own)
 
 
-@kernel
+@compiled
 def _copy(target: Array, source: Array) -> None:
     """Several times faster than a slice assignment, to compile and to run."""
     for at in range(len(target)):
         target[at] = source[at]
 
 
-@kernel
+@compiled
 def weigh(graph: Graph, window: Window, scratch: Scratch, node: int) -> None:
     """Fill `scratch.costs` for `node`."""
     planes, costs, state = window.planes, scratch.costs, scratch.addresses
@@ -176,7 +177,7 @@ def weigh(graph: Graph, window: Window, scratch: Scratch, node: int) -> None:
         costs[row] = -cost if state[row] else cost
 
 
-@kernel
+@compiled
 def publish(window: Window, scratch: Scratch, slot: int, plane: int) -> None:
     """Give `slot` the values of another plane, both as a plane and in the rows' words."""
     _copy(window.planes[slot], window.planes[plane])
@@ -186,7 +187,7 @@ def publish(window: Window, scratch: Scratch, slot: int, plane: int) -> None:
     add_plane(words, window.planes[slot], bit)
 
 
-@kernel
+@compiled
 def commit(graph: Graph, window: Window, scratch: Scratch, node: int) -> None:
     """Bring the window up to date after `node` got new sources or a new table."""
     planes, flipped, pins, slots = window.planes, scratch.flipped, graph.sources[node], len(graph.role)

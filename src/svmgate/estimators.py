@@ -9,12 +9,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmgate.models.arrays import Array, map_rows
+from svmgate.models.arrays import CHUNK_CELLS, Array, map_rows
 from svmgate.models.bvm import binarizer
 from svmgate.models.errors import BadInput
 from svmgate.models.evp.codes import default_nonzeros, nearest_vertices
 from svmgate.models.fastfood.features import FeatureMap
-from svmgate.models.model import CHUNK_CELLS
 from svmgate.models.settings import Count, Positive, parse
 from svmgate.models.table import Table
 

@@ -1,6 +1,6 @@
 """A linear SVM on dense features, with all classes in one matrix product.
 
-LIBLINEAR fits one class at a time on a sparse copy, which on random features is many times slower.
+LIBLINEAR fits one class at a time on a sparse copy, which is many times slower on dense rows.
 """
 
 import numpy as np
@@ -18,14 +18,19 @@ ACTIVE_SHARE = 0.05
 def fit_hinge(features: Array, y: Ints, C: float, iterations: int) -> Expansion:
     """Weston and Watkins's multi-class SVM with the squared hinge loss, by L-BFGS.
 
-    `C` has the scale of a kernel SVM's, for features that are cosines.
+    With two classes it is the usual SVM, and `C` is LIBLINEAR's.
     """
-    rows, classes, count = np.arange(len(y)), int(y.max()) + 1, features.shape[1]
+    mean = features.mean(axis=0)
+    centred, span = features - mean, None
+    if centred.shape[1] > len(y):
+        # The best weights lie in the span of the rows, which here is the smaller space.
+        span, triangle = np.linalg.qr(centred.T)
+        centred = triangle.T
+    rows, classes, count = np.arange(len(y)), int(y.max()) + 1, centred.shape[1]
     by_class = class_weights(y)
     costs = np.array([by_class.get(label, 1.0) for label in range(classes)], np.float32)[y, None]
-    mean = features.mean(axis=0)
-    design = np.column_stack([features - mean, np.ones(len(y), np.float32)])
-    penalty = np.append(np.full(count, count / (4 * C)), 1e-3)[:, None]
+    design = np.column_stack([centred, np.ones(len(y))]).astype(np.float32)
+    penalty = np.append(np.full(count, 1 / C), 1e-3)[:, None]
     curvature = ACTIVE_SHARE * (design.T @ design).astype(np.float64)
     curvature += np.diag(penalty[:, 0] + 1e-4 * curvature.diagonal().mean())
     whiten = solve_triangular(cholesky(curvature), np.eye(count + 1)).astype(np.float32)
@@ -46,4 +51,5 @@ def fit_hinge(features: Array, y: Ints, C: float, iterations: int) -> Expansion:
     weights = whiten @ best.reshape(-1, classes)
     if classes == 2:
         weights = np.diff(weights)
-    return Expansion(weights[:-1], weights[-1] - mean @ weights[:-1], "sign" if classes == 2 else "argmax")
+    weights, bias = weights[:-1] if span is None else span @ weights[:-1], weights[-1]
+    return Expansion(weights, bias - mean @ weights, "sign" if classes == 2 else "argmax")
