@@ -20,7 +20,7 @@ import numpy as np
 import svmgate
 from benchmarks import peers
 from benchmarks.common import IMAGES, ROOT, print_table, split
-from svmgate.models.sparse.training import School, Settings
+from svmgate.models.sparse.training import Settings, Trainer
 from svmgate.models.table import Table
 from svmgate.training import make_problem
 
@@ -41,10 +41,12 @@ def our_front(name: str, rivals: list[peers.Point]) -> list[dict[str, Any]]:
     """A point a budget, until every peer's accuracy is reached or a quarter of its cells is passed."""
     X, X_test, y, y_test = split(name)
     # Each model is the one that `svmgate.train(X, y, engine="sparse", settings={"cells": N})` gives.
-    school = cache(lambda: School(make_problem(Table.of(X), y, "classification", None, None, 0), Settings()))
+    trainer = cache(
+        lambda: Trainer(make_problem(Table.of(X), y, "classification", None, None, 0), Settings())
+    )
 
     def measure(budget: int) -> dict[str, Any]:
-        model = school().fit(budget)
+        model = trainer().fit(budget)
         with tempfile.TemporaryDirectory() as folder:
             cells = peers.area(Path(folder), svmgate.generate(model, folder))
         return {
@@ -94,9 +96,9 @@ def main() -> None:
     rivals, fronts = peers.recorded(), {}
     for name in arguments.data or list(rivals):
         if arguments.conifer:
-            run = partial(peers.run_conifer, arguments.conifer.absolute(), name, RESULTS)
+            run = partial(peers.run, arguments.conifer.absolute(), "conifer", name, RESULTS)
             others = [point for point in rivals.get(name, []) if point[0] != "conifer"]
-            rivals[name] = kept(f"{Path(name).stem}-conifer", run) + others
+            rivals[name] = kept(f"{Path(name).stem}-conifer", lambda run=run: run()[0]) + others
         if name not in rivals:
             parser.error(f"no peer is recorded for {name}; measure one with --conifer")
         fronts[name] = our_front(name, rivals[name])

@@ -4,12 +4,19 @@ import json
 import os
 import re
 import runpy
-import subprocess
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import data_file
+from amaranth.back import rtlil
+from amaranth.hdl import Cat, ClockDomain, ClockSignal, Instance, Module, Signal
 
+from benchmarks.common import data_file
+from benchmarks.processes import Cost, measure
+from svmgate import DoesNotFit
+from svmgate.synth import flow
+from svmgate.synth.devices import DEVICES
+
+SCRIPTS = {"conifer": "conifer_bdt.py", "HGQ2": "hgq_alkaid.py"}
 # A peer's name, its accuracy in percent and its cells.
 Point = tuple[str, float, int]
 
@@ -30,17 +37,53 @@ def recorded() -> dict[str, list[Point]]:
 
 def area(folder: Path, manifest: dict[str, Any]) -> int:
     """The cells of generated Verilog, by the very function that measured the peers."""
-    measure = runpy.run_path(str(data_file("../peers/flow.py")))["area"]
-    return measure(folder, manifest["sources"], manifest["top"])["cells"]
+    count = runpy.run_path(str(data_file("../peers/flow.py")))["area"]
+    return count(folder, manifest["sources"], manifest["top"])["cells"]
 
 
-def run_conifer(environment: Path, name: str, folder: Path) -> list[Point]:
-    """Run the peers' conifer script in its own virtual environment, building under `folder`."""
+def run(environment: Path, peer: str, data: str, folder: Path) -> tuple[list[Point], Cost]:
+    """Run a peer's script in its own virtual environment, building under `folder`."""
     variables = {
         "PATH": f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "XILINX_AP_INCLUDE": str(next(environment.rglob("ap_types/include"))),
     }
-    command = [environment / "bin" / "python", "-B", data_file("../peers/conifer_bdt.py").resolve(), name]
-    output = subprocess.check_output(command, cwd=folder, env=os.environ | variables, text=True)
-    rows = [json.loads(line[4:]) for line in output.splitlines() if line.startswith("ROW ")]
-    return [("conifer", row["accuracy"], row["cells"]) for row in rows]
+    script = data_file(f"../peers/{SCRIPTS[peer]}").resolve()
+    cost = measure(
+        [environment / "bin" / "python", "-B", script, data], cwd=folder, env=os.environ | variables
+    )
+    if cost.status:
+        raise SystemExit(f"{peer} failed: {cost.errors[-2000:]}")
+    rows = [json.loads(line[4:]) for line in cost.output.splitlines() if line.startswith("ROW ")]
+    return [(peer, row["accuracy"], row["cells"]) for row in rows if "cells" in row], cost
+
+
+def clocks(folder: Path) -> list[float | None]:
+    """The clock on the HX8K of each design that `run` left in `folder`, or None where it does not fit."""
+    return [_clock(path.parent) for path in sorted(folder.rglob("net.json"), key=os.path.getmtime)]
+
+
+def _clock(folder: Path) -> float | None:
+    """Placed and routed between registers, as our cores are."""
+    modules = json.loads((folder / "net.json").read_text())["modules"]
+    ((top, module),) = [pair for pair in modules.items() if pair[1]["attributes"].get("top")]
+    wires = {name: Signal(len(port["bits"])) for name, port in module["ports"].items() if name != "clk"}
+    sides = {name: port["direction"][0] for name, port in module["ports"].items()}
+    inputs, outputs = (Cat(wire for name, wire in wires.items() if sides[name] == side) for side in "io")
+    m, pin, seen, folded = Module(), Signal(), Signal(len(outputs)), Signal(len(outputs))
+    m.submodules.peer = Instance(
+        top, *((side, name, wires.get(name, ClockSignal())) for name, side in sides.items())
+    )
+    m.domains.sync = domain = ClockDomain(reset_less=True)
+    m.d.sync += [inputs.eq(Cat(pin, inputs)), seen.eq(outputs), folded.eq(folded << 1 ^ seen)]
+    m.d.comb += (last := Signal()).eq(folded[-1])
+    (folder / "harness.il").write_text(rtlil.convert(m, name="harness", ports=[domain.clk, pin, last]))
+    (folder / "peer.json").write_text(json.dumps({"modules": {top: module}}))
+    read = f"read_json peer.json; setattr -mod -set keep_hierarchy 1 {top}; read_rtlil harness.il"
+    flow.yosys(folder, read, "harness", DEVICES["hx8k"])
+    arguments = ["--top", "harness", "--freq", str(flow.TARGET_MHZ)]
+    try:
+        return min(
+            flow.nextpnr(folder, folder / "netlist.json", DEVICES["hx8k"], arguments)["fmax_mhz"].values()
+        )
+    except DoesNotFit:
+        return None

@@ -85,9 +85,9 @@ def stream(lookup: Table, family: Family) -> Cost:
     registers = (
         (1 if len(banks) == 1 else 2 * len(banks) + 2)
         if family == "ice40"
-        else (len(banks) > 1) * (len(banks) + 1)
+        else (len(banks) > 1) * (len(banks) + 1) / 2
     )
-    addresses = Cost(15 * (len(banks) > 1))
+    addresses = Cost(28 * (len(banks) > 1))
     return sum((table(bank, family) + addresses for bank in banks), Cost(registers * width))
 
 
@@ -168,5 +168,6 @@ def expansion_core(
     shared += Cost(count + 4 * step + 1.2 * sums * (schedule.groups > 1) * sums.bit_length() ** 0.5)
     depth = core.rows_inside
     shared += ram(depth, 1, family) + ram(depth, core.answer.width, family) + Cost(12 * depth.bit_length())
-    stations = Cost(core.weights.width + count + 2.5 * step + kernel_lane.cells / 5) * (core.stations - 1)
-    return (shared + stations + lane * schedule.lanes).estimate(family, core.interval)
+    station = Cost(core.weights.width + count + 2.5 * step + kernel_lane.cells / 5)
+    shared += station * (core.stations.count - 1)
+    return (shared + lane * schedule.lanes).estimate(family, core.interval)

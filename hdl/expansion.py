@@ -6,48 +6,31 @@ when there is room for its answer. An engine supplies an `Encoder` and a `Kernel
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
-from amaranth.hdl import Cat, Const, Module, Mux, ResetInserter, Signal, Value, unsigned
-from amaranth.lib import data, stream
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, unsigned
+from amaranth.lib import stream
 from amaranth.lib.fifo import SyncFIFOBuffered
 
-from svmgate.hdl import lane
 from svmgate.hdl.core import Core
 from svmgate.hdl.fields import Fields
-from svmgate.hdl.multiplier import POSITIVE, Log
-from svmgate.hdl.pipeline import Pipeline, extend, register, ring, submodule
+from svmgate.hdl.pipeline import Pipeline, register, ring, submodule
 from svmgate.hdl.schedule import Schedule
 from svmgate.hdl.sequencer import Program, time_pass, walk
+from svmgate.hdl.stations import Kernel, Stations
 from svmgate.hdl.sums import answer_shape, sum_width
 from svmgate.hdl.tables import Tables
 
-# The shared signals pass from station to station through a register each, so no wire crosses the chip.
-LANES_PER_STATION = 4
 # About how long an answer takes to leave after its pass.
 DRAIN_CLOCKS = 20
-# Clocks that the items wait, so that the quickest kernel does not outrun tables in banks, or that of pairs.
-BANKED_LAG, PAIRS_LAG = 7, 3
+# Registers on a poll's way from the end of a pass to a lane's answer.
+POLL_CLOCKS = 3
 
 Encoder = Callable[[Module, Any], Any]
 """From the stream of `Fields.read` to a stream of `data` and `last`: a row, in as many parts as suits.
 
 Once called, its attribute `delay` is the clocks from a lone row's last beat to its last part.
 """
-
-
-class Kernel(Protocol):
-    """The kernel between a row and each item."""
-
-    def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
-        """The word that all lanes get in clock `phase` of the item in `slot`. Takes at least one clock."""
-
-    def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
-        """One lane's kernel value, due `pipe.delay` clocks after the word of an item's last phase.
-
-        The lane stores the next row from each `part` that comes with `write`. After a clock with `swap`,
-        the words are for that row, and the parts for the one after it.
-        """
 
 
 def admit(m: Module, fields: Fields, i: Any, errors: SyncFIFOBuffered) -> Any:
@@ -93,12 +76,12 @@ class ExpansionCore(Core):
         self.signs = tables.add("signs", schedule.skew(weighted.negative, False), unsigned(1), lines)
         longest = schedule.max_blocks * schedule.block_clocks
         self.length = tables.add("length", [schedule.clocks - 2], unsigned(longest.bit_length()))
-        self.lead = lane.step_lead(len(weighted.bias))
-        self.stations = -(-schedule.lanes // LANES_PER_STATION)
+        answer = answer_shape(weighted, self.width)
+        self.stations = Stations(schedule, kernel, self.weights.shape, self.program.layout, answer)
         row_clocks = max(row_clocks, fields.packing.beats)
         super().__init__(
             fields.packing,
-            answer_shape(weighted, self.width),
+            answer,
             interval=max(schedule.clocks / schedule.lanes, row_clocks),
             patience=3 * longest + 4 * row_clocks + 2 * schedule.lanes + 256,
             tables=tables,
@@ -126,27 +109,18 @@ class ExpansionCore(Core):
 
         fetch = Pipeline(submodule(m, "fetch"))
         slot, phase = walk(control, rewind, schedule.period, schedule.max_slots, "slot")
-        banked = any(len(table.banks) > 1 for table in (self.weights, self.program.blocks))
-        lag = BANKED_LAG if banked else PAIRS_LAG * (schedule.groups > 1)
-        word = self.kernel.fetch(
-            fetch, register(fetch.m, slot, "slot", lag), register(fetch.m, phase, "phase", lag)
-        )
-        fetched = lag + fetch.delay
-        filling = ring(control, stored, schedule.lanes, "filling")
+        item = Signal.like(slot, name="fetch_slot"), Signal.like(phase, name="fetch_phase")
         feed = {
-            "part": parts.p.data,
+            "part": Value.cast(parts.p.data),
             "last": parts.p.last,
-            "filling": filling,
+            "filling": ring(control, stored, schedule.lanes, "filling").number,
             "write": write,
             "start": start,
+            # The lanes have no reset, which would be a net across the chip. This follows their last input.
+            "clear": register(control, Const(0, 1), "was_reset", reset=1),
         }
-        # The lanes have no reset, which would be a net across the chip. This follows their last input.
-        feed["clear"] = register(control, Const(0, 1), "was_reset", reset=1)
-        shared = {
-            name: register(control, Value.cast(value), name, fetched - 1) for name, value in feed.items()
-        }
-        shared |= {
-            "word": word,
+        shared = {name: Signal(value.shape(), name=f"fed_{name}") for name, value in feed.items()} | {
+            "word": self.kernel.fetch(fetch, *item),
             "take": Signal(name="take"),
             "weights": Signal(self.weights.width, name="weights"),
             "signs": Signal(self.signs.width, name="signs"),
@@ -154,7 +128,7 @@ class ExpansionCore(Core):
             "poll": Signal(name="poll"),
             "polled": Signal(range(schedule.lanes), name="polled"),
         }
-        answer, ready, delays = self._stations(m, shared)
+        answer, ready, delays = self.stations.add(m, shared)
 
         # The weights follow the first item's last phase, however long an item takes.
         batch, opening = Signal.like(waiting), Signal()
@@ -163,21 +137,31 @@ class ExpansionCore(Core):
         with control.If(start):
             control.d.sync += batch.eq(waiting)
         back = time_pass(control, begin, length, "back")
-        # An item's kernel value is at the multipliers `held` clocks after its line of this second pass.
-        held = fetched + delays["kernel"]
-        self._feed_weights(submodule(m, "weights"), back, held, shared)
-        arrival = held + delays["weigh"] - self.lead
-        steps, later = Pipeline(submodule(m, "program")), Signal(name="program_rewind")
-        m.d.comb += shared["step"].eq(self.program.run(steps, later))
-        m.d.comb += later.eq(register(control, back, "program_rewind", arrival - steps.delay, 1))
-        polls = self._polls(control, back, begin, batch)
-        m.d.comb += shared["poll"].eq(register(control, polls, "poll", held + delays["answer"] - 3, 0))
-        m.d.comb += shared["polled"].eq(ring(control, shared["poll"], schedule.lanes, "polled"))
+
+        # What follows this second pass, and how long before an item reaches the multipliers it must start.
+        weights, steps = Pipeline(submodule(m, "weights")), Pipeline(submodule(m, "program"))
+        weights_rewind, steps_rewind = Signal(name="weights_rewind"), Signal(name="program_rewind")
+        self._feed_weights(weights, weights_rewind, shared)
+        m.d.comb += shared["step"].eq(self.program.run(steps, steps_rewind))
+        followers = [
+            (weights_rewind, back, weights.delay, 1),
+            (steps_rewind, back, steps.delay + self.stations.lead - delays.weigh, 1),
+            (shared["poll"], self._polls(control, back, begin, batch), POLL_CLOCKS - delays.answer, 0),
+        ]
+        # The items wait `lag` clocks, if the kernel is quicker than the slowest of those.
+        held = max(fetch.delay + delays.kernel, *(ahead for _, _, ahead, _ in followers))
+        lag = held - fetch.delay - delays.kernel
+        for signal, source, ahead, idle in followers:
+            m.d.comb += signal.eq(register(control, source, signal.name, held - ahead, reset=idle))
+        for signal, source in zip(item, (slot, phase), strict=True):
+            m.d.comb += signal.eq(register(fetch.m, source, signal.name, lag))
+        for name, source in feed.items():
+            m.d.comb += shared[name].eq(register(control, source, name, lag + fetch.delay - 1))
+        m.d.comb += shared["polled"].eq(ring(control, shared["poll"], schedule.lanes, "polled").number)
 
         if (encoding := getattr(self.encoder, "delay", None)) is not None:
             self.latency = self.packing.beats + encoding + schedule.kernel_clocks + schedule.clocks
-            self.latency += held + delays["answer"] + self.stations + 3
-
+            self.latency += held + delays.answer + self.stations.count + 3
         done = self.o.valid & self.o.ready
         m.d.comb += [
             answers.w_data.eq(answer),
@@ -190,10 +174,10 @@ class ExpansionCore(Core):
         m.d.comb += [self.o.p.error.eq(errors.r_data), self.o.p.last.eq(1)]
         return m
 
-    def _feed_weights(self, m: Module, rewind: Value, held: int, shared: dict[str, Value]) -> None:
-        """Each line of weights, `held` clocks after its place in the pass that `rewind` times."""
-        schedule, line, early = self.schedule, Signal(range(self.weights.depth), name="line"), Signal()
-        _, column = walk(m, early, schedule.block_clocks, 1, "block")
+    def _feed_weights(self, pipe: Pipeline, rewind: Value, shared: dict[str, Value]) -> None:
+        """Each line of weights, `pipe.delay` clocks after its place in the pass that `rewind` times."""
+        m, schedule, line = pipe.m, self.schedule, Signal(range(self.weights.depth), name="line")
+        _, column = walk(m, rewind, schedule.block_clocks, 1, "block")
         step = register(m, column == 0, "block_starts")
         # The line moves on after each column but the last, which waits for the block to end.
         waits = (
@@ -201,13 +185,11 @@ class ExpansionCore(Core):
             if schedule.block_clocks == schedule.columns
             else (column >= schedule.columns - 1) & (column != schedule.block_clocks - 1)
         )
-        m.d.sync += line.eq(Mux(early, 0, line + ~waits[0]))
-        pipe = Pipeline(m)
+        m.d.sync += line.eq(Mux(rewind, 0, line + ~waits[0]))
         m.d.comb += [
             shared["weights"].eq(Cat(self.weights.stream(pipe, line))),
             shared["signs"].eq(Cat(self.signs.stream(Pipeline(m), line))),
             shared["take"].eq(register(m, step, "take", pipe.delay - 2)),
-            early.eq(register(m, rewind, "rewind", held - pipe.delay, reset=1)),
         ]
 
     def _polls(self, m: Module, rewind: Value, begin: Value, batch: Value) -> Value:
@@ -220,53 +202,3 @@ class ExpansionCore(Core):
         with m.Elif(left != 0):
             m.d.sync += left.eq(left - 1)
         return register(m, left != 0, "polling", reset=0)
-
-    def _stations(self, m: Module, shared: dict[str, Value]) -> tuple[Value, Value, dict[str, int]]:
-        """The polled answers as they leave the last station, their valid signal, and a lane's delays."""
-        answer = Const(0, self.answer.width)
-        for first in range(0, self.schedule.lanes, LANES_PER_STATION):
-            station = submodule(m, f"station{first // LANES_PER_STATION}")
-            if first:
-                shared = {name: register(station, value, name) for name, value in shared.items()}
-            part = register(station, shared["part"], "lane_part")
-            steps = [shared["step"]]
-            for age in range(1, self.lead + 3):
-                steps.append(register(station, steps[-1], f"step{age}"))
-            views = [data.View(self.program.layout, step) for step in steps]
-            for number in range(first, min(first + LANES_PER_STATION, self.schedule.lanes)):
-                own, delays = self._lane(submodule(station, f"lane{number}"), number, shared, part, views)
-                answer |= own
-            answer = register(station, answer, "answers")
-        return answer, register(m, shared["poll"], "answered", 2, reset=0), delays
-
-    def _lane(
-        self, m: Module, number: int, shared: dict[str, Value], part: Value, steps: list[Any]
-    ) -> tuple[Value, dict[str, int]]:
-        schedule, weighted = self.schedule, self.schedule.weighted
-        chosen, waits = shared["write"] & (shared["filling"] == number), Signal(reset_less=True)
-        m.d.sync += waits.eq(~shared["clear"] & (chosen & shared["last"] | waits & ~shared["start"]))
-        write, swap = register(m, chosen, "write"), register(m, shared["start"] & waits, "swap")
-        kernel = Pipeline(Module())
-        m.submodules.kernel = ResetInserter(register(m, shared["clear"], "clear"))(kernel.m)
-        value = self.kernel.evaluate(kernel, part, write, swap, shared["word"])
-
-        unsigned_chain = schedule.signs_follow_classes and value.negative is POSITIVE
-        attenuations = data.View(
-            data.ArrayLayout(self.weights.shape, schedule.multipliers), shared["weights"]
-        )
-        signs = [POSITIVE] * schedule.multipliers if unsigned_chain else shared["signs"]
-        weigh = Pipeline(submodule(m, "accumulate"))
-        term = lane.weigh(
-            weigh, weighted.multiplier, value, shared["take"], list(map(Log, attenuations, signs))
-        )
-        if unsigned_chain:
-            term = lane.negate_if(weigh, term, steps[self.lead - 1].second)
-        total = lane.accumulate(weigh.m, term, steps, len(weighted.bias), schedule.block_clocks)
-
-        decide = Pipeline(submodule(m, "decide"))
-        answer = lane.decide(
-            decide, total, steps[self.lead + 1], weighted.rule, self.answer, schedule.columns
-        )
-        polled = register(m, shared["poll"] & (shared["polled"] == number), "polled")
-        delays = {"kernel": kernel.delay, "weigh": weigh.delay, "answer": weigh.delay + 1 + decide.delay}
-        return extend(Mux(polled, answer, 0), self.answer.width), delays

@@ -48,7 +48,7 @@ class Cosines:
 
     def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
         m, bank = pipe.m, Signal()
-        place = ring(m, write, self.count, "place")
+        place = ring(m, write, self.count, "place").number
         m.submodules.cosines = memory = Memory(
             shape=len(part), depth=2 << len(place), init=[], attrs={"no_rw_check": 1}
         )
@@ -57,8 +57,7 @@ class Cosines:
         m.d.comb += [store.addr.eq(Cat(~bank, place)), store.data.eq(part), store.en.eq(write)]
         m.d.comb += read.addr.eq(Cat(bank, word))
         pipe.advance()
-        # A kernel value must not reach the multipliers before the sequencer's first step can.
-        entry = pipe.cut("entry", pipe.cut("waiting", pipe.cut("stored", read.data)))
+        entry = pipe.cut("entry", pipe.cut("stored", read.data))
         return Log(entry[1:], entry[0])
 
 

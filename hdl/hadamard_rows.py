@@ -1,4 +1,4 @@
-"""Rows as streams of one value a clock: their counters, their store and a small multiplier."""
+"""Rows as streams of one value a clock: their store and a small multiplier."""
 
 from typing import Any
 
@@ -14,15 +14,6 @@ from svmgate.hdl.pipeline import Pipeline, ring, stalled
 
 # From a row's last value in to its first value out.
 REPLAY_DELAY = 3
-
-
-def counter(m: Module, count: int, step: Value, name: str) -> tuple[Value, Value]:
-    """A `ring`, and from a register of its own whether it is at its last number."""
-    number, at_end = Signal(range(count), name=name), Signal(init=count == 1, name=f"{name}_at_end")
-    if count > 1:
-        with m.If(step):
-            m.d.sync += [number.eq(Mux(at_end, 0, number + 1)), at_end.eq(number == count - 2)]
-    return number, at_end
 
 
 def row_stream(shape: ShapeLike, name: str, *flags: str) -> Any:
@@ -60,7 +51,7 @@ def replay(m: Module, i: Any, count: int, period: int, length: int) -> Any:
         shape=i.p.data.shape(), depth=2 << bits, init=[], attrs={"no_rw_check": 1}
     )
     write, store = memory.write_port(), i.valid & i.ready
-    place, bank = ring(m, store, count, "place"), ring(m, store & i.p.last, 2, "write_bank")
+    place, bank = ring(m, store, count, "place").number, ring(m, store & i.p.last, 2, "write_bank").number
     m.d.comb += [
         i.ready.eq(~rows[1]),
         write.en.eq(store),
@@ -69,7 +60,7 @@ def replay(m: Module, i: Any, count: int, period: int, length: int) -> Any:
     ]
 
     body, playing = stalled(m, "play", o.ready), rows.any()
-    _, last = counter(body, length, playing, "clock")
+    _, last = ring(body, playing, length, "clock")
     position, wraps = Signal(range(period)), Signal(init=period == 1)
     first, live = Signal(init=1), Signal(init=1)
     with body.If(playing):
@@ -77,7 +68,7 @@ def replay(m: Module, i: Any, count: int, period: int, length: int) -> Any:
         body.d.sync += [position.eq(Mux(again, 0, position + 1)), first.eq(last)]
         body.d.sync += wraps.eq(~again & (position == period - 2) if period > 1 else 1)
         body.d.sync += live.eq(again | live & (position != count - 1))
-    bank = ring(body, playing & last, 2, "read_bank")
+    bank = ring(body, playing & last, 2, "read_bank").number
     m.d.sync += rows.eq(rows + (store & i.p.last) - (playing & last & o.ready))
 
     read = memory.read_port()

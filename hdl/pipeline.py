@@ -1,6 +1,7 @@
 """Registers between stages, counted as they are made, so that no latency is ever typed in."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, EnableInserter, Module, Mux, Signal, Value
 
@@ -38,12 +39,18 @@ def extend(value: Value, width: int) -> Value:
     return Cat(value[:width], fill.replicate(max(width - len(value), 0)))
 
 
-def ring(m: Module, step: Value, count: int, name: str) -> Value:
-    """A number below `count` that moves on at each `step`, and wraps."""
-    number = Signal(range(count), name=name)
-    with m.If(step):
-        m.d.sync += number.eq(Mux(number == count - 1, 0, number + 1))
-    return number
+class Ring(NamedTuple):
+    number: Value
+    at_end: Value
+
+
+def ring(m: Module, step: Value, count: int, name: str) -> Ring:
+    """A number below `count` that moves on at each `step` and wraps, and whether it is at its last."""
+    number, at_end = Signal(range(count), name=name), Signal(init=count == 1, name=f"{name}_at_end")
+    if count > 1:
+        with m.If(step):
+            m.d.sync += [number.eq(Mux(at_end, 0, number + 1)), at_end.eq(number == count - 2)]
+    return Ring(number, at_end)
 
 
 class Pipeline:

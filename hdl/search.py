@@ -12,12 +12,12 @@ from amaranth.lib.fifo import SyncFIFOBuffered
 from svmgate.hdl import costs
 from svmgate.hdl.core import Core, Estimate, Family, unbuilt
 from svmgate.hdl.evp_encoder import Selector
-from svmgate.hdl.expansion import LANES_PER_STATION, admit
+from svmgate.hdl.expansion import admit
 from svmgate.hdl.fields import Fields
-from svmgate.hdl.hadamard_rows import counter
 from svmgate.hdl.pipeline import Pipeline, register, ring, submodule
 from svmgate.hdl.search_codes import Codes, Passing
 from svmgate.hdl.search_lane import Lane
+from svmgate.hdl.stations import LANES_PER_STATION
 from svmgate.hdl.tables import Tables
 from svmgate.models.errors import DoesNotFit
 from svmgate.models.evp.search import SearchMachine
@@ -66,7 +66,7 @@ class SearchCore(Core):
             busy.eq(busy + stored - freed),
             full.eq(~freed & (full | stored & (busy == self.lanes - 1))),
         ]
-        filling = ring(control, stored, self.lanes, "filling")
+        filling = ring(control, stored, self.lanes, "filling").number
         lanes = self._lanes(m, register(control, Cat(parts.p.data, parts.p.last), "part"), write, filling)
 
         m.submodules.ids = ids = SyncFIFOBuffered(width=self.answer.width + 1, depth=self.machine.k + 1)
@@ -100,11 +100,11 @@ class SearchCore(Core):
         waiting, copying, busy = Signal(range(self.lanes + 1)), Signal(), Signal()
         start = ~busy & waiting.any() & (ids.level == 0)
         finished = register(m, Cat(lane.finished for lane in lanes).any(), "finished", reset=0)
-        place, at_end = counter(m, self.machine.k, copying, "place")
+        place, at_end = ring(m, copying, self.machine.k, "place")
         pipe = Pipeline(m, valid=copying, last=at_end)
         place = pipe.cut("lane_place", place)
         picked = pipe.cut_all("picked", [Array(lane.ids)[place] for lane in lanes])
-        reading = ring(m, pipe.tags["valid"] & pipe.tags["last"], self.lanes, "reading")
+        reading = ring(m, pipe.tags["valid"] & pipe.tags["last"], self.lanes, "reading").number
         found = pipe.cut("found", Array(picked)[reading])
         done = pipe.tags["valid"] & pipe.tags["last"]
         m.d.sync += [waiting.eq(waiting + finished - start), copying.eq(start | copying & ~at_end)]

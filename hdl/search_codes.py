@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
-from svmgate.hdl.hadamard_rows import counter
-from svmgate.hdl.pipeline import Pipeline, register
+from svmgate.hdl.pipeline import Pipeline, register, ring
 from svmgate.hdl.tables import Table
 from svmgate.models.arrays import Array
 from svmgate.models.evp.search import SearchMachine
@@ -51,7 +50,7 @@ class Codes:
 
     def go_round(self, m: Module, delays: dict[str, int]) -> None:
         """Drive `passing`, with each field `delays[name]` clocks after its code."""
-        number, at_end = counter(m, self.count, Const(1), "number")
+        number, at_end = ring(m, Const(1), self.count, "number")
         pipe = Pipeline(m)
         line = Cat(self.table(delays).stream(pipe, number))
         passing = self.passing

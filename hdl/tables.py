@@ -1,7 +1,7 @@
 """A core's tables: constants in a fixed core, and writable memories in a reloadable one."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 from typing import Any
 
@@ -12,7 +12,7 @@ from amaranth.lib.memory import Memory
 from amaranth.utils import ceil_log2
 from numpy.typing import ArrayLike
 
-from svmgate.hdl.pipeline import Pipeline, register, submodule
+from svmgate.hdl.pipeline import Pipeline, register, submodule, wire
 from svmgate.models.arrays import Array
 
 # A fixed table this short is logic: block RAM would be slower and mostly empty.
@@ -39,6 +39,10 @@ def _integers(bits: Array) -> list[int]:
     return [int.from_bytes(line, "little") for line in np.packbits(bits, axis=1, bitorder="little")]
 
 
+def _bank_depth(lines: int) -> int:
+    return min(next(depth for depth in BANK_DEPTHS if lines > depth - BANK_DEPTHS[-1]), lines)
+
+
 def logic_table(contents: Array, index: Value) -> Value:
     """`contents[index]` as plain logic, and 0 past the end."""
     shape = shape_of(contents)
@@ -49,7 +53,10 @@ def logic_table(contents: Array, index: Value) -> Value:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Lines of fields of one shape, with room for `depth` lines. A writable one has a `port`."""
+    """Lines of fields of one shape, with room for `depth` lines. A writable one has a `port`.
+
+    One of several `banks` has the line `first` of the whole table after its blank line.
+    """
 
     name: str
     shape: Shape
@@ -57,7 +64,7 @@ class Table:
     depth: int
     port: Any = None
     number: int = 0
-    start: int = 0
+    first: int | None = None
 
     @staticmethod
     def fixed(name: str, contents: Array) -> "Table":
@@ -82,24 +89,30 @@ class Table:
         """Whether lines may come from block RAM, whose output leaves little time for logic."""
         return self.port is not None or self.depth > LOGIC_DEPTH
 
+    @cached_property
+    def _stored(self) -> tuple[Array, list[int]]:
+        """`changing_bits`, and where each bit of a line is among a 0, a 1 and those."""
+        columns = np.ascontiguousarray(_bits(self.contents, self.shape.width).T)
+        places = {bytes([bit]) * len(self.contents): bit for bit in range(2)}
+        sources = [places.setdefault(column.tobytes(), len(places)) for column in columns]
+        return np.frombuffer(b"".join(places), np.uint8).reshape(len(places), -1)[2:], sources
+
     @property
     def changing_bits(self) -> Array:
         """The distinct bits of a line that are not constant, each over all lines: all that is stored."""
-        columns = {column.tobytes(): column for column in _bits(self.contents, self.shape.width).T}
-        return np.array([c for c in columns.values() if c.any() and not c.all()]).reshape(
-            -1, len(self.contents)
-        )
+        return self._stored[0]
 
-    @property
+    @cached_property
     def banks(self) -> list["Table"]:
-        """The table in parts as deep as block RAM is by itself. Each starts at a multiple of its depth."""
-        banks, start = [], 0
-        while left := self.depth - start:
-            depth = min(next(depth for depth in BANK_DEPTHS if left > depth - BANK_DEPTHS[-1]), left)
-            banks.append(
-                replace(self, contents=self.contents[start : start + depth], depth=depth, start=start)
-            )
-            start += depth
+        """The table in parts as deep as block RAM is by itself. Of several, each begins with a blank line."""
+        if _bank_depth(self.depth) == self.depth:
+            return [self]
+        banks, first, blank = [], 0, np.zeros_like(self.contents[:1])
+        while left := self.depth - first:
+            lines = _bank_depth(left + 1) - 1
+            contents = np.concatenate([blank, self.contents[first : first + lines]])
+            banks.append(replace(self, contents=contents, depth=lines + 1, first=first))
+            first += lines
         return banks
 
     def read(self, m: Module, index: Value) -> list[Value]:
@@ -114,33 +127,37 @@ class Table:
         elif not self.in_memory:
             line = register(m, Cat(logic_table(column, index) for column in bits.T), self.name)
         else:
-            line = self._memory(m, bits, index, 0)
+            columns, sources = self._stored
+            known = [Const(0, 1), Const(1, 1), *self._memory(m, columns.T, index, 0)]
+            line = wire(m, Cat(known[source] for source in sources), f"{self.name}_bits")
         return self._fields(line)
 
     def stream(self, pipe: Pipeline, index: Value) -> list[Value]:
         """The fields of line `index` from registers, at full speed however large the table is.
 
         Block RAM is slow and may be far away, so each bank has registers of its own on both sides.
-        Takes 2 clocks from one bank, and 7 from several.
+        A bank that is not addressed rests on its blank line, so no select signal has to reach every bit.
+        Takes 2 clocks from one bank, and 8 from several.
         """
-        if len(self.banks) == 1:
+        if len(banks := self.banks) == 1:
             line = Cat(self.read(pipe.m, index))
             pipe.advance()
             return self._fields(pipe.cut(f"{self.name}_line", line))
-        lines, index = [], pipe.cut(f"{self.name}_index", index)
-        for bank in self.banks:
-            m, low = submodule(pipe.m, f"{self.name}_from{bank.start}"), ceil_log2(bank.depth)
-            inside = index[low:] == bank.start >> low
-            # Resting at 0 saves power, and keeps synthesis from merging the banks' address registers.
-            line = Cat(bank.read(m, register(m, Mux(inside, index[:low], 0), "address")))
-            # This register is bare: any control signal would pull it away from its RAM.
-            line = Mux(register(m, inside, "inside", 3), register(m, line, "line"), 0)
-            lines.append(register(m, line, "chosen"))
-        for _ in range(4):
-            pipe.advance()
-        return self._fields(
-            pipe.cut(f"{self.name}_line", pipe.cut(f"{self.name}_joined", reduce(or_, lines)))
-        )
+        lines, index = [], pipe.cut(f"{self.name}_index", index[: ceil_log2(self.depth)])
+        for bank in banks:
+            own, low = Pipeline(submodule(pipe.m, f"{self.name}_from{bank.first}")), ceil_log2(bank.depth)
+            place = own.cut("place", bank._place(index))
+            line = Cat(bank.read(own.m, own.cut("address", Mux(place[low:] == 0, place[:low], 0))))
+            own.advance()
+            # The first register is bare, so that it can move into the RAM.
+            lines.append(own.cut("chosen", own.cut("line", line)))
+        pipe.follow(own)
+        joined = pipe.cut(f"{self.name}_joined", reduce(or_, lines))
+        return self._fields(pipe.cut(f"{self.name}_line", joined))
+
+    def _place(self, line: Value) -> Value:
+        """Where this bank has a line of the whole table. It is 0, or past the end, for another bank's."""
+        return line if self.first is None else (line + (1 - self.first)).as_unsigned()
 
     def _fields(self, line: Value) -> list[Value]:
         return list(data.View(data.ArrayLayout(self.shape, self.contents.shape[1]), line))
@@ -150,8 +167,10 @@ class Table:
         m.submodules[f"{self.name}_{word}" if word else self.name] = memory
         if self.port is not None:
             write, select, low = memory.write_port(), self.word_select_bits, ceil_log2(self.depth)
-            part, line = self.port.offset[:select], self.port.offset[select:]
-            chosen = (self.port.table == self.number) & (part == word) & (line[low:] == self.start >> low)
+            part, line = self.port.offset[:select], self._place(self.port.offset[select:])
+            chosen = (self.port.table == self.number) & (part == word) & (line[low:] == 0)
+            if self.first is not None:
+                chosen &= line != 0
             m.d.comb += [write.addr.eq(line[:low]), write.data.eq(self.port.data)]
             m.d.comb += write.en.eq(register(m, self.port.enable & chosen, f"{self.name}_written"))
             # Nothing reads a line while it is written, so synthesis need not order the two.

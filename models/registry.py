@@ -1,6 +1,6 @@
 """Every engine, machine and float model, by name. Each is imported only when used."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
@@ -38,17 +38,25 @@ REFERENCES = {
 }
 
 
+class Trainer(Protocol):
+    def fit(self, size: int | None) -> Model:
+        """A model of this size, or of a fitting one. Its `settings` record every choice, and repeat it."""
+
+    def ladder(self) -> Iterator[Model]:
+        """Models of growing size, each trained only when asked for. Set settings stay as set."""
+
+
 class Engine(Protocol):
     """What an engine's training module provides."""
 
     Settings: Any
     """A frozen dataclass of the engine's `--set` keys, with None for "choose it for me"."""
 
-    def fit(self, problem: Problem, settings: Any) -> Model:
-        """Train one model. Its `settings` record every choice, so passing them back repeats it."""
+    SIZE: str | None
+    """The setting that gives a model its size."""
 
-    def ladder(self, problem: Problem, settings: Any) -> Iterator[Model]:
-        """Train models of growing size, each only when asked for. Set settings stay as set."""
+    Trainer: Callable[[Problem, Any], Trainer]
+    """Takes the rows and the settings, and does the work that models of all sizes share."""
 
 
 def engine(name: str) -> Engine:

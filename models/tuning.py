@@ -23,10 +23,10 @@ def class_weights(y: Ints) -> dict[int, float]:
     return {label: max(RARE_SHARE * counts.max() / count, 1.0) for label, count in enumerate(counts) if count}
 
 
-def at_most(problem: Problem, rows: int) -> Problem:
+def at_most(problem: Problem, rows: int, step: str = "Training") -> Problem:
     """The problem, sampled down to `rows` if need be. The user is told."""
     if len(problem) > rows:
-        log.info("Training on a sample of %s of the %s rows", f"{rows:,}", f"{len(problem):,}")
+        log.info("%s on a sample of %s of the %s rows", step, f"{rows:,}", f"{len(problem):,}")
     return problem.sample(rows)
 
 

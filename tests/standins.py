@@ -94,11 +94,8 @@ def small_model(engine, seed=0, top=16, **settings):
     """The smallest model of an engine, with one lane, on four columns of integers below `top`."""
     X = np.random.default_rng(seed).integers(0, top, (24, 4))
     y = (X[:, 0] + X[:, 1] > X[:, 2] + X[:, 3]).astype(np.int64) ^ seed % 2
-    trainer = registry.engine(engine)
-    models = trainer.ladder(
-        Problem(Table.of(X), y, Output(labels=("low", "high"))), trainer.Settings(**settings)
-    )
-    return next(models).with_options({"lanes": 1})
+    module, problem = registry.engine(engine), Problem(Table.of(X), y, Output(labels=("low", "high")))
+    return next(module.Trainer(problem, module.Settings(**settings)).ladder()).with_options({"lanes": 1})
 
 
 class BadLine:

@@ -12,7 +12,7 @@ from svmgate.models.errors import DoesNotFit
 from svmgate.models.sparse.forest import ForestReference
 from svmgate.models.sparse.graph import tidy
 from svmgate.models.sparse.sweep import sweep
-from svmgate.models.sparse.training import LADDER, School, Settings, fit, ladder
+from svmgate.models.sparse.training import LADDER, Settings, Trainer, fit
 from svmgate.models.sparse.translate import grown_graph, recipes, to_machine
 from svmgate.models.sparse.window import TOTAL_WEIGHT, Scratch, Window, evaluate, load
 from svmgate.models.table import Table
@@ -30,7 +30,7 @@ def quick(X, y, cells, formats=None):
 @pytest.fixture(scope="module")
 def wine():
     X, y = load_wine(return_X_y=True)
-    return School(problem_of(X[::2], y[::2]), Settings(effort=0.3)), X[1::2], y[1::2]
+    return Trainer(problem_of(X[::2], y[::2]), Settings(effort=0.3)), X[1::2], y[1::2]
 
 
 @pytest.mark.parametrize("cells", [6, 9, 17, 60])
@@ -84,7 +84,9 @@ def test_the_ladder_copies_a_given_teacher_on_fixed_budgets():
         return (table.values[:, 0] > table.values[:, 1]).astype(np.int64)
 
     X = np.random.default_rng(0).random((2000, 3))
-    models = list(islice(ladder(problem_of(X[:300], teacher(Table(X[:300]))), Settings(), teacher), 5))
+    models = list(
+        islice(Trainer(problem_of(X[:300], teacher(Table(X[:300]))), Settings(), teacher).ladder(), 5)
+    )
     assert tuple(model.settings["cells"] for model in models) == LADDER[:5]
     assert np.mean(models[-1].predict(X) == teacher(Table(X))) > 0.95
 

@@ -1,14 +1,16 @@
 """The training steps of a kernel machine over codes, whatever encoder makes the codes."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from svmgate.models.arrays import Array, Floats, Ints
 from svmgate.models.bvm import fitting
 from svmgate.models.bvm.codes import CodeMachine, CodeSvm
 from svmgate.models.model import Machine, Model, Reference
-from svmgate.models.precision import probe_rows
+from svmgate.models.precision import FractionBits, ProductBits, probe_rows
 from svmgate.models.problem import Problem
+from svmgate.models.settings import Count, Positive
 from svmgate.models.tuning import at_most
 
 # Exact training grows faster than the square of the rows, so it takes a sample beyond this.
@@ -17,6 +19,17 @@ SEARCH_ROWS = 2500
 # Rows on which a precision is tried, unless they would take more than this many products.
 PROBES, FEWEST_PROBES, PROBE_WORK = 3000, 1000, 400_000_000
 LADDER = (32, 128, 512, 2048)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeSettings:
+    """The settings that do not depend on the encoder. `vectors` is the most support vectors to keep."""
+
+    C: Positive | None = None
+    gamma: Positive | None = None
+    vectors: Count | None = None
+    fraction_bits: FractionBits | None = None
+    product_bits: ProductBits | None = None
 
 
 class CodeTrainer:
@@ -47,10 +60,10 @@ class CodeTrainer:
     def ladder(self) -> Iterator[Model]:
         if self.settings.vectors is None:
             counts = [count for count in LADDER if self.problem.classes <= count < len(self.svm.vectors)]
-            yield from map(self.model, counts)
-        yield self.model(self.settings.vectors)
+            yield from map(self.fit, counts)
+        yield self.fit(self.settings.vectors)
 
-    def model(self, vectors: int | None) -> Model:
+    def fit(self, vectors: int | None) -> Model:
         problem, settings, svm = self.problem, self.settings, self.svm
         if vectors:
             svm = fitting.shrink(svm, self.rows, problem.y, vectors, settings.C, self.snap, problem.seed)

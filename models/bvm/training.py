@@ -1,6 +1,5 @@
 """Train a Bitvector Machine: choose the code, C and gamma, fit, prune and quantise."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,12 +8,10 @@ from svmgate.models.bvm import fitting
 from svmgate.models.bvm.binarizer import Binarizer, Code
 from svmgate.models.bvm.codes import CodeMachine, CodeSvm
 from svmgate.models.bvm.machine import BitvectorMachine, BitvectorReference
-from svmgate.models.bvm.trainer import CodeTrainer
-from svmgate.models.model import Model
-from svmgate.models.precision import FractionBits, ProductBits
+from svmgate.models.bvm.trainer import CodeSettings, CodeTrainer
 from svmgate.models.problem import Problem
 from svmgate.models.schema import Schema
-from svmgate.models.settings import Count, Positive
+from svmgate.models.settings import Count
 from svmgate.models.tuning import climb
 
 # No code is chosen that makes a vector longer than this, unless one bit a feature already does.
@@ -23,30 +20,18 @@ MAX_CHOSEN_BITS = 512
 BITS_A_ROW = 2
 # What more bits must gain on validation rows to be worth their cells.
 WORTHWHILE = 0.002
+SIZE = "vectors"
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`bits` counts the bits for each feature, and `vectors` is the most support vectors to keep."""
+class Settings(CodeSettings):
+    """`bits` counts the bits for each feature."""
 
     bits: Count | None = None
     code: Code | None = None
-    C: Positive | None = None
-    gamma: Positive | None = None
-    vectors: Count | None = None
-    fraction_bits: FractionBits | None = None
-    product_bits: ProductBits | None = None
 
 
-def fit(problem: Problem, settings: Settings) -> Model:
-    return _Trainer(problem, settings).model(settings.vectors)
-
-
-def ladder(problem: Problem, settings: Settings) -> Iterator[Model]:
-    yield from _Trainer(problem, settings).ladder()
-
-
-class _Trainer(CodeTrainer):
+class Trainer(CodeTrainer):
     def choose(self, sample: Problem, settings: Settings) -> Settings:
         bits, code, C, gamma = _choose(sample, self.schema, settings)
         self.binarizer = Binarizer.fit(self.levels, bits, code)

@@ -50,7 +50,8 @@ def best(scores: Array, ids: Ints, count: int) -> tuple[Array, Ints]:
 
 def top_ids(scores: Array, k: int) -> Ints:
     """The columns of each row's `k` best scores, and -1 where there are too few."""
-    return best(*_top(scores, k), k)[1]
+    kept, ids = _top(scores, k)
+    return best(kept, ids, k)[1]
 
 
 def query_planes(values: Array) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
 """Train engine `evp`: choose the encoder; the rest is the Bitvector Machine's training."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated
@@ -10,47 +9,33 @@ import msgspec
 from svmgate.models.arrays import Array, Floats, Ints
 from svmgate.models.bvm import fitting
 from svmgate.models.bvm.codes import CodeMachine, CodeSvm
-from svmgate.models.bvm.trainer import CodeTrainer
+from svmgate.models.bvm.trainer import CodeSettings, CodeTrainer
 from svmgate.models.errors import BadInput
 from svmgate.models.evp.codes import TernaryEncoder, default_nonzeros, nearest_vertices
 from svmgate.models.evp.machine import EvpMachine, EvpReference
 from svmgate.models.fastfood.projection import SCALINGS, Rotation, Scaling, unit_gains
-from svmgate.models.model import Model
-from svmgate.models.precision import FractionBits, ProductBits
 from svmgate.models.problem import Problem
-from svmgate.models.settings import Count, Positive
+from svmgate.models.settings import Count
 from svmgate.models.tuning import climb
 
 # What a rotation or a longer code must gain on validation rows to be worth its cells.
 WORTHWHILE = 0.004
 # A few features make too coarse a code, so they are also tried spread over this many dimensions.
 SPREAD_DIMENSIONS = (64, 128)
+SIZE = "vectors"
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`dimensions` is the least length of a rotated code, and `vectors` the most support vectors to keep."""
+class Settings(CodeSettings):
+    """`dimensions` is the least length of a rotated code."""
 
     scaling: Scaling | None = None
     rotate: bool | None = None
     dimensions: Annotated[int, msgspec.Meta(ge=1, le=1 << 14)] | None = None
     nonzeros: Count | None = None
-    C: Positive | None = None
-    gamma: Positive | None = None
-    vectors: Count | None = None
-    fraction_bits: FractionBits | None = None
-    product_bits: ProductBits | None = None
 
 
-def fit(problem: Problem, settings: Settings) -> Model:
-    return _Trainer(problem, settings).model(settings.vectors)
-
-
-def ladder(problem: Problem, settings: Settings) -> Iterator[Model]:
-    yield from _Trainer(problem, settings).ladder()
-
-
-class _Trainer(CodeTrainer):
+class Trainer(CodeTrainer):
     def choose(self, sample: Problem, settings: Settings) -> Settings:
         levels, rotations = self.schema.levels(sample.table), self._rotations(settings)
 

@@ -30,6 +30,7 @@ from svmgate.models.settings import Positive
 from svmgate.models.tuning import at_most, climb, cross_validate
 from svmgate.models.weighted import WeightedSum
 
+SIZE = "features"
 LADDER = (64, 128, 256, 512, 1024)
 # What twice the features must gain on validation rows to be worth their memory and time.
 WORTHWHILE = 0.002
@@ -68,17 +69,7 @@ class _Choice(NamedTuple):
         return 4 * self.C / self.features
 
 
-def fit(problem: Problem, settings: Settings) -> Model:
-    trainer = _Trainer(problem, settings)
-    return trainer.model(climb(trainer.sizes[len(trainer.sizes) > 2 :], trainer.validate, WORTHWHILE))
-
-
-def ladder(problem: Problem, settings: Settings) -> Iterator[Model]:
-    trainer = _Trainer(problem, settings)
-    yield from map(trainer.model, trainer.sizes)
-
-
-class _Trainer:
+class Trainer:
     def __init__(self, problem: Problem, settings: Settings) -> None:
         self.schema, self.given = problem.schema(), settings
         self.problem = at_most(problem, max(FIT_ROWS, 20 * problem.classes))
@@ -86,16 +77,17 @@ class _Trainer:
         self.sample = self.problem.sample(max(SEARCH_ROWS, 10 * problem.classes))
         self.block = max(next_power_of_two(len(self.schema.features)), MIN_BLOCK)
         wanted = [settings.features] if settings.features else LADDER
-        self.sizes = sorted({-(-size // self.block) * self.block for size in wanted})
+        self.sizes = sorted(set(map(self._whole_blocks, wanted)))
         self.origin = self.levels.mean(axis=0)
         self.gains = cache(lambda scaling: unit_gains(self.levels, self.schema, scaling))
         self.tuned = cache(self._tune)
 
-    def validate(self, features: int) -> float:
-        return self._score(self.problem, self.levels, self._choice(features))
+    def ladder(self) -> Iterator[Model]:
+        return map(self.fit, self.sizes)
 
-    def model(self, features: int) -> Model:
-        choice, problem = self._choice(features), self.problem
+    def fit(self, features: int | None) -> Model:
+        features = features or climb(self.sizes[len(self.sizes) > 2 :], self._validate, WORTHWHILE)
+        choice, problem = self._choice(self._whole_blocks(features)), self.problem
         phases = self._phases(choice)
         expansion = fit_hinge(phases.features(self.levels), problem.y, choice.linear_c, FIT_ITERATIONS)
         reference = FastfoodReference(phases, expansion)
@@ -121,6 +113,12 @@ class _Trainer:
         )
         resolved = vars(self.given) | choice._asdict() | asdict(machine.weighted.multiplier)
         return Model(self.schema, machine, problem.output, reference, settings=resolved)
+
+    def _whole_blocks(self, features: int) -> int:
+        return -(-features // self.block) * self.block
+
+    def _validate(self, features: int) -> float:
+        return self._score(self.problem, self.levels, self._choice(features))
 
     def _choice(self, features: int) -> _Choice:
         return self.tuned(min(features, max(SEARCH_FEATURES, self.block)))._replace(features=features)

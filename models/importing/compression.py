@@ -41,10 +41,10 @@ def compress_original(
     rows = np.where([str(index) in words for index in range(values.shape[1])], np.rint(values), values)
     problem = Problem(Table(rows), y, replace(original.output, task="classification"), None, words, seed)
     learnt, held = problem.hold_back(HELD_BACK)
-    lesson = problem.take(learnt), settings, lambda rows: original.answers(rows.values)
+    trainer = training.Trainer(problem.take(learnt), settings, lambda rows: original.answers(rows.values))
 
     best, wanted = (0.0, 0.0), min_agreement or 0.0
-    for student in [training.fit(*lesson)] if min_agreement is None else training.ladder(*lesson):
+    for student in [trainer.fit(settings.cells)] if min_agreement is None else trainer.ladder():
         schema = original.with_fields(student.schema, declared)
         model = replace(
             student, schema=schema, output=original.output, reference=original.reference(schema, values)

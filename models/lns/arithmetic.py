@@ -6,11 +6,14 @@ logarithm stands for an exact zero, and results saturate.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import ArrayLike
 
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,11 @@ class LnsFormat:
 
     def pack(self, negative: Array, log: Array) -> Ints:
         """Words from signs and logarithms: too large saturates, too small is (positive) zero."""
-        log = np.clip(log, self.zero_log, self.max_log).astype(np.int64)
-        sign = (negative & (log != self.zero_log)).astype(np.int64)
-        return sign << self.log_bits | log & ((1 << self.log_bits) - 1)
+        return _pack(negative, np.clip(log, self.zero_log, self.max_log).astype(np.int64), self.log_bits)
 
     def unpack(self, words: ArrayLike) -> tuple[Array, Ints]:
         """Signs and logarithms of words."""
-        bits = np.asarray(words, dtype=np.int64)
-        log = ((bits - self.zero_log) & ((1 << self.log_bits) - 1)) + self.zero_log
-        return (bits >> self.log_bits & 1).astype(bool), log
+        return _unpack(np.asarray(words, dtype=np.int64), self.log_bits)
 
     def encode(self, values: ArrayLike) -> Ints:
         """The words nearest to `values`, by logarithm."""
@@ -74,15 +73,56 @@ class LnsFormat:
         return np.where(negative, -magnitude, magnitude)
 
     def multiply(self, a: ArrayLike, b: ArrayLike) -> Ints:
-        (a_negative, a_log), (b_negative, b_log) = self.unpack(a), self.unpack(b)
-        zero = np.minimum(a_log, b_log) == self.zero_log
-        return self.pack(a_negative ^ b_negative, np.where(zero, self.zero_log, a_log + b_log))
+        return _multiply(np.asarray(a, dtype=np.int64), np.asarray(b, dtype=np.int64), self.log_bits)
 
     def add(self, a: ArrayLike, b: ArrayLike) -> Ints:
-        (a_negative, a_log), (b_negative, b_log) = self.unpack(a), self.unpack(b)
-        larger, smaller = np.maximum(a_log, b_log), np.minimum(a_log, b_log)
-        opposed = a_negative ^ b_negative
-        gap = np.minimum(larger - smaller, self.tables.shape[1] - 1)
-        log = larger + np.where(smaller == self.zero_log, 0, self.tables[opposed.astype(np.int64), gap])
-        log = np.where(opposed & (a_log == b_log), self.zero_log, log)
-        return self.pack(np.where(a_log >= b_log, a_negative, b_negative), log)
+        return _add(np.asarray(a, dtype=np.int64), np.asarray(b, dtype=np.int64), self.log_bits, self.tables)
+
+    def dot(self, rows: Ints, weights: Ints, start: Ints) -> Ints:
+        """`start + rows @ weights`, rounded after every product and sum, a feature at a time."""
+        if weights.shape != (rows.shape[1], len(start)):
+            raise ValueError("the rows and the weights do not belong together")
+        return _dot(np.ascontiguousarray(rows), weights, start, self.log_bits, self.tables)
+
+
+# These take arrays when Python calls them, and single words inside `_dot`.
+@register_jitable
+def _unpack(word: Any, bits: int) -> tuple[Any, Any]:
+    half = 1 << bits - 1
+    return word >> bits & 1 == 1, (word + half & 2 * half - 1) - half
+
+
+@register_jitable
+def _pack(negative: Any, log: Any, bits: int) -> Any:
+    half = 1 << bits - 1
+    log = np.minimum(np.maximum(log, -half), half - 1)
+    return (negative & (log != -half)) * (2 * half) | log & 2 * half - 1
+
+
+@register_jitable
+def _multiply(a: Any, b: Any, bits: int) -> Any:
+    (a_negative, a_log), (b_negative, b_log) = _unpack(a, bits), _unpack(b, bits)
+    vanishes = np.minimum(a_log, b_log) == -1 << bits - 1
+    return _pack(a_negative ^ b_negative, a_log + b_log - vanishes * (1 << bits), bits)
+
+
+@register_jitable
+def _add(a: Any, b: Any, bits: int, tables: Ints) -> Any:
+    (a_negative, a_log), (b_negative, b_log) = _unpack(a, bits), _unpack(b, bits)
+    larger, smaller, opposed = np.maximum(a_log, b_log), np.minimum(a_log, b_log), a_negative ^ b_negative
+    step = tables[opposed * 1, np.minimum(larger - smaller, tables.shape[1] - 1)]
+    log = larger + step * (smaller != -1 << bits - 1) - (opposed & (a_log == b_log)) * (1 << bits)
+    return _pack(b_negative ^ opposed & (a_log >= b_log), log, bits)
+
+
+@compiled
+def _dot(rows: Ints, weights: Ints, start: Ints, bits: int, tables: Ints) -> Ints:
+    sums = np.empty((len(start), len(rows)), np.int64)
+    for index in range(len(start)):
+        sums[index] = start[index]
+        for at in range(len(weights)):
+            # Rows are the inner loop, as each sum waits for the one before it.
+            for row in range(len(rows)):
+                product = _multiply(rows[row, at], weights[at, index], bits)
+                sums[index, row] = _add(sums[index, row], product, bits, tables)
+    return sums.T

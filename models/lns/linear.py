@@ -141,7 +141,4 @@ class LnsSumMachine(Machine):
         if self.centre is not None:
             negative, log = centred_logs(levels, self.centre, lns.fraction_bits)
             words = lns.pack(negative, log - (INTEGER_OCTAVES << lns.fraction_bits))
-        sums = np.tile(self.bias, (len(levels), 1))
-        for feature, weights in zip(words.T, self.weights, strict=True):
-            sums = lns.add(sums, lns.multiply(feature[:, None], weights))
-        return decide(lns.decode(sums), self.rule)
+        return decide(lns.decode(lns.dot(words, self.weights, self.bias)), self.rule)

@@ -26,6 +26,7 @@ from svmgate.models.schema import Schema
 from svmgate.models.settings import Positive
 from svmgate.models.tuning import at_most, climb, cross_validate
 
+SIZE = None
 # Rows times features times classes that the final fit, and each fit of the search for C, may take.
 FIT_WORK = 200_000_000
 SEARCH_WORK = 4_000_000
@@ -51,7 +52,20 @@ class Settings:
     product_bits: Annotated[int, msgspec.Meta(ge=3, le=40)] | None = None
 
 
-def fit(problem: Problem, settings: Settings) -> Model:
+class Trainer:
+    """This engine has one size."""
+
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        self.model = _fit(problem, settings)
+
+    def fit(self, size: int | None) -> Model:
+        return self.model
+
+    def ladder(self) -> Iterator[Model]:
+        yield self.model
+
+
+def _fit(problem: Problem, settings: Settings) -> Model:
     if settings.kernel not in (None, "linear") or problem.output.task != "classification":
         if (settings.mac, settings.input) != ("linear", "integer"):
             raise BadInput("mac=lns and input=lns are for linear classifiers only")
@@ -75,10 +89,6 @@ def fit(problem: Problem, settings: Settings) -> Model:
     machine, widths = _quantise(reference, schema, _finite(real, schema), settings, problem.seed)
     resolved = {"mac": settings.mac, "input": settings.input, "C": C, **widths}
     return Model(schema, machine, problem.output, reference, settings=resolved)
-
-
-def ladder(problem: Problem, settings: Settings) -> Iterator[Model]:
-    yield fit(problem, settings)
 
 
 def _finite(real: Floats, schema: Schema) -> Floats:

@@ -11,7 +11,7 @@ from svmgate.models.schema import Schema
 from svmgate.models.sparse.inputs import Inputs, choose_inputs
 from svmgate.models.sparse.teacher import scales
 from svmgate.models.table import Table
-from svmgate.models.tuning import class_weights
+from svmgate.models.tuning import at_most, class_weights
 
 Teacher = Callable[[Table], Ints]
 
@@ -47,7 +47,7 @@ class Lessons:
 def make_lessons(problem: Problem, schema: Schema, teacher: Teacher) -> Lessons:
     features = len(schema.features)
     parents = problem.sample(min(PARENTS[0], max(PARENTS[1] // features, 20 * problem.classes)))
-    real = problem.sample(max(min(REAL_ROWS, 2 * MADE_UP[1] // features), len(parents)))
+    real = at_most(problem, max(min(REAL_ROWS, 2 * MADE_UP[1] // features), len(parents)), "Annealing")
     breeder = _Breeder(parents, schema, teacher, _masses(problem, parents))
     # An SVM's work on a row grows with its features, and with its pairs of classes.
     work = max(features, problem.classes**2 // 16)

@@ -15,7 +15,7 @@ from svmgate.models.problem import Problem
 from svmgate.models.reference import KernelReference
 from svmgate.models.schema import Schema
 from svmgate.models.sparse.forest import ForestReference
-from svmgate.models.tuning import class_weights, climb, cross_validate
+from svmgate.models.tuning import at_most, class_weights, climb, cross_validate
 
 Kind = Literal["svm", "forest"]
 Learner = Callable[[Floats, Ints], Reference]
@@ -55,7 +55,7 @@ def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> tuple[Re
         found["forest"] = score(grow, SEARCH_TREES, *shape), partial(grow, TREES, *shape)
     kind = max(found, key=lambda name: found[name][0])
     merit, learn = found[kind]
-    rows = problem.sample(_rows(problem, schema, *FIT[kind]))
+    rows = at_most(problem, _rows(problem, schema, *FIT[kind]), "Training the teacher")
     return learn(_real(rows, schema), rows.y), merit
 
 

@@ -22,6 +22,7 @@ from svmgate.models.table import Table
 
 log = logging.getLogger(__name__)
 
+SIZE = "cells"
 LADDER = (8, 12, 16, 22, 30, 40, 55, 72, 95, 125, 165, 220, 290, 380, 500, 660, 900, 1200, 1600, 2200, 3000)
 # No network is trained for more cells than this, whatever the budget: the iCE40 HX8K has as many.
 MAX_CELLS = 7680
@@ -46,18 +47,10 @@ def fit(problem: Problem, settings: Settings, teacher: Teacher | None = None) ->
 
     `teacher` gives a class index for each row of a table like the problem's. Without it one is trained.
     """
-    school = School(problem, settings, teacher)
-    return school.fit(settings.cells or school.sensible_size())
+    return Trainer(problem, settings, teacher).fit(settings.cells)
 
 
-def ladder(problem: Problem, settings: Settings, teacher: Teacher | None = None) -> Iterator[Model]:
-    """A model for each budget of `LADDER`, or for `settings.cells`, annealed for less long than by `fit`."""
-    school = School(problem, settings, teacher)
-    for cells, student in school.climb((settings.cells,) if settings.cells else LADDER):
-        yield school.model(student, cells)
-
-
-class School:
+class Trainer:
     """One teacher and its lessons, from which models of any size are made."""
 
     def __init__(self, problem: Problem, settings: Settings, teacher: Teacher | None = None) -> None:
@@ -72,7 +65,13 @@ class School:
             self.reference, self.merit = fit_teacher(problem, self.schema, settings.teacher)
         self.lessons = make_lessons(problem, self.schema, teacher or self._ask_reference)
 
-    def fit(self, cells: int) -> Model:
+    def ladder(self) -> Iterator[Model]:
+        """A model for each budget of `LADDER`, or for the one set, annealed for less long than by `fit`."""
+        for cells, student in self.climb((self.settings.cells,) if self.settings.cells else LADDER):
+            yield self.model(student, cells)
+
+    def fit(self, cells: int | None) -> Model:
+        cells = cells or self.sensible_size()
         log.info("Annealing a network of up to %s cells", f"{cells:,}")
         size = min(cells, MAX_CELLS)
         moves = round(self.settings.effort * min(6000 + 160 * size, 55_000 + 12 * size))

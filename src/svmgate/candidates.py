@@ -1,15 +1,16 @@
 """Designs that might be chosen: each engine's sizes, scored on validation rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from svmgate.goal import Design, Goal
 from svmgate.models import registry
 from svmgate.models.arrays import thread_count
 from svmgate.models.errors import BadInput
@@ -32,20 +33,36 @@ class Request:
     settings: dict[str, Any]
     options: dict[str, Any]
 
-    def fit(self, problem: Problem, settings: Values | None = None) -> Model:
+    @property
+    def open_size(self) -> str | None:
+        """The setting that gives this engine's models their size, unless the user has set it."""
+        key = registry.engine(self.engine).SIZE
+        return None if key in self.settings else key
+
+    def with_settings(self, **settings: Any) -> "Request":
+        return replace(self, settings=self.settings | settings)
+
+    def repeating(self, model: Model) -> "Request":
+        """The request that trains the like of `model` on other rows, with its precision measured anew."""
+        return self.with_settings(**{k: v for k, v in model.settings.items() if k not in PRECISION})
+
+    def prepare(self, problem: Problem) -> Callable[[int | None], Model]:
+        """Do the work that all sizes share. The result trains a size, or with None the one set or chosen."""
         engine = registry.engine(self.engine)
+        settings = parse(engine.Settings, self.settings)
         with one_thread():
-            model = engine.fit(problem, parse(engine.Settings, self.settings | dict(settings or {})))
-        return model.with_options(self.options)
+            trainer = engine.Trainer(problem, settings)
+
+        def fit(size: int | None) -> Model:
+            with one_thread():
+                return trainer.fit(size or vars(settings).get(engine.SIZE)).with_options(self.options)
+
+        return fit
 
     def ladder(self, problem: Problem) -> Iterator[Model]:
         engine = registry.engine(self.engine)
-        for model in engine.ladder(problem, parse(engine.Settings, self.settings)):
+        for model in engine.Trainer(problem, parse(engine.Settings, self.settings)).ladder():
             yield model.with_options(self.options)
-
-    def repeat(self, model: Model) -> dict[str, Any]:
-        """Settings that train the like of `model` on other rows, with its precision measured anew."""
-        return {key: value for key, value in model.settings.items() if key not in PRECISION}
 
 
 def requests(engine: str, values: Values, task: str) -> list[Request]:
@@ -80,7 +97,7 @@ class Candidate:
     """A model trained without some rows, and how it does on those."""
 
     request: Request
-    model: Model
+    design: Design
     accuracy: float
     balanced: float
 
@@ -89,7 +106,7 @@ class Candidate:
         return (self.accuracy + self.balanced) / 2
 
 
-def candidates(problem: Problem, request: Request) -> Iterator[Candidate]:
+def candidates(problem: Problem, request: Request, goal: Goal) -> Iterator[Candidate]:
     """The engine's ladder of sizes, each trained only when it is asked for."""
     folds = problem.folds()
     expected = np.concatenate([problem.y[valid] for _, valid in folds])
@@ -105,7 +122,10 @@ def candidates(problem: Problem, request: Request) -> Iterator[Candidate]:
         rows = [problem.table.take(valid) for _, valid in folds]
         got = np.concatenate([model.answers(valid) for model, valid in zip(models, rows, strict=True)])
         yield Candidate(
-            request, grown[0], float(np.mean(got == expected)), float(recalls(expected, got).mean())
+            request,
+            goal.design(grown[0]),
+            float(np.mean(got == expected)),
+            float(recalls(expected, got).mean()),
         )
 
 

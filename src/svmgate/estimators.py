@@ -28,6 +28,18 @@ def _seed(random_state: Seed) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
+def _rows(fitted: Any, X: Any, **checks: Any) -> Array:
+    """`X` as floats, checked against what `fitted` was fitted on."""
+    # scikit-learn's checks take longer than the answer for one row does, so a plain case skips them.
+    plain = (
+        type(X) is np.ndarray and X.dtype in FLOATS and X.size and not hasattr(fitted, "feature_names_in_")
+    )
+    if plain and X.shape[1:] == (getattr(fitted, "n_features_in_", None),) and np.isfinite(X).all():
+        return X
+    check_is_fitted(fitted)
+    return validate_data(fitted, X, dtype=FLOATS, reset=False, **checks)
+
+
 class _Classifier(ClassifierMixin, BaseEstimator):
     """An engine whose parameters are its settings; None leaves one to training.
 
@@ -52,9 +64,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         """Bit for bit what the hardware answers."""
-        check_is_fitted(self)
-        X = validate_data(self, X, ensure_all_finite="allow-nan", reset=False)
-        return self.model_.predict(X).astype(self.classes_.dtype)
+        rows = _rows(self, X, ensure_all_finite="allow-nan")
+        return self.model_.predict(rows).astype(self.classes_.dtype, copy=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -157,16 +168,6 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Learn from `X`, and return the number of output features."""
         raise NotImplementedError
 
-    def _rows(self, X: Any) -> Array:
-        # scikit-learn's checks take longer than Fastfood does on one vector, so a plain case skips them.
-        plain = (
-            type(X) is np.ndarray and X.dtype in FLOATS and X.size and not hasattr(self, "feature_names_in_")
-        )
-        if plain and X.shape[1:] == (getattr(self, "n_features_in_", None),) and np.isfinite(X).all():
-            return X
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=FLOATS, reset=False)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = list(self._kept_dtypes)
@@ -186,7 +187,7 @@ class Binarizer(_Transformer):
         return X.shape[1] * self.bits
 
     def transform(self, X: Any) -> Array:
-        rows = self._rows(X)
+        rows = _rows(self, X)
         return self.binarizer_.transform(rows).view(np.uint8)
 
 
@@ -207,7 +208,7 @@ class EVPEncoder(_Transformer):
         return int(X.shape[1])
 
     def transform(self, X: Any) -> Array:
-        rows = self._rows(X)
+        rows = _rows(self, X)
         return map_rows(
             lambda part: nearest_vertices(part, self.nonzeros_), rows, CHUNK_CELLS // rows.shape[1] + 1
         )
@@ -235,5 +236,5 @@ class Fastfood(_Transformer):
         return self.n_components
 
     def transform(self, X: Any) -> Array:
-        rows = self._rows(X)
+        rows = _rows(self, X)
         return self.map_.transform(rows)

@@ -3,9 +3,10 @@
 import io
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,12 @@ import joblib
 
 from svmgate.candidates import Request, requests
 from svmgate.data import read_all
-from svmgate.hardware import estimate, synthesize
-from svmgate.models import registry
+from svmgate.hardware import HOPELESS, synthesize
 from svmgate.models.arrays import thread_count
 from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.files import PathLike, write_file
 from svmgate.models.model import Model
-from svmgate.models.problem import Problem
-from svmgate.models.settings import Values, keys
+from svmgate.models.settings import Values
 from svmgate.models.storage import load
 from svmgate.scoring import score
 from svmgate.synth.devices import DEVICES
@@ -34,6 +33,9 @@ SIZES: dict[str, tuple[int | None, ...]] = {
     "vectors": (32, 128, 512, None),
     "features": (64, 256, 1024),
 }
+
+
+Plan = tuple["_Course", int | None]
 
 
 def search(
@@ -56,15 +58,15 @@ def search(
     """
     folder, given = Path(folder), Source(**source)
     split = split_file(path, replace(given, test=None), "classification", input_formats, seed)
-    plans = dict(_plans(requests(engine, settings or {}, "classification"), split.problem, max_cells))
-    rows = joblib.hash(split)
-    stamps = {name: joblib.hash((rows, request)) for name, request in plans.items()}
+    plans = dict(_plans(requests(engine, settings or {}, "classification"), split, max_cells))
+    stamps = {name: course.stamp for name, (course, _) in plans.items()}
     models = {
         name: model for name in plans if (model := _finished(folder / f"{name}.safetensors", stamps[name]))
     }
     log.info("Training %s points; %s are already finished", len(plans) - len(models), len(models))
     resumed = len(models)
     with ExitStack() as stack:
+        stack.callback(_prepared.cache_clear)
         if scheduler:
             stack.enter_context(_connect(scheduler))
             stack.enter_context(joblib.parallel_config("dask"))
@@ -72,7 +74,7 @@ def search(
             -1 if scheduler else jobs or thread_count(), return_as="generator_unordered"
         )
         for name, model in parallel(
-            joblib.delayed(_point)(n, plans[n], split) for n in plans if n not in models
+            joblib.delayed(_point)(n, *plans[n], max_cells) for n in plans if n not in models
         ):
             if model is not None:
                 models[name] = model.with_notes(search=stamps[name])
@@ -98,19 +100,32 @@ def search(
     return result
 
 
-def _plans(options: list[Request], problem: Problem, max_cells: int | None) -> Iterator[tuple[str, Request]]:
+@dataclass(frozen=True)
+class _Course:
+    """An engine and the rows that it learns from, known by their hash."""
+
+    stamp: str
+    request: Request = field(compare=False)
+    split: Split = field(compare=False)
+
+
+def _plans(options: list[Request], split: Split, max_cells: int | None) -> Iterator[tuple[str, Plan]]:
+    rows, problem = joblib.hash(split), split.problem
     for request in options:
         request = replace(request, options={"lanes": 1} | request.options)
-        known = keys(registry.engine(request.engine).Settings)
-        key = next((key for key in SIZES if key in known and key not in request.settings), None)
+        course, key = _Course(joblib.hash((rows, request)), request, split), request.open_size
+        most = {"cells": max_cells, "vectors": len(problem)}.get(key or "")
         for size in SIZES[key] if key else (None,):
-            if key is None or size is None:
-                yield request.engine, request
-            elif problem.classes <= size and size <= {
-                "cells": max_cells or size,
-                "vectors": len(problem),
-            }.get(key, size):
-                yield f"{request.engine}-{size}", replace(request, settings=request.settings | {key: size})
+            if size is None:
+                yield request.engine, (course, None)
+            elif problem.classes <= size <= (most or size):
+                yield f"{request.engine}-{size}", (course, size)
+
+
+@lru_cache(maxsize=1)
+def _prepared(course: _Course) -> Callable[[int | None], Model]:
+    """Points come engine by engine, so each process trains a teacher, or tunes a kernel, only once."""
+    return course.request.prepare(course.split.problem)
 
 
 def _finished(path: Path, stamp: str) -> Model | None:
@@ -120,16 +135,16 @@ def _finished(path: Path, stamp: str) -> Model | None:
     return None
 
 
-def _point(name: str, request: Request, split: Split) -> tuple[str, Model | None]:
+def _point(name: str, course: _Course, size: int | None, max_cells: int | None) -> tuple[str, Model | None]:
     try:
-        model = split.scored(request.fit(split.problem))
+        model = course.split.scored(_prepared(course)(size))
     except DoesNotFit:
         return name, None
-    size = estimate(model) | {"measured": False}
-    if not DEVICES["hx8k"].overflows(size):
+    use = model.notes["estimate"] | {"measured": False}
+    if not DEVICES["hx8k"].overflows(use) and use["cells"] <= HOPELESS * (max_cells or use["cells"]):
         area = synthesize(model, "hx8k", place=False)
-        size |= {key: area[key] for key in ("cells", "brams", "dsps")} | {"measured": True}
-    return name, model.with_notes(size=size)
+        use |= {key: area[key] for key in ("cells", "brams", "dsps")} | {"measured": True}
+    return name, model.with_notes(size=use)
 
 
 def _connect(address: str) -> Any:

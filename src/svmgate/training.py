@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.choice import Goal, choose
+from svmgate.choice import choose
 from svmgate.data import Dataset, read_all, read_dataset
+from svmgate.goal import Goal
 from svmgate.hardware import estimate
 from svmgate.models.arrays import Array
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
 from svmgate.models.model import Label, Model, Output
 from svmgate.models.problem import Problem
-from svmgate.models.settings import Values
+from svmgate.models.settings import Values, keys
 from svmgate.models.table import Table
 from svmgate.scoring import score
 from svmgate.synth.boards import DEFAULT_BOARD
@@ -180,16 +181,12 @@ def train_and_hold_back(
     engine: str = "auto",
     task: str = "classification",
     settings: Values | None = None,
-    max_cells: int | None = None,
-    min_rate: float | None = None,
-    board: str = DEFAULT_BOARD,
-    prune: bool = False,
     input_formats: Mapping[str, str] | None = None,
     seed: int = 0,
-    **source: Any,
+    **options: Any,
 ) -> tuple[Model, Dataset]:
     """`train_file`, and the rows that the model was scored on."""
-    goal = Goal(board, max_cells, min_rate, prune)
-    split = split_file(path, Source(**source), task, input_formats, seed)
+    goal = Goal(**{key: options.pop(key) for key in keys(Goal) if key in options})
+    split = split_file(path, Source(**options), task, input_formats, seed)
     model = split.scored(choose(split.problem, engine, settings or {}, goal))
     return model, split.rows_to_score(model)

@@ -1,0 +1,104 @@
+"""The lanes of a kernel machine, in stations that pass the shared signals on."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from amaranth.hdl import Const, Module, Mux, ResetInserter, Shape, Signal, Value
+from amaranth.lib import data
+
+from svmgate.hdl import lane
+from svmgate.hdl.multiplier import POSITIVE, Log
+from svmgate.hdl.pipeline import Pipeline, extend, register, submodule
+from svmgate.hdl.schedule import Schedule
+
+# The shared signals pass from station to station through a register each, so no wire crosses the chip.
+LANES_PER_STATION = 4
+
+
+class Kernel(Protocol):
+    """The kernel between a row and each item."""
+
+    def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
+        """The word that all lanes get in clock `phase` of the item in `slot`. Takes at least one clock."""
+
+    def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
+        """One lane's kernel value, due `pipe.delay` clocks after the word of an item's last phase.
+
+        The lane stores the next row from each `part` that comes with `write`. After a clock with `swap`,
+        the words are for that row, and the parts for the one after it.
+        """
+
+
+class Delays(NamedTuple):
+    """A lane's clocks from a word to its kernel value, and from the weights to a term and to the answer."""
+
+    kernel: int
+    weigh: int
+    answer: int
+
+
+@dataclass(frozen=True)
+class Stations:
+    """`weight` is the shape of one weight, `step` the program's layout and `answer` a lane's result."""
+
+    schedule: Schedule
+    kernel: Kernel
+    weight: Shape
+    step: data.StructLayout
+    answer: Shape
+
+    @property
+    def count(self) -> int:
+        return -(-self.schedule.lanes // LANES_PER_STATION)
+
+    @property
+    def lead(self) -> int:
+        return lane.step_lead(len(self.schedule.weighted.bias))
+
+    def add(self, m: Module, shared: dict[str, Value]) -> tuple[Value, Value, Delays]:
+        """The polled answers as they leave the last station, their valid signal, and a lane's delays."""
+        answer = Const(0, self.answer.width)
+        for first in range(0, self.schedule.lanes, LANES_PER_STATION):
+            station = submodule(m, f"station{first // LANES_PER_STATION}")
+            if first:
+                shared = {name: register(station, value, name) for name, value in shared.items()}
+            part = register(station, shared["part"], "lane_part")
+            steps = [shared["step"]]
+            for age in range(1, self.lead + 3):
+                steps.append(register(station, steps[-1], f"step{age}"))
+            views = [data.View(self.step, step) for step in steps]
+            for number in range(first, min(first + LANES_PER_STATION, self.schedule.lanes)):
+                own, delays = self._lane(submodule(station, f"lane{number}"), number, shared, part, views)
+                answer |= own
+            answer = register(station, answer, "answers")
+        return answer, register(m, shared["poll"], "answered", 2, reset=0), delays
+
+    def _lane(
+        self, m: Module, number: int, shared: dict[str, Value], part: Value, steps: list[Any]
+    ) -> tuple[Value, Delays]:
+        schedule, weighted = self.schedule, self.schedule.weighted
+        chosen, waits = shared["write"] & (shared["filling"] == number), Signal(reset_less=True)
+        m.d.sync += waits.eq(~shared["clear"] & (chosen & shared["last"] | waits & ~shared["start"]))
+        write, swap = register(m, chosen, "write"), register(m, shared["start"] & waits, "swap")
+        kernel = Pipeline(Module())
+        m.submodules.kernel = ResetInserter(register(m, shared["clear"], "clear"))(kernel.m)
+        value = self.kernel.evaluate(kernel, part, write, swap, shared["word"])
+
+        unsigned_chain = schedule.signs_follow_classes and value.negative is POSITIVE
+        attenuations = data.View(data.ArrayLayout(self.weight, schedule.multipliers), shared["weights"])
+        signs = [POSITIVE] * schedule.multipliers if unsigned_chain else shared["signs"]
+        weigh = Pipeline(submodule(m, "accumulate"))
+        term = lane.weigh(
+            weigh, weighted.multiplier, value, shared["take"], list(map(Log, attenuations, signs))
+        )
+        if unsigned_chain:
+            term = lane.negate_if(weigh, term, steps[self.lead - 1].second)
+        total = lane.accumulate(weigh.m, term, steps, len(weighted.bias), schedule.block_clocks)
+
+        decide = Pipeline(submodule(m, "decide"))
+        answer = lane.decide(
+            decide, total, steps[self.lead + 1], weighted.rule, self.answer, schedule.columns
+        )
+        polled = register(m, shared["poll"] & (shared["polled"] == number), "polled")
+        delays = Delays(kernel.delay, weigh.delay, weigh.delay + 1 + decide.delay)
+        return extend(Mux(polled, answer, 0), self.answer.width), delays

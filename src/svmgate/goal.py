@@ -1,0 +1,69 @@
+"""What a design must fit, and how a model measures up to that."""
+
+import math
+from dataclasses import dataclass
+
+from svmgate.hardware import size_on
+from svmgate.hdl.bridge import bridge_size
+from svmgate.hdl.core import Estimate, outline
+from svmgate.models.errors import BadInput
+from svmgate.models.model import Model
+from svmgate.models.settings import MAX_LANES
+from svmgate.synth.boards import DEFAULT_BOARD, find_board
+from svmgate.synth.devices import DEVICES, Device
+
+# How far an estimate may be over what synthesis finds.
+ESTIMATE_SLACK = 1.15
+
+
+@dataclass(frozen=True)
+class Design:
+    """A model with its lanes set, and its estimated size and rate on the goal's board.
+
+    `load` is the largest share that it takes of anything, and `share` the sum of its shares of the device.
+    """
+
+    model: Model
+    size: Estimate
+    rate: float
+    load: float
+    share: float
+    too_slow: bool
+
+    @property
+    def fits(self) -> bool:
+        return self.load <= 1 and not self.too_slow
+
+
+@dataclass(frozen=True)
+class Goal:
+    """See `svmgate.train`."""
+
+    board: str = DEFAULT_BOARD
+    max_cells: int | None = None
+    min_rate: float | None = None
+    prune: bool = False
+
+    def __post_init__(self) -> None:
+        find_board(self.board)
+        for name, value in {"max-cells": self.max_cells, "min-rate": self.min_rate}.items():
+            if value is not None and not 0 < value < math.inf:
+                raise BadInput(f"{name} must be above 0; got {value}")
+
+    @property
+    def device(self) -> Device:
+        return DEVICES[find_board(self.board).device]
+
+    def design(self, model: Model) -> Design:
+        """The model with the fewest lanes that give the rate, unless the user has set them."""
+        device, size = self.device, size_on(model, self.device)
+        clock, least = device.typical_mhz * 1e6, self.min_rate or 0
+        if not model.options.lanes:
+            lanes = min(max(math.ceil(size.interval * least / clock), 1), MAX_LANES)
+            model = model.with_options({"lanes": lanes})
+            size = size_on(model, device) if lanes > 1 else size
+        loads = [(size.cells + bridge_size(outline(model))) / device.placeable, size.brams / device.brams]
+        if self.max_cells:
+            loads.append(size_on(model, DEVICES["hx8k"]).cells / (self.max_cells * ESTIMATE_SLACK))
+        rate = clock / size.interval
+        return Design(model, size, rate, max(loads), device.share(vars(size)), rate < least)
