@@ -110,6 +110,12 @@ class SerialCore(Core):
         return m
 
 
+def _total(values: list[Value]) -> Value:
+    """By halves: Amaranth recurses through an expression, and a long chain exhausts Python's stack."""
+    half = len(values) // 2
+    return _total(values[:half]) + _total(values[half:]) if half else values[0]
+
+
 def decide(pipe: Pipeline, scores: list[Value], rule: Rule) -> Value:
     """`models.expansion.decide` on signed scores that are one less than the sums, or the value itself."""
     if rule == "value":
@@ -126,7 +132,7 @@ def decide(pipe: Pipeline, scores: list[Value], rule: Rule) -> Value:
         key = popcount(tally, Cat(~score[-1] for score in turned))
         if rule == "ranked":
             # A score that is not turned lacks 1, and a turned one is exact.
-            margin = sum(turned, start=Const(int(np.sum(~flips))))
+            margin = _total([*turned, Const(int(np.sum(~flips)))])
             margin = extend(margin, len(scores[0]) + len(own).bit_length() + 1)
             key = Cat(register(tally.m, Cat(margin[:-1], ~margin[-1]), "margin", tally.delay), key)
         keys.append(key)

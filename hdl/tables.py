@@ -19,6 +19,8 @@ from svmgate.models.arrays import Array
 LOGIC_DEPTH = 64
 # At other depths, synthesis puts a slow multiplexer behind the block RAM.
 BANK_DEPTHS = (2048, 1024, 512, 256)
+# Banks whose lines are joined in one clock: two levels of LUTs.
+JOINED = 16
 WORD_BITS = 32
 OFFSET_BITS = 24
 
@@ -137,7 +139,7 @@ class Table:
 
         Block RAM is slow and may be far away, so each bank has registers of its own on both sides.
         A bank that is not addressed rests on its blank line, so no select signal has to reach every bit.
-        Takes 2 clocks from one bank, and 8 from several.
+        Takes 2 clocks from one bank, and 8 from up to `JOINED`.
         """
         if len(banks := self.banks) == 1:
             line = Cat(self.read(pipe.m, index))
@@ -152,8 +154,10 @@ class Table:
             # The first register is bare, so that it can move into the RAM.
             lines.append(own.cut("chosen", own.cut("line", line)))
         pipe.follow(own)
-        joined = pipe.cut(f"{self.name}_joined", reduce(or_, lines))
-        return self._fields(pipe.cut(f"{self.name}_line", joined))
+        while len(lines) > 1:
+            groups = [lines[at : at + JOINED] for at in range(0, len(lines), JOINED)]
+            lines = pipe.cut_all(f"{self.name}_joined{pipe.delay}", [reduce(or_, group) for group in groups])
+        return self._fields(pipe.cut(f"{self.name}_line", lines[0]))
 
     def _place(self, line: Value) -> Value:
         """Where this bank has a line of the whole table. It is 0, or past the end, for another bank's."""

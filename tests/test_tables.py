@@ -2,11 +2,21 @@
 
 import numpy as np
 import pytest
+from amaranth.back import rtlil
 from amaranth.hdl import Cat, Module, Signal, unsigned
 from amaranth.sim import Simulator
 
 from svmgate.hdl.pipeline import Pipeline
-from svmgate.hdl.tables import OFFSET_BITS, Tables
+from svmgate.hdl.tables import OFFSET_BITS, Table, Tables
+
+
+def test_hundreds_of_banks_elaborate(monkeypatch):
+    monkeypatch.setattr("svmgate.hdl.tables.BANK_DEPTHS", (4,))
+    pipe = Pipeline(Module())
+    (line,) = Table.fixed("lines", np.arange(1200)).stream(pipe, index := Signal(range(1200)))
+    pipe.m.d.comb += (out := Signal(11)).eq(line)
+    assert "lines_from1197" in rtlil.convert(pipe.m, ports=[index, out])
+    assert pipe.delay == 10
 
 
 @pytest.mark.parametrize("writable", [False, True])
