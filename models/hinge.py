@@ -13,6 +13,8 @@ from svmgate.models.tuning import class_weights
 
 # About the share of rows inside the margin, which sets the curvature that the preconditioner expects.
 ACTIVE_SHARE = 0.05
+# L-BFGS's tolerance is relative only for a loss above 1, and that of separable rows is far below.
+GAIN = 1e6
 
 
 def fit_hinge(features: Array, y: Ints, C: float, iterations: int) -> Expansion:
@@ -44,7 +46,7 @@ def fit_hinge(features: Array, y: Ints, C: float, iterations: int) -> Expansion:
         value = float(np.vdot(slack, pull)) + float(np.sum(penalty * weights**2))
         pull[rows, y] = -pull.sum(axis=1)
         gradient = (pull.T @ design).T + (penalty * weights).astype(np.float32)
-        return value / 2, (whiten.T @ gradient).ravel().astype(np.float64)
+        return GAIN * value / 2, GAIN * (whiten.T @ gradient).ravel().astype(np.float64)
 
     options = {"maxiter": iterations, "ftol": 1e-4}
     best = minimize(loss, np.zeros((count + 1) * classes), jac=True, method="L-BFGS-B", options=options).x

@@ -1,6 +1,8 @@
 """Model files: those of earlier releases still open."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +28,15 @@ def test_a_released_file_gives_the_answers_saved_in_it(path, tmp_path):
         rows = model.notes["rows"]
         assert model.answers(rows).tolist() == model.notes["answers"]
         assert model.predict_float(rows) == pytest.approx(np.array(model.notes["float_answers"]))
+
+
+def test_a_warm_prediction_does_not_set_up_the_compiler():
+    script = """import sys, svmgate
+for model in map(svmgate.load, sys.argv[1:]):
+    assert model.answers(model.notes["rows"]).tolist() == model.notes["answers"]
+print("scipy.linalg" in sys.modules)"""
+    runs = [subprocess.check_output([sys.executable, "-c", script, *SAVED], text=True) for _ in range(2)]
+    assert runs[1] == "False\n"
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
