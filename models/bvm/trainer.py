@@ -15,6 +15,8 @@ from svmgate.models.tuning import at_most
 
 # Exact training grows faster than the square of the rows, so it takes a sample beyond this.
 FIT_ROWS = 20_000
+# LIBSVM's own kernel is too slow on more features, so they get only the rows of one kernel matrix.
+WIDE_FEATURES = 512
 SEARCH_ROWS = 2500
 # Rows on which a precision is tried, unless they would take more than this many products.
 PROBES, FEWEST_PROBES, PROBE_WORK = 3000, 1000, 400_000_000
@@ -37,7 +39,8 @@ class CodeTrainer:
 
     def __init__(self, problem: Problem, settings: Any) -> None:
         self.schema = problem.schema()
-        self.problem = at_most(problem, FIT_ROWS)
+        wide = len(self.schema.features) > WIDE_FEATURES
+        self.problem = at_most(problem, fitting.MATRIX_ROWS if wide else FIT_ROWS)
         self.levels = self.schema.levels(self.problem.table)
         self.settings = self.choose(self.problem.for_search(SEARCH_ROWS), settings)
         self.rows = self.encode(self.levels)

@@ -39,9 +39,6 @@ class Netlist:
         self._signals += 1
         return 2 * (self._signals - 1)
 
-    def gate(self, function: Callable[..., int], *sources: Literal) -> Literal:
-        return self.lut(table_of(function, len(sources)), sources)
-
     def lut(self, table: int, sources: Sequence[Literal]) -> Literal:
         """The literal that equals `table` addressed by up to four `sources`."""
         signals = sorted({source >> 1 for source in sources} - {0})

@@ -13,7 +13,7 @@ STEPS = {
     "lns": ("integer to logarithm", "products or distances", "sum"),
     "bvm": ("thresholds to bits", "XOR, popcount, table", "weighted sum"),
     "evp": ("largest values to ternary", "masked XOR, popcount", "weighted sum"),
-    "sparse": ("thresholds to bits", "one LUT a vector", "compressor tree"),
+    "sparse": ("thresholds to bits", "one LUT a vector", "vote counters"),
     "fastfood": ("Hadamard blocks", "cosine table", "weighted sum"),
 }
 DECISIONS = {
