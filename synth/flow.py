@@ -67,7 +67,7 @@ def nextpnr(
         (folder / "netlist.json").hardlink_to(netlist)
     part = [*device.part, "--package", package or device.package, "--seed", "1", "--timing-allow-fail"]
     if netlist.read_bytes().count(b'"TRELLIS_FF"') > STATIC_PLACER_FFS:
-        part += ["--placer", "static", "--tmg-ripup"]
+        part += ["--placer", "static"]
     (folder / "nextpnr.log").touch()
     try:
         run_tool(
