@@ -24,24 +24,32 @@ BLOCK_RAMS = {
     "ice40": ([(256, 16), (512, 8), (1024, 4), (2048, 2)], 1024),
     "ecp5": ([(512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)], 2048),
 }
-# ECP5 places LUTs and flip-flops apart, so bare registers hide; its carry chains pay to enter and leave.
-FAMILY_SCALE = {"ice40": 1.0, "ecp5": 0.9}
+# ECP5 places LUTs and flip-flops apart, and the more numerous count. These are its shares of each in a cell.
+ECP5_LUTS, ECP5_FLIP_FLOPS = 0.9, 0.64
 
 
 @dataclass(frozen=True)
 class Cost:
+    """`bare` counts wide registers that have no logic in front of them."""
+
     cells: float = 0
     brams: int = 0
     dsps: int = 0
+    bare: float = 0
 
     def __add__(self, other: "Cost") -> "Cost":
-        return Cost(self.cells + other.cells, self.brams + other.brams, self.dsps + other.dsps)
+        return Cost(
+            self.cells + other.cells, self.brams + other.brams, self.dsps + other.dsps, self.bare + other.bare
+        )
 
     def __mul__(self, count: int) -> "Cost":
-        return Cost(self.cells * count, self.brams * count, self.dsps * count)
+        return Cost(self.cells * count, self.brams * count, self.dsps * count, self.bare * count)
 
     def estimate(self, family: Family, interval: float) -> Estimate:
-        return Estimate(round(self.cells * FAMILY_SCALE[family]), self.brams, self.dsps, interval)
+        cells = self.cells + self.bare
+        if family == "ecp5":
+            cells = max(ECP5_LUTS * self.cells, ECP5_FLIP_FLOPS * self.cells + self.bare)
+        return Estimate(round(cells), self.brams, self.dsps, interval)
 
 
 def _blocks(depth: int, width: int, family: Family) -> Cost:
@@ -82,13 +90,12 @@ def stream(lookup: Table, family: Family) -> Cost:
     """`Table.stream`."""
     banks = lookup.banks
     width = len(lookup.changing_bits) if lookup.port is None else lookup.width
-    registers = (
-        (1 if len(banks) == 1 else 2 * len(banks) + 2)
-        if family == "ice40"
-        else (len(banks) > 1) * (len(banks) + 1) / 2
-    )
-    addresses = Cost(28 * (len(banks) > 1))
-    return sum((table(bank, family) + addresses for bank in banks), Cost(registers * width))
+    # On ECP5, a bank's first register is inside its RAM.
+    first = len(banks) * (family == "ice40")
+    own = Cost(bare=first * width)
+    if len(banks) > 1:
+        own += Cost(width * math.ceil((len(banks) - 1) / 3) + 28 * len(banks), bare=(len(banks) + 1) * width)
+    return sum((table(bank, family) for bank in banks), own)
 
 
 def fields(front: Fields, family: Family) -> Cost:
@@ -147,8 +154,7 @@ def expansion_core(
     lane += Cost((count - 1) * (multiplier.product_bits + count.bit_length() + signed) + 2 * width + 8)
     if sums > 1:
         lane += (
-            ram(sums, width, family)
-            + Cost(width * (1 + 2 * (step_lead(sums) > NEAR_LEAD)) * (family == "ice40"))
+            ram(sums, width, family) + Cost(bare=width * (1 + 2 * (step_lead(sums) > NEAR_LEAD)))
             if schedule.block_clocks >= SUM_LOOP
             else Cost(sums * width * 1.7)
         )
@@ -168,6 +174,6 @@ def expansion_core(
     shared += Cost(count + 4 * step + 1.2 * sums * (schedule.groups > 1) * sums.bit_length() ** 0.5)
     depth = core.rows_inside
     shared += ram(depth, 1, family) + ram(depth, core.answer.width, family) + Cost(12 * depth.bit_length())
-    station = Cost(core.weights.width + count + 2.5 * step + kernel_lane.cells / 5)
+    station = Cost(2.5 * step, bare=core.weights.width + count + (kernel_lane.cells + kernel_lane.bare) / 5)
     shared += station * (core.stations.count - 1)
     return (shared + lane * schedule.lanes).estimate(family, core.interval)

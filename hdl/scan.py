@@ -84,7 +84,7 @@ class Scan:
 
     def lane_cost(self, family: Family) -> costs.Cost:
         """Two rows, the first stage of the distance, its sum, and the table."""
-        cost = costs.Cost((3 if family == "ice40" else 1) * self.bits) + costs.add_planes(self.bits)
+        cost = costs.Cost(self.bits, bare=2 * self.bits) + costs.add_planes(self.bits)
         if self.shift is None:
             cost += costs.table(self.table, family, smooth=True) + costs.Cost(self.table.width)
         return cost

@@ -127,12 +127,11 @@ def estimate(model: Model, family: Family) -> Estimate:
     core = unbuilt(build(model))
     passing, k = core.codes.passing, core.machine.k
     code, gain, base, number = (len(field) for field in passing[:4])
-    # Bare registers take cells on iCE40 only.
-    bare, stations = family == "ice40", -(-core.lanes // LANES_PER_STATION)
-    score = code * (1 + bare) + 2.2 * gain * code.bit_length() + 2 * base + 3 * number
-    lane = costs.add_planes(code) + costs.Cost(score + k * (2.3 * base + 1.7 * number + 5))
+    stations = -(-core.lanes // LANES_PER_STATION)
+    score = code + 2.2 * gain * code.bit_length() + 2 * base + 3 * number
+    lane = costs.add_planes(code) + costs.Cost(score + k * (2.3 * base + 1.7 * number + 5), bare=code)
     shared = core.selector.cost(family) + costs.fields(core.fields, family)
     shared += costs.stream(core.codes.table({}), family)
-    shared += costs.Cost((code + gain + base + number) * bare * stations)
+    shared += costs.Cost(bare=(code + gain + base + number) * stations)
     shared += costs.ram(k, number + 2, family) + costs.Cost(110 + 12 * number)
     return (shared + lane * core.lanes).estimate(family, core.interval)
