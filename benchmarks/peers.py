@@ -14,6 +14,7 @@ from benchmarks.common import data_file
 from benchmarks.processes import Cost, measure
 from svmgate import DoesNotFit
 from svmgate.synth import flow
+from svmgate.synth.carries import separate_carry_inputs
 from svmgate.synth.devices import DEVICES
 
 SCRIPTS = {"conifer": "conifer_bdt.py", "HGQ2": "hgq_alkaid.py"}
@@ -78,8 +79,14 @@ def _clock(folder: Path) -> float | None:
     m.d.comb += (last := Signal()).eq(folded[-1])
     (folder / "harness.il").write_text(rtlil.convert(m, name="harness", ports=[domain.clk, pin, last]))
     (folder / "peer.json").write_text(json.dumps({"modules": {top: module}}))
-    read = f"read_json peer.json; setattr -mod -set keep_hierarchy 1 {top}; read_rtlil harness.il"
-    flow.yosys(folder, read, "harness", DEVICES["hx8k"])
+    # Only the harness is synthesised: the peer keeps the very cells that were counted.
+    flow.yosys(
+        folder, f"read_json peer.json; blackbox {top}; read_rtlil harness.il", "harness", DEVICES["hx8k"]
+    )
+    netlist = json.loads((folder / "netlist.json").read_text())
+    separate_carry_inputs(module)
+    netlist["modules"][top] = module | {"attributes": {}}
+    (folder / "netlist.json").write_text(json.dumps(netlist))
     arguments = ["--top", "harness", "--freq", str(flow.TARGET_MHZ)]
     try:
         return min(

@@ -31,7 +31,11 @@ def framing(core: Core) -> Framing:
 
 def bridge_size(core: Core) -> int:
     """About how many logic cells the bridge adds to `core`."""
-    return FIXED_CELLS + RELOAD_CELLS * is_reloadable(core) + core.packing.bits
+    # A register for each bit that is read, an enable for each slot with one, and the table of widths.
+    row = (
+        core.bits_read + min(core.bits_read, core.packing.per_beat) + len(core.packing.schema.features) // 10
+    )
+    return FIXED_CELLS + RELOAD_CELLS * is_reloadable(core) + row
 
 
 class Bridge(wiring.Component):

@@ -33,6 +33,7 @@ class Core(wiring.Component):
     to whole bytes, with `error` set where the packet in had the wrong length. With both streams
     flowing, a result leaves every `interval` clocks on average, and no row takes more than `patience`.
     Elaboration sets `latency`: the clocks from a lone row's first beat to the last beat of its answer.
+    `bits_read` counts the bits of a beat that the core looks at.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Core(wiring.Component):
         self.patience = patience
         self.tables = tables
         self.latency: int | None = None
+        self.bits_read = packing.bits
         beat = data.StructLayout({"data": packing.bits, "last": 1})
         result = data.StructLayout({"data": whole_bytes(answer.width), "last": 1, "error": 1})
         super().__init__(

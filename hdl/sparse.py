@@ -7,6 +7,7 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
 from svmgate.hdl.core import Core, Estimate, Family, class_index
+from svmgate.hdl.pipeline import wire
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 from svmgate.models.sparse.circuit import Section, circuit
@@ -29,7 +30,7 @@ class SparseCore(Core):
             interval=1,
             patience=self._circuit.latency + 1,
         )
-        self.latency = self._circuit.latency
+        self.latency, self.bits_read = self._circuit.latency, len(self._taps)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -37,16 +38,17 @@ class SparseCore(Core):
         m.d.comb += [self.o.valid.eq(valid[-1]), self.i.ready.eq(self.o.ready | ~self.o.valid)]
         with m.If(self.i.ready):
             m.d.sync += valid.eq(Cat(self.i.valid, valid))
-        taps = [self._level_bit(feature, bit) for feature, bit in self._taps]
+        taps = [self._level_bit(m, feature, bit) for feature, bit in self._taps]
         votes = _lay_out(m, self._circuit.network, taps, self.i.ready, "vector")
         answer = _lay_out(m, self._circuit.decision, votes, self.i.ready, "decide")
         m.d.comb += [self.o.payload.data.eq(Cat(answer)), self.o.payload.last.eq(1)]
         return m
 
-    def _level_bit(self, index: int, bit: int) -> Value:
+    def _level_bit(self, m: Module, index: int, bit: int) -> Value:
         feature = self.packing.schema.features[index]
-        wire = self.i.payload.data[self.packing.place(index)[1] + bit]
-        return _flip(wire, feature.signed and bit == feature.width - 1)
+        # A wire of its own, or each layer would take the whole row as a port and keep its registers alive.
+        tap = wire(m, self.i.payload.data[self.packing.place(index)[1] + bit], f"feature{index}_bit{bit}")
+        return _flip(tap, feature.signed and bit == feature.width - 1)
 
 
 def _lay_out(m: Module, section: Section, inputs: Sequence[Value], enable: Value, name: str) -> list[Value]:

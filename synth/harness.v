@@ -1,6 +1,9 @@
 // Puts registers on every port of a core, behind three pins, so that timing sees the core's own paths.
 module harness #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8) (input clk, input serial_in, output serial_out);
-  reg [INPUT_BITS+70:0] in;
+  // A sparse core reads few of a very wide row's bits, and a register for each would overfill the device.
+  localparam HELD = INPUT_BITS < 1021 ? INPUT_BITS : 1021;
+  reg [HELD+70:0] in;
+  wire [INPUT_BITS-1:0] row = {(INPUT_BITS / HELD + 1){in[4+:HELD]}};
   wire [OUTPUT_BITS+8:0] out;
   reg [OUTPUT_BITS+8:0] seen, folded;
   always @(posedge clk) begin
@@ -13,10 +16,10 @@ module harness #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8) (input clk, input se
   (* keep_hierarchy *)
   `CORE core (
     .clk(clk), .rst(in[0]),
-    .s_axis_tvalid(in[1]), .s_axis_tlast(in[3]), .s_axis_tdata(in[4+:INPUT_BITS]), .s_axis_tready(out[0]),
+    .s_axis_tvalid(in[1]), .s_axis_tlast(in[3]), .s_axis_tdata(row), .s_axis_tready(out[0]),
 `ifdef RELOAD
-    .s_axil_awvalid(in[INPUT_BITS+4]), .s_axil_wvalid(in[INPUT_BITS+5]), .s_axil_bready(in[INPUT_BITS+6]),
-    .s_axil_awaddr(in[INPUT_BITS+7+:32]), .s_axil_wdata(in[INPUT_BITS+39+:32]),
+    .s_axil_awvalid(in[HELD+4]), .s_axil_wvalid(in[HELD+5]), .s_axil_bready(in[HELD+6]),
+    .s_axil_awaddr(in[HELD+7+:32]), .s_axil_wdata(in[HELD+39+:32]),
     .s_axil_awready(out[4]), .s_axil_wready(out[5]), .s_axil_bvalid(out[6]), .s_axil_bresp(out[8:7]),
 `endif
     .m_axis_tready(in[2]), .m_axis_tvalid(out[1]), .m_axis_tlast(out[2]), .m_axis_tuser(out[3]),

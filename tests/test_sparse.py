@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import svmgate
+from svmgate.goal import Goal
 from svmgate.models.model import Model, Output
 from svmgate.models.schema import Feature, Schema
 from svmgate.models.sparse.circuit import STAGE_DEPTH, circuit
@@ -124,6 +125,15 @@ def test_the_core_matches_the_model_and_its_estimate(machine):
     assert (
         0 <= svmgate.estimate(model)["cells"] - svmgate.synthesize(model, "hx8k", place=False)["cells"] <= 2
     )
+
+
+def test_a_small_core_of_a_very_wide_row_is_placed_and_fits_a_board(tmp_path):
+    features = tuple(Feature(f"x{at}", at, 10) for at in range(800))
+    schema = Schema(tuple(feature.name for feature in features), features)
+    model = replace(as_model(random_machine(2, 3, 40, 30)), schema=schema)
+    assert svmgate.synthesize(model, "hx8k")["fmax_mhz"] > 50
+    assert Goal("icebreaker").design(model).fits
+    assert svmgate.bitstream(model, "icebreaker", tmp_path / "bits")["cells"] < 1000
 
 
 @pytest.mark.parametrize("table", ["taps", "sources", "tables", "votes"])
