@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, EnableInserter, Module, Mux, Signal, Value
 
+# The end of the name of a module that synthesis must not flatten.
+APART = "_apart"
+
 
 def register(m: Module, value: Value, name: str, clocks: int = 1, reset: int | None = None) -> Value:
     """`value`, `clocks` later. Only control needs a `reset` value: data is ignored until it is valid."""
@@ -94,6 +97,11 @@ def submodule(m: Module, name: str) -> Module:
     """A new module inside `m`. Its name is a stage's name in the Verilog and in the size report."""
     m.submodules[name] = inner = Module()
     return inner
+
+
+def apart(m: Module, name: str, wanted: bool = True) -> Module:
+    """A `submodule` that the Verilog marks `keep_hierarchy`, so that synthesis shares nothing with it."""
+    return submodule(m, name + APART * wanted)
 
 
 def stalled(m: Module, name: str, enable: Value) -> Module:

@@ -1,13 +1,12 @@
 """The sparse engine's core: a LUT network, vote counters and a knock-out, one row every clock."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
 from svmgate.hdl.core import Core, Estimate, Family, class_index
-from svmgate.hdl.pipeline import wire
+from svmgate.hdl.pipeline import apart, submodule, wire
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 from svmgate.models.sparse.circuit import Section, circuit
@@ -39,8 +38,8 @@ class SparseCore(Core):
         with m.If(self.i.ready):
             m.d.sync += valid.eq(Cat(self.i.valid, valid))
         taps = [self._level_bit(m, feature, bit) for feature, bit in self._taps]
-        votes = _lay_out(m, self._circuit.network, taps, self.i.ready, "vector")
-        answer = _lay_out(m, self._circuit.decision, votes, self.i.ready, "decide")
+        votes = _lay_out(submodule(m, "kernel"), self._circuit.network, taps, self.i.ready, "vector")
+        answer = _lay_out(submodule(m, "decide"), self._circuit.decision, votes, self.i.ready, "decide")
         m.d.comb += [self.o.payload.data.eq(Cat(answer)), self.o.payload.last.eq(1)]
         return m
 
@@ -56,7 +55,8 @@ def _lay_out(m: Module, section: Section, inputs: Sequence[Value], enable: Value
     given = dict(zip(section.inputs, inputs, strict=True))
     # An output's inversion is stored in its registers, where the LUT before them does it for nothing.
     inverted = dict(divmod(output, 2) for output in section.outputs)
-    layers: defaultdict[int, Module] = defaultdict(Module)
+    # Left to mix the layers, synthesis maps them to about a tenth more LUTs than were trained.
+    layers = {level: apart(m, f"{name}_layer{level}") for level in sorted(set(section.level.values()) - {0})}
     values: dict[tuple[int, int], Value] = {(0, section.stages): Const(0, 1)}
     for signal, stage in section.stage.items():
         invert = inverted.get(signal, 0)
@@ -75,10 +75,6 @@ def _lay_out(m: Module, section: Section, inputs: Sequence[Value], enable: Value
             with m.If(enable):
                 m.d.sync += register.eq(stored)
             stored, values[signal, later] = register, _flip(register, invert)
-    for level, layer in sorted(layers.items()):
-        # The Verilog marks modules of this name `keep_hierarchy`. Left to mix the layers, synthesis
-        # maps them to about a tenth more LUTs than were trained.
-        m.submodules[f"{name}_layer{level}"] = layer
     return [_flip(values[output >> 1, section.stages], output & 1) for output in section.outputs]
 
 

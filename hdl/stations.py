@@ -8,11 +8,13 @@ from amaranth.lib import data
 
 from svmgate.hdl import lane
 from svmgate.hdl.multiplier import POSITIVE, Log
-from svmgate.hdl.pipeline import Pipeline, extend, register, submodule
+from svmgate.hdl.pipeline import Pipeline, apart, extend, register, submodule
 from svmgate.hdl.schedule import Schedule
 
 # The shared signals pass from station to station through a register each, so no wire crosses the chip.
 LANES_PER_STATION = 4
+# So many stations reach across a chip.
+FAR_STATIONS = 3
 
 
 class Kernel(Protocol):
@@ -56,10 +58,14 @@ class Stations:
         return lane.step_lead(len(self.schedule.weighted.bias))
 
     def add(self, m: Module, shared: dict[str, Value]) -> tuple[Value, Value, Delays]:
-        """The polled answers as they leave the last station, their valid signal, and a lane's delays."""
+        """The polled answers as they leave the last station, their valid signal, and a lane's delays.
+
+        Many stations are kept apart. Synthesis would otherwise merge the registers that hold a signal
+        equally late, such as a station's first and its neighbour's second, into nets across the chip.
+        """
         answer = Const(0, self.answer.width)
         for first in range(0, self.schedule.lanes, LANES_PER_STATION):
-            station = submodule(m, f"station{first // LANES_PER_STATION}")
+            station = apart(m, f"station{first // LANES_PER_STATION}", self.count >= FAR_STATIONS)
             if first:
                 shared = {name: register(station, value, name) for name, value in shared.items()}
             part = register(station, shared["part"], "lane_part")
@@ -68,7 +74,9 @@ class Stations:
                 steps.append(register(station, steps[-1], f"step{age}"))
             views = [data.View(self.step, step) for step in steps]
             for number in range(first, min(first + LANES_PER_STATION, self.schedule.lanes)):
-                own, delays = self._lane(submodule(station, f"lane{number}"), number, shared, part, views)
+                own, delays = self._lane(
+                    apart(station, f"lane{number}", self.count >= FAR_STATIONS), number, shared, part, views
+                )
                 answer |= own
             answer = register(station, answer, "answers")
         return answer, register(m, shared["poll"], "answered", 2, reset=0), delays

@@ -23,6 +23,11 @@ class Device:
     typical_mhz: float = 100.0
 
     @property
+    def fillable(self) -> int:
+        """The cells that lanes may fill: beyond them, the clock falls faster than lanes are gained."""
+        return int(self.cells * (0.75 if self.family == "ecp5" else 0.65))
+
+    @property
     def placeable(self) -> int:
         """The most cells that a design chosen by estimate may take and still be sure to place."""
         return int(self.cells * 0.85)

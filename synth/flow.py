@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from svmgate.hdl.pipeline import APART
 from svmgate.models.errors import CheckFailed
 from svmgate.synth.block_ram import absorb_output_registers
 from svmgate.synth.carries import separate_carry_inputs
@@ -46,7 +47,7 @@ def yosys(folder: Path, read: str, top: str, device: Device, netlist_verilog: bo
         synthesis += " -run "
     # The step `check` only gives cells pretty names, which takes minutes on a large design.
     script = f"{read}; {synthesis}:check; blackbox =A:whitebox; hierarchy -purge_lib"
-    script += "; setattr -mod -unset keep_hierarchy *_layer*; flatten -noscopeinfo"
+    script += f"; setattr -mod -unset keep_hierarchy *.*{APART}; flatten -noscopeinfo"
     script += "; write_json netlist.json" + "; write_verilog -noattr netlist.v" * netlist_verilog
     run_tool("yosys", ["-q", "-p", script], folder)
     if rewrite := {"ecp5": absorb_output_registers, "ice40": separate_carry_inputs}.get(device.family):

@@ -56,7 +56,9 @@ def cells_by_stage(module: dict[str, Any], verilog: str) -> dict[str, int]:
     counts, counted = Counter[str](), set[int]()
     for flop in (cell for cell in cells if kinds[cell["type"]][0] == "ffs"):
         lines = re.findall(r"core\.v:(\d+)", flop["attributes"].get("src", ""))
-        stage = stages[bisect(starts, int(lines[0])) - 1] if lines else "control"
+        # One from a module that was kept apart also has the line of that module's instance.
+        homes = [stages[bisect(starts, int(line)) - 1] for line in lines]
+        stage = next((home for home in homes if home != "control"), "control")
         data = next(flop["connections"][port][0] for port in ("D", "DI") if port in flop["connections"])
         counts[stage] += data not in drivers
         pending = nets(flop, "input")

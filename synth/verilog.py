@@ -9,6 +9,7 @@ import msgspec
 
 from svmgate.hdl.axi import DEFAULT_NAME, axi_rtlil, top_name
 from svmgate.hdl.core import build_core
+from svmgate.hdl.pipeline import APART
 from svmgate.models.model import Model
 from svmgate.models.storage import fingerprint
 from svmgate.synth.tools import cached, run_tool, source_digest
@@ -47,8 +48,7 @@ def to_verilog(rtlil: str, folder: Path) -> str:
         "read_rtlil design.il; proc -norom; opt_expr -keepdc; opt_clean; memory_collect;"
         " attrmap -remove src -remove hdlname -remove unused_bits -remove enum_base_type;"
         " attrmap -modattr -remove src -remove generator -remove top;"
-        # A layer of trained LUTs is already mapped, and a mapper that sees across layers makes it larger.
-        " setattr -mod -set keep_hierarchy 1 *_layer*"
+        f" setattr -mod -set keep_hierarchy 1 *.*{APART}"
     )
     run_tool("yosys", ["-q", "-p", f"{script}; write_verilog -noparallelcase design.v"], folder)
     (folder / "design.il").unlink()

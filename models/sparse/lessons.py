@@ -27,6 +27,8 @@ NEIGHBOURS = 8
 CROSSOVER = 0.4
 # The most noise, as a multiple of the difference from another neighbour.
 NOISE = 1.0
+# The spread of each of two steps along the line between two neighbours, as a multiple of its length.
+DRIFT = 0.42
 # A real row weighs as much as this many made-up ones.
 REAL_WEIGHT = 16
 # Stray rows in a chunk.
@@ -95,7 +97,7 @@ def _masses(problem: Problem, sample: Problem) -> Floats:
 
 
 class _Breeder:
-    """Makes rows by crossing a row with a near neighbour and adding noise of the local spread."""
+    """Makes rows by crossing a row with a near neighbour, and moving it as its neighbours differ."""
 
     def __init__(self, parents: Problem, schema: Schema, teacher: Teacher, masses: Floats) -> None:
         self.table, self.seed = parents.table, parents.seed
@@ -125,6 +127,11 @@ class _Breeder:
         with np.errstate(invalid="ignore", over="ignore"):
             spread = np.nan_to_num(np.abs(values[first] - values[third]), posinf=0) * self.numeric
             rows += spread * random.uniform(0, NOISE, (CHUNK, 1)) * random.standard_normal(shape, np.float32)
+            # Neighbours differ in the ways that real rows vary, with many columns moving together.
+            for _ in range(2):
+                a, b = self.neighbours[first, random.integers(self.neighbours.shape[1], size=(2, CHUNK))]
+                step = np.nan_to_num(values[a] - values[b], posinf=0, neginf=0) * self.numeric
+                rows += step * random.normal(0, DRIFT, (CHUNK, 1))
         rows = np.clip(np.where(self.whole, np.rint(rows), rows), self.low, self.high)
 
         # A stray row has one level beyond all that were seen, and the label of the nearest one seen.

@@ -24,8 +24,6 @@ from svmgate.synth.verilog import core_rtl
 
 # An estimate this many times a device's capacity is beyond doubt.
 HOPELESS = 1.5
-# Lanes fill this share of a device's cells: beyond it, the clock falls faster than lanes are gained.
-FILL = 0.65
 # Block RAMs left for the bridge, and for an estimate that is low.
 SPARE_BRAMS = 3
 # Lanes are not added that would need a wider input than this.
@@ -76,7 +74,7 @@ def fill(model: Model, device: str, reserve: int = 0) -> Model:
 
 def _room(model: Model, part: Device, reserve: int) -> bool:
     size = size_on(model, part)
-    return size.cells + reserve <= FILL * part.cells and size.brams <= part.brams - SPARE_BRAMS
+    return size.cells + reserve <= part.fillable and size.brams <= part.brams - SPARE_BRAMS
 
 
 def _add_lanes(model: Model, part: Device, reserve: int) -> Model:
