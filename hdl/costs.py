@@ -13,7 +13,9 @@ from svmgate.hdl.core import Estimate, Family
 from svmgate.hdl.fields import Fields
 from svmgate.hdl.lane import NEAR_LEAD, SUM_LOOP, step_lead
 from svmgate.hdl.multiplier import ONE_LUT_TABLE
-from svmgate.hdl.tables import Table
+from svmgate.hdl.tables import Table, shape_of
+from svmgate.models.curve import Curve
+from svmgate.models.lns.linear import log_table
 from svmgate.models.multiplier import Multiplier
 
 if TYPE_CHECKING:
@@ -86,7 +88,7 @@ def table(lookup: Table, family: Family, smooth: bool = False) -> Cost:
     return Cost(float(np.sum(luts)))
 
 
-def stream(lookup: Table, family: Family) -> Cost:
+def stream(lookup: Table, family: Family, smooth: bool = False) -> Cost:
     """`Table.stream`."""
     banks = lookup.banks
     width = len(lookup.changing_bits) if lookup.port is None else lookup.width
@@ -94,8 +96,8 @@ def stream(lookup: Table, family: Family) -> Cost:
     first = len(banks) * (family == "ice40")
     own = Cost(bare=first * width)
     if len(banks) > 1:
-        own += Cost(width * math.ceil((len(banks) - 1) / 3) + 28 * len(banks), bare=(len(banks) + 1) * width)
-    return sum((table(bank, family) for bank in banks), own)
+        own += Cost(width * math.ceil((len(banks) - 1) / 3) + 22 * len(banks), bare=(len(banks) + 1) * width)
+    return sum((table(bank, family, smooth) for bank in banks), own)
 
 
 def fields(front: Fields, family: Family) -> Cost:
@@ -105,32 +107,39 @@ def fields(front: Fields, family: Family) -> Cost:
     return own + table(front.masks, family) + table(front.flips, family)
 
 
-def centred_log(width: int, fraction_bits: int) -> Cost:
+def curve(curve: Curve, family: Family) -> Cost:
+    """`curve.look_up`."""
+    knots = Table.fixed("knots", curve.knots[:-1])
+    cost = table(knots, family, smooth=True) + Cost(knots.width * knots.in_memory)
+    if not curve.low_bits:
+        return cost
+    slope = shape_of(curve.slopes).width
+    product = Cost(0, dsps=1) if family == "ecp5" else Cost(2.6 * slope * curve.low_bits)
+    cost += table(Table.fixed("slopes", curve.slopes), family, smooth=True) + product
+    return cost + Cost(2 * (knots.width + slope + curve.low_bits))
+
+
+def centred_log(width: int, fraction_bits: int, family: Family) -> Cost:
     """`multiplier.centred_log`."""
     stages = width.bit_length()
     shifters = sum(min(width + 1, fraction_bits + 2 + (1 << stage)) + stage + 4 for stage in range(stages))
-    lookup = fraction_bits * max(2 ** min(fraction_bits + 2, width) / 20, 1) if fraction_bits < 6 else 0
-    return Cost(
-        4 * width + shifters + stages + lookup, brams=(fraction_bits >= 6) << max(fraction_bits - 7, 0)
-    )
+    lookup = Cost(fraction_bits * max(2 ** min(fraction_bits + 2, width) / 20, 1))
+    if fraction_bits >= 6:
+        lookup = table(Table.fixed("logs", log_table(fraction_bits)), family, smooth=True)
+    return Cost(4 * width + shifters + stages) + lookup
 
 
-def multiply(multiplier: Multiplier, signed: bool) -> Cost:
+def multiply(multiplier: Multiplier, signed: bool, family: Family) -> Cost:
     """`multiplier.multiply`."""
     lookup = multiplier.mantissa_bits * max(2**multiplier.fraction_bits / 18, 1)
     octave = multiplier.log_bits - multiplier.fraction_bits
     shifts = 2 * multiplier.mantissa_bits + (1.2 if octave < 5 else 2) * multiplier.product_bits
     if multiplier.fraction_bits <= ONE_LUT_TABLE:
         return Cost(multiplier.log_bits + lookup + 2.2 * multiplier.product_bits + 5 * signed)
-    in_memory = multiplier.fraction_bits >= 7
-    return Cost(
-        multiplier.log_bits
-        + 2 * octave
-        + shifts
-        + 8 * signed
-        + (multiplier.mantissa_bits + octave + 6 if in_memory else lookup),
-        in_memory,
-    )
+    own = Cost(multiplier.log_bits + 2 * octave + shifts + 8 * signed)
+    if multiplier.fraction_bits < 7:
+        return own + Cost(lookup)
+    return own + curve(multiplier.curve, family) + Cost(multiplier.mantissa_bits + octave + 6)
 
 
 def argmax(count: int, width: int) -> Cost:
@@ -150,7 +159,7 @@ def expansion_core(
     schedule, weighted, width = core.schedule, core.schedule.weighted, core.width
     multiplier, count, sums = weighted.multiplier, schedule.multipliers, len(weighted.bias)
     signed = not schedule.signs_follow_classes
-    lane = kernel_lane + (multiply(multiplier, signed) + Cost(multiplier.log_bits + signed)) * count
+    lane = kernel_lane + (multiply(multiplier, signed, family) + Cost(multiplier.log_bits + signed)) * count
     lane += Cost((count - 1) * (multiplier.product_bits + count.bit_length() + signed) + 2 * width + 8)
     if sums > 1:
         lane += (
@@ -168,12 +177,14 @@ def expansion_core(
         + fields(core.fields, family)
         + Cost(75 + 9 * line + 12 * schedule.lanes.bit_length())
     )
-    shared += stream(core.weights, family) + stream(core.signs, family) * signed
-    shared += stream(core.program.blocks, family) + table(core.program.bias, family)
+    shared += stream(core.weights, family) + stream(core.signs, family, smooth=schedule.groups > 1) * signed
+    shared += stream(core.program.blocks, family, smooth=True) + table(core.program.bias, family)
     step = width + 2 * sums.bit_length() + 10 if sums > 1 else 3
     shared += Cost(count + 4 * step + 1.2 * sums * (schedule.groups > 1) * sums.bit_length() ** 0.5)
     depth = core.rows_inside
-    shared += ram(depth, 1, family) + ram(depth, core.answer.width, family) + Cost(12 * depth.bit_length())
+    shared += (
+        ram(depth, 1, family) + ram(depth, core.answer.width + 1, family) + Cost(14 * depth.bit_length())
+    )
     station = Cost(2.5 * step, bare=core.weights.width + count + (kernel_lane.cells + kernel_lane.bare) / 5)
     shared += station * (core.stations.count - 1)
     return (shared + lane * schedule.lanes).estimate(family, core.interval)

@@ -33,13 +33,15 @@ Once called, its attribute `delay` is the clocks from a lone row's last beat to 
 """
 
 
-def admit(m: Module, fields: Fields, i: Any, errors: SyncFIFOBuffered) -> Any:
-    """The beats, held back while `errors`, which has an entry for each row inside, is full."""
+def admit(m: Module, fields: Fields, i: Any, o: Any, errors: SyncFIFOBuffered) -> Any:
+    """The beats, held back while as many rows are between `i` and `o` as `errors` has room for flags."""
     beats = fields.read(submodule(m, "input"), i)
     admitted = stream.Signature(beats.p.shape()).create(path=("admitted",))
     ends = register(m, beats.valid & beats.ready & beats.p.last, "row_ends", reset=0)
+    inside = Signal(range(errors.depth + 1))
+    m.d.sync += inside.eq(inside + ends - register(m, o.valid & o.ready & o.p.last, "row_left", reset=0))
     # Registered, so it lags by the two rows that may end meanwhile.
-    room = register(m, errors.level < errors.depth - 2, "room", reset=0)
+    room = register(m, inside < errors.depth - 2, "room", reset=0)
     m.d.comb += [
         admitted.payload.eq(beats.payload),
         admitted.valid.eq(beats.valid & room),
@@ -94,8 +96,8 @@ class ExpansionCore(Core):
         control = submodule(m, "control")
         (length,) = self.length.read(control, Const(0))
         m.submodules.errors = errors = SyncFIFOBuffered(width=1, depth=self.rows_inside)
-        m.submodules.answers = answers = SyncFIFOBuffered(width=self.answer.width, depth=errors.depth)
-        parts = self.encoder(submodule(m, "encode"), admit(m, self.fields, self.i, errors))
+        m.submodules.answers = answers = SyncFIFOBuffered(width=self.answer.width + 1, depth=errors.depth)
+        parts = self.encoder(submodule(m, "encode"), admit(m, self.fields, self.i, self.o, errors))
 
         waiting, full, some = Signal(range(schedule.lanes + 1)), Signal(), Signal()
         start, write = Signal(), Signal()
@@ -162,16 +164,11 @@ class ExpansionCore(Core):
         if (encoding := getattr(self.encoder, "delay", None)) is not None:
             self.latency = self.packing.beats + encoding + schedule.kernel_clocks + schedule.clocks
             self.latency += held + delays.answer + self.stations.count + 3
-        done = self.o.valid & self.o.ready
-        m.d.comb += [
-            answers.w_data.eq(answer),
-            answers.w_en.eq(ready),
-            answers.r_en.eq(done),
-            errors.r_en.eq(done),
-        ]
-        result = answers.r_data.as_signed() if self.answer.signed else answers.r_data
+        m.d.comb += [answers.w_data.eq(Cat(errors.r_data, answer)), answers.w_en.eq(ready)]
+        m.d.comb += [errors.r_en.eq(ready), answers.r_en.eq(self.o.ready)]
+        result = answers.r_data[1:].as_signed() if self.answer.signed else answers.r_data[1:]
         m.d.comb += [self.o.valid.eq(answers.r_rdy), self.o.p.data.eq(result)]
-        m.d.comb += [self.o.p.error.eq(errors.r_data), self.o.p.last.eq(1)]
+        m.d.comb += [self.o.p.error.eq(answers.r_data[0]), self.o.p.last.eq(1)]
         return m
 
     def _feed_weights(self, pipe: Pipeline, rewind: Value, shared: dict[str, Value]) -> None:

@@ -11,10 +11,8 @@ from svmgate.hdl.kernel_parts import dot_width
 from svmgate.hdl.kernel_power import Logarithms, PowerKernel
 from svmgate.hdl.kernel_projection import Projection
 from svmgate.hdl.kernel_sweep import Sweep
-from svmgate.hdl.tables import Table, shape_of
-from svmgate.models.curve import Curve
+from svmgate.hdl.tables import Table
 from svmgate.models.lns.kernel_parts import Dots, Logarithm
-from svmgate.models.multiplier import Multiplier
 
 
 def parts(core: ExpansionCore, family: Family) -> tuple[Cost, Cost, Cost]:
@@ -25,7 +23,7 @@ def parts(core: ExpansionCore, family: Family) -> tuple[Cost, Cost, Cost]:
     if isinstance(encoder, Projection):
         dots = encoder.dots
         own += costs.table(encoder.loadings, family) + costs.table(encoder.offsets, family)
-        own += costs.ram(len(dots.centre), core.fields.width, family) + _multiply(
+        own += costs.ram(len(dots.centre), core.fields.width, family) + costs.multiply(
             dots.weighted.multiplier, True, family
         )
         own += Cost(2 * dot_width(dots) + 3 * encoder.loadings.width + 24 * encoder.row_clocks.bit_length())
@@ -38,27 +36,7 @@ def parts(core: ExpansionCore, family: Family) -> tuple[Cost, Cost, Cost]:
     shared = costs.stream(vectors, family) + Cost(2 * vectors.width + 4 * vectors.depth.bit_length())
     if isinstance(kernel, PowerKernel) or kernel.sweep.per_clock == 1:
         shared += costs.table(side, family) + Cost(2 * side.width + 16 * side.depth.bit_length() + 130)
-    weigher, count = core.schedule.weighted.multiplier, core.schedule.multipliers
-    extra = _multiply(weigher, True, family) + costs.multiply(weigher, True) * -1
-    return own, shared, lane + extra * count
-
-
-def _curve(curve: Curve, family: Family) -> Cost:
-    """`curve.look_up`."""
-    knots = Table.fixed("knots", curve.knots[:-1])
-    cost = costs.table(knots, family, smooth=True) + Cost(knots.width * knots.in_memory)
-    if not curve.low_bits:
-        return cost
-    slope = shape_of(curve.slopes).width
-    product = Cost(0, dsps=1) if family == "ecp5" else Cost(2.6 * slope * curve.low_bits)
-    cost += costs.table(Table.fixed("slopes", curve.slopes), family, smooth=True) + product
-    return cost + Cost(2 * (knots.width + slope + curve.low_bits))
-
-
-def _multiply(multiplier: Multiplier, signed: bool, family: Family) -> Cost:
-    """`multiplier.multiply` at any width."""
-    cost = costs.multiply(multiplier, signed)
-    return Cost(cost.cells) + _curve(multiplier.curve, family) if multiplier.fraction_bits >= 7 else cost
+    return own, shared, lane
 
 
 def _log(logarithm: Logarithm, family: Family) -> Cost:
@@ -67,7 +45,7 @@ def _log(logarithm: Logarithm, family: Family) -> Cost:
     shifters = sum(
         min(logarithm.width, logarithm.index_bits + (1 << stage)) + stage + 2 for stage in range(stages)
     )
-    return Cost(shifters + 2 * stages) + _curve(logarithm.curve, family)
+    return Cost(shifters + 2 * stages) + costs.curve(logarithm.curve, family)
 
 
 def _operand(dots: Dots, family: Family) -> Cost:
@@ -91,14 +69,16 @@ def _distance(kernel: DistanceKernel, family: Family) -> Cost:
     if kernel.squares:
         tables = sum((costs.table(table, family, smooth=True) for table in kernel.squares), Cost())
         return tables + _sweep(kernel.sweep, width, Cost(width + bits + 2), bits, family) + Cost(bits)
-    square = Cost(5 * width + 25) + _log(logarithm, family) + _multiply(squarer, False, family)
+    square = Cost(5 * width + 25) + _log(logarithm, family) + costs.multiply(squarer, False, family)
     return _sweep(kernel.sweep, width, square, bits, family) + Cost(3 * bits)
 
 
 def _power(kernel: PowerKernel, family: Family) -> Cost:
     power, multiplier = kernel.power, kernel.power.dots.weighted.multiplier
-    term = _multiply(multiplier, True, family)
+    term = costs.multiply(multiplier, True, family)
     cost = _sweep(kernel.sweep, multiplier.log_bits + 1, term, multiplier.product_bits + 2, family)
-    cost += _log(power.logarithm, family) + (Cost() if power.squash is None else _curve(power.squash, family))
+    cost += _log(power.logarithm, family) + (
+        Cost() if power.squash is None else costs.curve(power.squash, family)
+    )
     logs = (kernel.multiplier.log_bits + 3) * (1 + power.degree.bit_count())
     return cost + Cost(2 * dot_width(power.dots) + power.magnitude_bits + logs)

@@ -63,6 +63,6 @@ def build(model: Model) -> LinearCore:
 def estimate(model: Model, family: Family) -> Estimate:
     core = unbuilt(build(model))
     sums = core.weights.contents.shape[1]
-    mac = costs.multiply(core.multiplier, signed=True) + costs.Cost(2 * core.width)
+    mac = costs.multiply(core.multiplier, True, family) + costs.Cost(2 * core.width)
     rest = core.cost(family, core.multiplier.fraction_bits, sums, core.width, depth=5)
     return (mac * sums + rest).estimate(family, core.interval)

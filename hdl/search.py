@@ -56,7 +56,7 @@ class SearchCore(Core):
         m = Module()
         # A query's flag waits here while the query is in the encoder or in a lane.
         m.submodules.errors = errors = SyncFIFOBuffered(width=1, depth=self.lanes + 7)
-        parts = self.selector(submodule(m, "encode"), admit(m, self.fields, self.i, errors))
+        parts = self.selector(submodule(m, "encode"), admit(m, self.fields, self.i, self.o, errors))
 
         control, freed = submodule(m, "control"), Signal()
         write, busy, full = parts.valid & parts.ready, Signal(range(self.lanes + 1)), Signal()

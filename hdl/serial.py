@@ -67,7 +67,7 @@ class SerialCore(Core):
             total += costs.table(table, family)
         total += costs.Cost(self.fields.width)
         if self.centres is not None:
-            total += costs.centred_log(self.fields.width, fraction_bits) + costs.Cost(
+            total += costs.centred_log(self.fields.width, fraction_bits, family) + costs.Cost(
                 3 * self.fields.width.bit_length() + 9
             )
         if self.rule == "argmax":
