@@ -51,15 +51,15 @@ class Device:
 
 # Wide LUTs more than double the size of a popcount on ECP5.
 _ECP5 = "synth_ecp5 -nowidelut"
-# The slowest grade, as on the ULX3S, and the router that copes with large designs.
-_ECP5_FLOW = ("--speed", "6", "--router", "router2")
+# The slowest grade, as on the ULX3S.
+_ECP5_GRADE = ("--speed", "6")
 DEVICES = {
     device.name: device
     for device in [
         Device("hx8k", "ice40", 7680, 32, 0, "synth_ice40", ("--hx8k",), "ct256", 120),
         Device("up5k", "ice40", 5280, 30, 8, "synth_ice40 -dsp", ("--up5k",), "sg48", 45),
-        Device("ecp5-25k", "ecp5", 24288, 56, 28, _ECP5, ("--25k", *_ECP5_FLOW), "CABGA381"),
-        Device("ecp5-85k", "ecp5", 83640, 208, 156, _ECP5, ("--85k", *_ECP5_FLOW), "CABGA381"),
+        Device("ecp5-25k", "ecp5", 24288, 56, 28, _ECP5, ("--25k", *_ECP5_GRADE), "CABGA381"),
+        Device("ecp5-85k", "ecp5", 83640, 208, 156, _ECP5, ("--85k", *_ECP5_GRADE), "CABGA381"),
         Device("xc3s", "xilinx", 66560, 104, 104, "synth_xilinx -family xc3s -flatten -noiopad -noclkbuf"),
         Device("xc7", "xilinx", 63400, 270, 240, "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf"),
     ]

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 TARGET_MHZ = 200
 # The default placer is quicker, but scatters the parts of an ECP5 design with more flip-flops than this.
 STATIC_PLACER_FFS = 12_000
+# The default router gives a faster clock, but is slow to finish an ECP5 design with more than this.
+SECOND_ROUTER_FFS = 3000
 
 
 def flow_digest() -> bytes:
@@ -67,8 +69,9 @@ def nextpnr(
     if netlist != folder / "netlist.json":
         (folder / "netlist.json").hardlink_to(netlist)
     part = [*device.part, "--package", package or device.package, "--seed", "1", "--timing-allow-fail"]
-    if netlist.read_bytes().count(b'"TRELLIS_FF"') > STATIC_PLACER_FFS:
-        part += ["--placer", "static"]
+    flip_flops = netlist.read_bytes().count(b'"TRELLIS_FF"')
+    part += ["--router", "router2"] * (flip_flops > SECOND_ROUTER_FFS)
+    part += ["--placer", "static"] * (flip_flops > STATIC_PLACER_FFS)
     (folder / "nextpnr.log").touch()
     try:
         run_tool(
