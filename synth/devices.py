@@ -25,7 +25,7 @@ class Device:
     @property
     def fillable(self) -> int:
         """The cells that lanes may fill: beyond them, the clock falls faster than lanes are gained."""
-        return int(self.cells * (0.75 if self.family == "ecp5" else 0.65))
+        return int(self.cells * 0.65)
 
     @property
     def placeable(self) -> int:
