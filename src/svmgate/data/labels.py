@@ -10,7 +10,6 @@ from svmgate.data.columns import Column, Columns
 from svmgate.data.grid import folded, shown
 from svmgate.models.arrays import Array, Ints
 from svmgate.models.errors import BadInput
-from svmgate.models.model import Label
 
 MAX_CLASSES = 1000
 MAX_LABEL_LENGTH = 250
@@ -86,7 +85,7 @@ def likely_labels(candidates: list[Column]) -> list[str]:
     return [column.name for column in fit]
 
 
-def label_indices(y: Array, labels: Sequence[Label]) -> Ints:
+def label_indices(y: Array, labels: Sequence[object]) -> Ints:
     """Each label's index in a model's `labels`, or -1.
 
     The same spelling wins. Failing that, "+1", "1.0" and "True" are the one label whose value is 1.

@@ -1,10 +1,12 @@
 """A file read for a model: its columns are matched to those that the model was trained on."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +19,10 @@ from svmgate.data.labels import MAX_LABEL_LENGTH, label_indices, read_labels
 from svmgate.data.vectors import read_vectors
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
-from svmgate.models.model import Model
+
+if TYPE_CHECKING:
+    # A model brings Numba with it, which reading a file does not need.
+    from svmgate.models.model import Model
 
 
 @dataclass(frozen=True)
