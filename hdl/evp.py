@@ -9,7 +9,7 @@ from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.evp_encoder import Selector, planes
 from svmgate.hdl.expansion import ExpansionCore
 from svmgate.hdl.fields import Fields
-from svmgate.hdl.pipeline import Pipeline
+from svmgate.hdl.pipeline import Pipeline, wire
 from svmgate.hdl.scan import Scan, distance
 from svmgate.hdl.schedule import Schedule
 from svmgate.hdl.tables import Tables
@@ -19,7 +19,9 @@ from svmgate.models.packing import Packing
 
 
 def _measure(pipe: Pipeline, a: Value, b: Value) -> Value:
-    return distance(pipe, planes(a), planes(b), ternary=True)
+    # Amaranth copies an expression for each slice of it, so a long one is named before it is cut into bits.
+    vector = planes(wire(pipe.m, b, "vector"))
+    return distance(pipe, wire(pipe.m, planes(a), "row_planes"), wire(pipe.m, vector, "vector_planes"), True)
 
 
 def build(model: Model) -> ExpansionCore:

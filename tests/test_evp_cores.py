@@ -1,8 +1,11 @@
 """The cores of `evp`, `fastfood` and the search equal their models, on any input and under stalls."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from amaranth.hdl import Fragment
+from amaranth.hdl._xfrm import ValueTransformer
 from sklearn.datasets import load_wine, make_blobs
 
 import svmgate
@@ -91,3 +94,17 @@ def test_a_core_carries_on_after_a_wrong_length_or_a_reset(engine):
 def test_a_search_core_for_too_many_ids_is_refused():
     with pytest.raises(DoesNotFit, match="at most 256 ids"):
         svmgate.core(search_model(np.eye(4), 257))
+
+
+def test_the_size_of_a_cores_description_grows_with_its_code_and_no_faster():
+    def nodes(dimensions):
+        X = np.random.default_rng(0).normal(size=(80, dimensions))
+        settings = {"rotate": False, "scaling": "none", "C": 1, "gamma": 0.01}
+        core = svmgate.core(svmgate.train(X, X[:, 0] > 0, engine="evp", settings=settings))
+        with patch.object(
+            ValueTransformer, "on_Slice", autospec=True, side_effect=ValueTransformer.on_Slice
+        ) as seen:
+            Fragment.get(core, None)
+        return seen.call_count
+
+    assert nodes(128) < 5 * nodes(32)
