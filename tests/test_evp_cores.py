@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from amaranth.back import rtlil
 from amaranth.hdl import Fragment
 from amaranth.hdl._xfrm import ValueTransformer
 from sklearn.datasets import load_wine, make_blobs
@@ -104,7 +105,7 @@ def test_the_size_of_a_cores_description_grows_with_its_code_and_no_faster():
         with patch.object(
             ValueTransformer, "on_Slice", autospec=True, side_effect=ValueTransformer.on_Slice
         ) as seen:
-            Fragment.get(core, None)
+            rtlil.convert(core)
         return seen.call_count
 
     assert nodes(128) < 5 * nodes(32)
