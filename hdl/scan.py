@@ -37,6 +37,7 @@ def rank_distance(pipe: Pipeline, a: Value, b: Value, bits: int, top: int) -> Va
 
     It is the sum of the ranks' differences, which takes far fewer cells than the codes' own bits.
     """
+    b = wire(pipe.m, b, "vector")
     pairs = [(a[at : at + bits], b[at : at + bits]) for at in range(0, len(a), bits)]
     if bits == 2:
         gaps = np.abs(np.subtract.outer(range(4), range(4))).ravel()

@@ -109,9 +109,11 @@ def _accumulate(
             for term in range(start, ends[index]):
                 code, item = np.uint64(codes[term]), items[term]
                 first += products[code + a[item]]
-                second += products[code + b[item]]
-                third += products[code + c[item]]
-                fourth += products[code + d[item]]
+                # The compiler lifts this test out of the loop, so a lone row pays for one.
+                if rows > 1:
+                    second += products[code + b[item]]
+                    third += products[code + c[item]]
+                    fourth += products[code + d[item]]
             sums[row, index], sums[row + 1, index] = first, second
             sums[row + 2, index], sums[row + 3, index] = third, fourth
             start = ends[index]
