@@ -61,13 +61,20 @@ def estimate_line(estimate: dict[str, Any]) -> str:
 
 
 def simulation_lines(result: dict[str, Any]) -> list[str]:
-    return [
-        line(
-            "mismatches",
-            f"{result['mismatches']:,} of {result['rows']:,} rows, simulated at {result['level']} level",
-        ),
-        line("latency", f"{result['latency_cycles']:,} clocks; a result every {result['interval_cycles']:g}"),
-    ]
+    rows = f"{result['mismatches']:,} of {result['rows']:,} rows"
+    lines = [line("mismatches", f"{rows}, simulated at {result['level']} level")]
+    if added := result.get("added_rows"):
+        lines.append(line("added", f"{added:,} rows: field extremes, support vectors, rows near a decision"))
+    if (compared := result.get("scores_compared")) is not None:
+        text = f"{compared:,} internal scores, and the answers" if compared else "the answers only"
+        lines.append(line("compared", text))
+    latency = f"{result['latency_cycles']:,} clocks; a result every {result['interval_cycles']:g}"
+    return [*lines, *_saturated(result), line("latency", latency)]
+
+
+def _saturated(result: dict[str, Any]) -> list[str]:
+    cells = result.get("saturated")
+    return [line("saturated", f"{cells:,} cell(s) lay outside their input field")] if cells else []
 
 
 def synthesis_lines(result: dict[str, Any]) -> list[str]:
