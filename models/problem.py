@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints
+from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.copies import find_copies, linked
 from svmgate.models.fields import fit_schema
 from svmgate.models.model import Output
 from svmgate.models.schema import Schema
@@ -19,6 +20,8 @@ VALIDATION_ROWS = 1000
 # Unless the set is large, they also go on until this many rows of the rarest class have been.
 RARE_VALIDATION_ROWS, RARE_FOLDS_ROWS = 20, 20_000
 SEARCH_CLASSES = 26
+# scikit-learn balances groups one at a time, which is worth its time only where they are few.
+FEW_GROUPS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +29,8 @@ class Problem:
     """What an engine trains on.
 
     `y` holds indices into `output.labels`, or values for regression. Rows with the same number in
-    `groups` stay on one side of every split. `formats` declares sensor words by column.
+    `groups` stay on one side of every split, and so do those with the same number in `copies`, which
+    are found unless given. `formats` declares sensor words by column.
     """
 
     table: Table
@@ -35,6 +39,11 @@ class Problem:
     groups: Ints | None = None
     formats: dict[str, str] = field(default_factory=dict)
     seed: int = 0
+    copies: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+
+    def __post_init__(self) -> None:
+        if len(self.copies) != len(self):
+            object.__setattr__(self, "copies", find_copies(self.table.values, self._strata))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -49,7 +58,8 @@ class Problem:
 
     def take(self, rows: Ints) -> "Problem":
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, table=self.table.take(rows), y=self.y[rows], groups=groups)
+        table, copies = self.table.take(rows), self.copies[rows]
+        return replace(self, table=table, y=self.y[rows], groups=groups, copies=copies)
 
     def sample(self, count: int) -> "Problem":
         """At most `count` rows. Common classes give up rows first, so a rare one stays whole."""
@@ -79,9 +89,12 @@ class Problem:
         """Rows to train on and rows to score, stratified."""
         from sklearn.model_selection import train_test_split
 
-        counts = np.bincount(self._strata)
-        if self.groups is not None or counts[counts > 0].min() < 2 or len(self) * share < len(counts):
-            return self._partition(round(1 / share))[0]
+        counts, units = np.bincount(self._strata), self._units()
+        if units is not None and self._is_dealt(units):
+            places = self._places(units)
+            return self._splits([places < share, places == places.min()])[0]
+        if units is not None or counts[counts > 0].min() < 2 or len(self) * share < len(counts):
+            return self.partition(round(1 / share))[0]
         rows = np.arange(len(self))
         train, test = train_test_split(rows, test_size=share, stratify=self._strata, random_state=self.seed)
         return np.sort(train), np.sort(test)
@@ -91,27 +104,65 @@ class Problem:
         wanted = VALIDATION_ROWS / len(self)
         if len(self) <= RARE_FOLDS_ROWS:
             wanted = max(wanted, RARE_VALIDATION_ROWS / np.unique(self._strata, return_counts=True)[1].min())
-        return self._partition(5)[: math.ceil(5 * wanted)]
+        return self.partition(5)[: math.ceil(5 * wanted)]
 
     @property
     def _strata(self) -> Ints:
         return self.y if self.output.task == "classification" else np.zeros(len(self), dtype=np.int64)
 
-    def _partition(self, parts: int) -> list[Split]:
+    def partition(self, parts: int) -> list[Split]:
         """Folds that each train on every class. With too few rows for that, rows score themselves."""
         from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-        rows, strata = np.arange(len(self)), self._strata
-        parts = min(parts, np.bincount(strata).max(), len(rows if self.groups is None else set(self.groups)))
-        folds = []
-        if parts > 1:
-            splitter = StratifiedKFold if self.groups is None else StratifiedGroupKFold
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                splits = list(
-                    splitter(parts, shuffle=True, random_state=self.seed).split(rows, strata, self.groups)
-                )
-            for train, valid in splits:
-                lone = ~np.isin(strata[valid], strata[train])
-                if not lone.all():
-                    folds.append((np.union1d(train, valid[lone]), valid[~lone]))
-        return folds or [(rows, rows)]
+        rows, strata, units = np.arange(len(self)), self._strata, self._units()
+        parts = min(parts, np.bincount(strata).max(), len(rows if units is None else np.unique(units)))
+        if parts < 2:
+            return self._splits([])
+        if units is not None and self._is_dealt(units):
+            fold = (self._places(units) * parts).astype(np.int64)
+            return self._splits([fold == part for part in range(parts)])
+        splitter = StratifiedKFold if units is None else StratifiedGroupKFold
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            splits = splitter(parts, shuffle=True, random_state=self.seed).split(rows, strata, units)
+            return self._splits([np.isin(rows, valid) for _, valid in splits])
+
+    def _splits(self, sides: list[Array]) -> list[Split]:
+        """The split for each mask of validation rows that leaves something to score."""
+        rows, strata, splits = np.arange(len(self)), self._strata, []
+        for side in sides:
+            train = ~side | ~np.isin(strata, strata[~side])
+            # Where groups share rows, the copies on the validation side go unused.
+            valid = ~np.isin(self.copies, self.copies[train])
+            if valid.any():
+                splits.append((rows[train], rows[valid]))
+        return splits or [(rows, rows)]
+
+    def _units(self) -> Ints | None:
+        """A number for each set of rows that no split may part; None where each row stands alone."""
+        distinct, copies = np.unique(self.copies, return_inverse=True)
+        if len(distinct) == len(self):
+            return self.groups
+        if self.groups is None:
+            return copies
+        first = len(distinct) + self.groups
+        joined = linked(first, copies, first.max() + 1)[first]
+        # A few shared rows may chain most groups into one, which could not be split.
+        largest = max(np.bincount(self.groups).max(), len(self) / 3)
+        return joined if np.bincount(joined).max() <= largest else self.groups
+
+    def _is_dealt(self, units: Ints) -> bool:
+        return self.groups is None or len(np.unique(units)) > FEW_GROUPS
+
+    def _places(self, units: Ints) -> Floats:
+        """Each row's place from 0 to 1, when each class's units are laid end to end in random order."""
+        rng = np.random.default_rng(self.seed)
+        shuffled = rng.permutation(len(self))
+        _, member, sizes = np.unique(units[shuffled], return_index=True, return_counts=True)
+        strata = self._strata[shuffled[member]]
+        totals = np.bincount(strata, sizes)
+        # The largest go last, where they cannot swamp the held-back rows.
+        order = np.lexsort((rng.random(len(sizes)), sizes > totals[strata] / 5, strata))
+        middles = np.empty(len(sizes))
+        middles[order] = np.cumsum(sizes[order]) - sizes[order] / 2
+        places = (middles - (np.cumsum(totals) - totals)[strata]) / totals[strata]
+        return places[np.unique(units, return_inverse=True)[1]]
