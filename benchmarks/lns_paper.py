@@ -100,7 +100,7 @@ def built(name: str, design: Design) -> tuple[Model, Rtl]:
     model = designs(*rows(name))(design)
     core = FixedCore(model) if isinstance(model.machine, FixedMachine) else svmgate.core(model)
     with tempfile.TemporaryDirectory() as folder:
-        text = to_verilog(axi_rtlil(core, DEFAULT_NAME), Path(folder))
+        text = to_verilog(axi_rtlil(core, DEFAULT_NAME)[0], Path(folder))
     return model, Rtl(text, top_name(DEFAULT_NAME), core.packing.bits, len(core.o.p.data))
 
 

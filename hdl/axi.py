@@ -1,10 +1,11 @@
 """A core with AXI4-Stream port names."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from amaranth.back import rtlil
-from amaranth.hdl import ClockDomain, Module, Signal
+from amaranth.hdl import ClockDomain, Fragment, Module, Signal
 from amaranth.lib.wiring import In
 
 from svmgate.hdl.core import Core
@@ -20,8 +21,8 @@ def top_name(name: str) -> str:
     return f"{name}_core"
 
 
-def axi_rtlil(core: Core, name: str = DEFAULT_NAME) -> str:
-    """The core under its outside port names, in Yosys's own format."""
+def axi_rtlil(core: Core, name: str = DEFAULT_NAME) -> tuple[str, Mapping[Signal, tuple[str, ...]]]:
+    """The core under its outside port names, in Yosys's own format, and the path of each signal in it."""
     m = Module()
     m.domains.sync = domain = ClockDomain()
     m.submodules.core = core
@@ -40,6 +41,9 @@ def axi_rtlil(core: Core, name: str = DEFAULT_NAME) -> str:
     ports = {port: Signal(len(value), name=port) for port, value in sorted((inputs | outputs).items())}
     m.d.comb += [value.eq(ports[port]) for port, value in inputs.items()]
     m.d.comb += [ports[port].eq(value) for port, value in outputs.items()]
-    return rtlil.convert(
-        m, name=top_name(name), ports=[domain.clk, domain.rst, *ports.values()], emit_src=False
+    return rtlil.convert_fragment(
+        Fragment.get(m, None),
+        name=top_name(name),
+        ports=[domain.clk, domain.rst, *ports.values()],
+        emit_src=False,
     )

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
 from amaranth.hdl import Cat, Module, Value, unsigned
 from amaranth.lib import data, stream
 
@@ -59,20 +58,20 @@ def _rank(thermometer: Value) -> Value:
 
 def build(model: Model) -> ExpansionCore:
     assert isinstance(model.machine, BitvectorMachine)
-    binarizer, svm = model.machine.binarizer, model.machine.svm
-    tables, schedule = Tables(model.options.reload, engine="bvm"), Schedule(svm.weighted, model.options)
+    machine, binarizer = model.machine, model.machine.binarizer
+    tables, schedule = Tables(model.options.reload, engine="bvm"), Schedule(machine.weighted, model.options)
     # Beats are just wide enough to fill every lane within one pass.
     features = len(binarizer.thresholds)
     beats = max((schedule.clocks - 2) // schedule.lanes, 1)
     fields = Fields(serial_packing(model, -(-features // beats)), tables)
     encoder = Thresholds(binarizer, fields, tables)
 
-    bits, rank_bits = svm.vectors.rows.reshape(len(svm.vectors), features, -1), encoder.rank_bits
+    measure = partial(distance)
     if binarizer.code == "thermometer" and binarizer.bits > 1:
-        ranks, measure = bits.sum(axis=2), partial(rank_distance, bits=rank_bits, top=binarizer.bits)
-    else:
-        ranks, measure = bits @ (1 << np.arange(rank_bits)), partial(distance)
-    scan = Scan(svm, schedule, tables, ranks, rank_bits, fields.packing.beats, measure)
+        measure = partial(rank_distance, bits=encoder.rank_bits, top=binarizer.bits)
+    scan = Scan(
+        machine.table, schedule, tables, machine.ranks, encoder.rank_bits, fields.packing.beats, measure
+    )
     return ExpansionCore(fields, encoder, scan, schedule, tables)
 
 

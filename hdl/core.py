@@ -8,7 +8,9 @@ from amaranth.hdl import Shape, unsigned
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from svmgate.hdl.probes import Probe
 from svmgate.hdl.tables import Tables
+from svmgate.models.arrays import Ints
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing, whole_bytes
 
@@ -33,6 +35,7 @@ class Core(wiring.Component):
     to whole bytes, with `error` set where the packet in had the wrong length. With both streams
     flowing, a result leaves every `interval` clocks on average, and no row takes more than `patience`.
     Elaboration sets `latency`: the clocks from a lone row's first beat to the last beat of its answer.
+    It also sets `probes`, from which `read_scores` tells the scores behind each answer.
     `bits_read` counts the bits of a beat that the core looks at.
     """
 
@@ -54,12 +57,20 @@ class Core(wiring.Component):
         self.patience = patience
         self.tables = tables
         self.latency: int | None = None
+        self.probes: list[Probe] = []
         self.bits_read = packing.bits
         beat = data.StructLayout({"data": packing.bits, "last": 1})
         result = data.StructLayout({"data": whole_bytes(answer.width), "last": 1, "error": 1})
         super().__init__(
             {"i": In(stream.Signature(beat)), "o": Out(stream.Signature(result)), **(ports or {})}
         )
+
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        """By number, each of the machine's scores that the core holds, for every row since reset.
+
+        `samples` has those of each probe.
+        """
+        return {}
 
 
 def class_index(classes: int) -> Shape:

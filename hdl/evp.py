@@ -30,7 +30,7 @@ def build(model: Model) -> ExpansionCore:
     tables, schedule = Tables(False), Schedule(svm.weighted, replace(model.options, reload=False))
     selector = Selector(encoder, model.schema.widths, schedule.clocks / schedule.lanes)
     stored = (svm.vectors.rows < 0) + 2 * (svm.vectors.rows != 0)
-    scan = Scan(svm, schedule, tables, stored, 2, encoder.dimensions, _measure)
+    scan = Scan(svm.table, schedule, tables, stored, 2, encoder.dimensions, _measure)
     return ExpansionCore(
         Fields(Packing(model.schema), tables), selector, scan, schedule, tables, selector.row_clocks
     )

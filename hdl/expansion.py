@@ -20,6 +20,7 @@ from svmgate.hdl.sequencer import Program, time_pass, walk
 from svmgate.hdl.stations import Kernel, Stations
 from svmgate.hdl.sums import answer_shape, sum_width
 from svmgate.hdl.tables import Tables
+from svmgate.models.arrays import Ints
 
 # About how long an answer takes to leave after its pass.
 DRAIN_CLOCKS = 20
@@ -91,6 +92,9 @@ class ExpansionCore(Core):
         # Answers of one pass, rows in the next, rows that wait for the one after, and those in between.
         self.rows_inside = 3 * schedule.lanes + 2 + int((encoder_clocks + DRAIN_CLOCKS) / self.interval)
 
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        return dict(enumerate(self.stations.read_scores(samples).T))
+
     def elaborate(self, platform: Any) -> Module:
         m, schedule = Module(), self.schedule
         control = submodule(m, "control")
@@ -131,6 +135,7 @@ class ExpansionCore(Core):
             "polled": Signal(range(schedule.lanes), name="polled"),
         }
         answer, ready, delays = self.stations.add(m, shared)
+        self.probes = self.stations.probes
 
         # The weights follow the first item's last phase, however long an item takes.
         batch, opening = Signal.like(waiting), Signal()

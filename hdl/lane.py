@@ -57,8 +57,8 @@ def negate_if(pipe: Pipeline, term: Term, negative: Value) -> Term:
     return Term(value.as_signed(), value[-1])
 
 
-def accumulate(m: Module, term: Term, steps: list[Any], sums: int, block_clocks: int) -> Value:
-    """The step's sum with `term` added, one clock after the term.
+def accumulate(m: Module, term: Term, steps: list[Any], sums: int, block_clocks: int) -> Signal:
+    """The register of the step's sum with `term` added, one clock after the term.
 
     `steps[n]` is the step n clocks after it arrived. A sum comes round again after `block_clocks`.
     """
@@ -85,13 +85,14 @@ def accumulate(m: Module, term: Term, steps: list[Any], sums: int, block_clocks:
         total = register(m, written, "sum")
     m.d.comb += [read.addr.eq(reading.address), write.addr.eq(writing.address)]
     m.d.comb += [write.data.eq(written), write.en.eq(writing.write)]
-    return total.as_signed()
+    return total
 
 
 def decide(pipe: Pipeline, total: Value, step: Any, rule: Rule, answer: Shape, columns: int) -> Value:
     """The answer, from the sums as they are read out. It holds until the next pass finishes."""
     m, layout = pipe.m, step.shape()
     pipe.tags = {"step": step.as_value()}
+    total = total.as_signed()
     result = total if rule == "value" else ~total[-1]
     if rule in ("vote", "ranked"):
         turned = Mux(step.second, ~total, total)

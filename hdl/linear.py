@@ -3,15 +3,16 @@
 from functools import partial
 from typing import Any
 
-from amaranth.hdl import Const, Mux, Value, signed, unsigned
+from amaranth.hdl import Const, Mux, Signal, Value, signed, unsigned
 
 from svmgate.hdl import costs
 from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.multiplier import Log, log_ceiling, multiply
 from svmgate.hdl.pipeline import Pipeline, add_with_carry, register, submodule
 from svmgate.hdl.serial import SerialCore
-from svmgate.hdl.sums import add_bias, answer_shape, sum_width
+from svmgate.hdl.sums import add_bias, answer_shape, held_low, sum_width
 from svmgate.hdl.tables import Tables
+from svmgate.models.arrays import Ints
 from svmgate.models.lns.linear import LinearMachine
 from svmgate.models.model import Model
 
@@ -41,7 +42,7 @@ class LinearCore(SerialCore):
         attenuation = pipe.cut("attenuation", Mux(word[-2], ~word[:-2], 0))
         return Log(attenuation, register(pipe.m, word[-1], "negative"))
 
-    def accumulate(self, pipe: Pipeline, feature: Log, position: Value) -> list[Value]:
+    def accumulate(self, pipe: Pipeline, feature: Log, position: Value) -> list[Signal]:
         m, terms = pipe.m, []
         for index, weight in enumerate(
             map(Log, self.weights.read(m, position), self.signs.read(m, position))
@@ -51,9 +52,12 @@ class LinearCore(SerialCore):
         pipe.follow(product)
         adders = [partial(add_with_carry, b=term.value, carry=term.carry, width=self.width) for term in terms]
         return [
-            self.running_sum(pipe, bias, add, self.width, f"sum{index}").as_signed()
+            self.running_sum(pipe, bias, add, self.width, f"sum{index}")
             for index, (bias, add) in enumerate(zip(self.bias.read(m, Const(0)), adders, strict=True))
         ]
+
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        return dict(enumerate(samples[0].T + held_low(self.rule)))
 
 
 def build(model: Model) -> LinearCore:

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from amaranth.hdl import Cat, Const, Mux, Value, unsigned
+from amaranth.hdl import Cat, Const, Mux, Signal, Value, unsigned
 
 from svmgate.hdl import costs, lns
 from svmgate.hdl.core import Estimate, Family, class_index, unbuilt
@@ -11,6 +11,7 @@ from svmgate.hdl.multiplier import log_ceiling
 from svmgate.hdl.pipeline import Pipeline, extend
 from svmgate.hdl.serial import SerialCore
 from svmgate.hdl.tables import Tables
+from svmgate.models.arrays import Ints
 from svmgate.models.lns.linear import INTEGER_OCTAVES, LnsSumMachine
 from svmgate.models.model import Model
 
@@ -36,17 +37,19 @@ class LnsSumCore(SerialCore):
         log = log_ceiling(self.fields.width, bits) - (INTEGER_OCTAVES << bits) - feature.attenuation
         return pipe.cut("word", lns.pack(self.format, feature.negative, log, Const(0)))
 
-    def accumulate(self, pipe: Pipeline, feature: Value, position: Value) -> list[Value]:
+    def accumulate(self, pipe: Pipeline, feature: Value, position: Value) -> list[Signal]:
         m, width = pipe.m, self.format.width
         weights = [extend(weight, width) for weight in self.weights.read(m, position)]
         products = pipe.cut_all("product", [lns.multiply(self.format, feature, weight) for weight in weights])
-        sums = [
+        return [
             self.running_sum(pipe, bias, partial(lns.add, m, self.format, product), width, f"sum{index}")
             for index, (bias, product) in enumerate(zip(self.bias.read(m, Const(0)), products, strict=True))
         ]
-        return [self._score(word) for word in sums]
 
-    def _score(self, word: Value) -> Value:
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        return dict(enumerate(self.format.order(samples[0].T)))
+
+    def score(self, word: Value) -> Value:
         """An integer that orders as the word's value does."""
         magnitude = Cat(word[:-2], ~word[-2])
         score = Cat(Mux(word[-1], ~magnitude, magnitude), word[-1]).as_signed()

@@ -9,7 +9,8 @@ from amaranth.lib.wiring import In, Out
 
 from svmgate.hdl.core import Core, outline
 from svmgate.hdl.pipeline import register
-from svmgate.hdl.tables import OFFSET_BITS, WORD_BITS, Tables, shape_of
+from svmgate.hdl.tables import OFFSET_BITS, WORD_BITS, Tables, holds
+from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.model import Model
 
@@ -54,12 +55,15 @@ class Reloadable(Core):
             ports={"bus": In(BUS)},
         )
 
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        return self.core.read_scores(samples)
+
     def elaborate(self, platform: Any) -> Module:
         assert self.tables is not None
         m, bus, load = Module(), self.bus, self.tables.port
         core = self.core
         m.submodules.core = Fragment.get(core, platform)
-        self.latency = core.latency
+        self.latency, self.probes = core.latency, core.probes
         wiring.connect(m, core.o, wiring.flipped(self.o))
 
         held, open_gate, mid_packet = Signal(reset_less=True), Signal(), Signal()
@@ -133,8 +137,7 @@ def writes(built: Model, new: Model) -> list[tuple[int, int]]:
                 f" and the core holds {table.depth:,}"
             )
     for table, other in pairs:
-        needed = shape_of(other.contents)
-        if needed.width + (table.shape.signed and not needed.signed) > table.shape.width:
+        if not holds(table.shape, other.contents):
             raise DoesNotFit(
                 f"the new model's {table.name} need more than the core's {table.shape.width} bits"
             )

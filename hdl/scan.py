@@ -13,7 +13,6 @@ from svmgate.hdl.schedule import Schedule
 from svmgate.hdl.tables import Tables, logic_table
 from svmgate.hdl.trees import add_planes
 from svmgate.models.arrays import Array
-from svmgate.models.bvm.codes import CodeMachine
 
 
 def distance(pipe: Pipeline, a: Value, b: Value, ternary: bool = False) -> Value:
@@ -56,12 +55,13 @@ class Scan:
     """A `Kernel` with a vector a clock from memory, against a row in each lane's register.
 
     `stored` has each vector as fields of `field_bits` bits. A row has the same form, and arrives in
-    `parts` equal parts, the first lowest. `measure` gives the distance between the two.
+    `parts` equal parts, the first lowest. `measure` gives the distance between the two, and `table` the
+    attenuation at each distance.
     """
 
     def __init__(
         self,
-        machine: CodeMachine,
+        table: Array,
         schedule: Schedule,
         tables: Tables,
         stored: Array,
@@ -71,17 +71,20 @@ class Scan:
     ) -> None:
         self.parts, self.field_bits, self.measure = parts, field_bits, measure
         self.bits = stored.shape[1] * field_bits
-        multiplier = machine.weighted.multiplier
+        multiplier = schedule.weighted.multiplier
         self.vectors = tables.add(
             "vectors", schedule.arrange(stored), unsigned(field_bits), schedule.max_slots
         )
-        self.table = tables.add("kernel_table", machine.table, unsigned(multiplier.log_bits))
+        self.table = tables.add("kernel_table", table, unsigned(multiplier.log_bits))
+
+        def visible(attenuation: Array) -> Array:
+            """Attenuations at which every product vanishes are all alike. No other two are."""
+            return np.where(multiplier.antilog(attenuation) > 0, attenuation, multiplier.zero)
+
         # Where gamma is ln 2 times a power of two, the table only moves the distance's bits.
-        values, distances = multiplier.antilog(machine.table.astype(np.int64)), np.arange(len(machine.table))
+        wanted, distances = visible(table.astype(np.int64)), np.arange(len(table))
         shifts = [] if tables.writable else range(multiplier.log_bits)
-        self.shift = next(
-            (s for s in shifts if np.array_equal(multiplier.antilog(distances << s), values)), None
-        )
+        self.shift = next((s for s in shifts if np.array_equal(visible(distances << s), wanted)), None)
 
     def lane_cost(self, family: Family) -> costs.Cost:
         """Two rows, the first stage of the distance, its sum, and the table."""

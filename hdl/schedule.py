@@ -30,7 +30,7 @@ class Schedule:
 
     @property
     def lanes(self) -> int:
-        return self.options.lanes or 1
+        return self.options.lane_count
 
     @property
     def columns(self) -> int:

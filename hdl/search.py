@@ -6,6 +6,7 @@ query is complete, and leaves after one turn, so no query waits for another.
 
 from typing import Any
 
+import numpy as np
 from amaranth.hdl import Array, Cat, Module, Signal, Value, signed
 from amaranth.lib.fifo import SyncFIFOBuffered
 
@@ -19,6 +20,7 @@ from svmgate.hdl.search_codes import Codes, Passing
 from svmgate.hdl.search_lane import Lane
 from svmgate.hdl.stations import LANES_PER_STATION
 from svmgate.hdl.tables import Tables
+from svmgate.models.arrays import Ints
 from svmgate.models.errors import DoesNotFit
 from svmgate.models.evp.search import SearchMachine
 from svmgate.models.model import Model
@@ -38,7 +40,7 @@ class SearchCore(Core):
 
     def __init__(self, model: Model) -> None:
         assert isinstance(model.machine, SearchMachine)
-        self.machine, self.lanes = model.machine, model.options.lanes or 1
+        self.machine, self.lanes = model.machine, model.options.lane_count
         self.count, dimensions, k = len(self.machine.codes), self.machine.encoder.dimensions, self.machine.k
         turn = self.count + dimensions + k + TURNAROUND
         self.selector = Selector(self.machine.encoder, model.schema.widths, turn / self.lanes)
@@ -51,6 +53,13 @@ class SearchCore(Core):
             patience=int(2 * turn + 8 * interval) + 1024,
             answer_beats=k,
         )
+
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        scores = np.zeros((sum(map(len, samples)) // self.count, self.count), np.int64)
+        for lane, met in enumerate(samples):
+            ids, own = met.T.reshape(2, -1, self.count)
+            np.put_along_axis(scores[lane :: self.lanes], ids, own, axis=1)
+        return dict(enumerate(scores.T - self.codes.lift))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -68,6 +77,7 @@ class SearchCore(Core):
         ]
         filling = ring(control, stored, self.lanes, "filling").number
         lanes = self._lanes(m, register(control, Cat(parts.p.data, parts.p.last), "part"), write, filling)
+        self.probes = [lane.probe for lane in lanes]
 
         m.submodules.ids = ids = SyncFIFOBuffered(width=self.answer.width + 1, depth=self.machine.k + 1)
         m.d.comb += freed.eq(self._collect(submodule(m, "decide"), lanes, ids))

@@ -31,12 +31,10 @@ class Codes:
         self.count, dimensions = len(machine.codes), machine.encoder.dimensions
         gains, offsets = machine.weights
         # No product is below minus the non-zeros, which leaves the score 0 to mean none.
-        bases = offsets + gains * dimensions + 1 - (offsets - gains * machine.encoder.nonzeros).min()
-        planes = np.unpackbits(machine.codes.view(np.uint8), axis=1, bitorder="little").reshape(
-            self.count, 2, -1
-        )
+        self.lift = 1 - int((offsets - gains * machine.encoder.nonzeros).min())
+        bases = offsets + gains * dimensions + self.lift
         self.bits = {
-            "code": planes[:, :, :dimensions].reshape(self.count, -1),
+            "code": machine.planes().reshape(self.count, -1),
             "gain": _bits(gains),
             "base": _bits(bases),
         }

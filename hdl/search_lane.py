@@ -5,6 +5,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from svmgate.hdl.evp_encoder import planes
 from svmgate.hdl.hadamard_rows import times
 from svmgate.hdl.pipeline import Pipeline, register, submodule
+from svmgate.hdl.probes import Bit, Probe
 from svmgate.hdl.scan import distance
 from svmgate.hdl.search_codes import Passing
 from svmgate.hdl.sequencer import time_pass
@@ -37,7 +38,9 @@ class Lane:
         m.d.sync += past.eq(~idle & (past | passing.wraps))
         key = Cat(register(m, past & ~idle, "wrapped"), score)
         self.ids = _best(submodule(m, "decide"), key, passing.id, register(m, write, "clear"), k)
-        self.finished = register(m, idle & ~register(m, idle, "was_idle", reset=1), "finished", reset=0)
+        was_idle = register(m, idle, "was_idle", reset=1)
+        self.finished = register(m, idle & ~was_idle, "finished", reset=0)
+        self.probe = Probe([Bit(was_idle, level=0)], [passing.id, score])
 
 
 def _best(m: Module, key: Value, id: Value, clear: Value, k: int) -> list[Value]:

@@ -10,6 +10,7 @@ from svmgate.hdl.core import Core, Family
 from svmgate.hdl.fields import Fields, serial_packing
 from svmgate.hdl.multiplier import Log, centred_log
 from svmgate.hdl.pipeline import Pipeline, extend, register, stalled, submodule
+from svmgate.hdl.probes import Bit, Probe
 from svmgate.hdl.tables import Tables
 from svmgate.hdl.trees import argmax, popcount
 from svmgate.models.arrays import Ints
@@ -36,12 +37,16 @@ class SerialCore(Core):
         """The feature of a beat in the form that `accumulate` takes. Takes at least one clock."""
         raise NotImplementedError
 
-    def accumulate(self, pipe: Pipeline, feature: Any, position: Value) -> list[Value]:
-        """Signed scores, less one unless the rule is `value`, that are final when the tag `last` arrives.
+    def accumulate(self, pipe: Pipeline, feature: Any, position: Value) -> list[Signal]:
+        """The running sums, which are final when the tag `last` arrives.
 
         `position` is the index of the feature that arrives in the next clock.
         """
         raise NotImplementedError
+
+    def score(self, total: Value) -> Value:
+        """A sum as `decide` takes it."""
+        return total.as_signed()
 
     def logarithm(self, pipe: Pipeline, beat: Any, fraction_bits: int) -> Log:
         """The centred logarithm of an integer feature."""
@@ -49,7 +54,7 @@ class SerialCore(Core):
         (centre,) = self.centres.read(pipe.m, beat.index)
         return centred_log(pipe, pipe.cut("level", beat.levels[0]), centre, fraction_bits)
 
-    def running_sum(self, pipe: Pipeline, bias: Value, add: Any, width: int, name: str) -> Value:
+    def running_sum(self, pipe: Pipeline, bias: Value, add: Any, width: int, name: str) -> Signal:
         """A register that starts each row from `bias` and takes `add(itself)` for each feature."""
         m, valid = pipe.m, pipe.tags["valid"]
         total, fresh = Signal(width, name=name, reset_less=True), Signal(init=1, name=f"{name}_fresh")
@@ -95,12 +100,13 @@ class SerialCore(Core):
             pipe.m.d.sync += position.eq(Mux(before["last"], 0, position + 1))
 
         pipe.m = stalled(m, "accumulate", advance)
-        scores = self.accumulate(pipe, feature, position)
+        sums = self.accumulate(pipe, feature, position)
         pipe.tags = {"valid": pipe.tags["valid"] & pipe.tags["last"], "error": pipe.tags["error"]}
         pipe.advance()
+        self.probes = [Probe([Bit(advance), Bit(pipe.tags["valid"])], sums, signed=True)]
 
         pipe.m = stalled(m, "decide", advance)
-        m.d.comb += self.o.p.data.eq(decide(pipe, scores, self.rule))
+        m.d.comb += self.o.p.data.eq(decide(pipe, list(map(self.score, sums)), self.rule))
         m.d.comb += [
             self.o.valid.eq(pipe.tags["valid"]),
             self.o.p.error.eq(pipe.tags["error"]),

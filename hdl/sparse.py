@@ -1,12 +1,18 @@
 """The sparse engine's core: a LUT network, vote counters and a knock-out, one row every clock."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
+import numpy as np
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
 from svmgate.hdl.core import Core, Estimate, Family, class_index
 from svmgate.hdl.pipeline import apart, submodule, wire
+from svmgate.hdl.probes import Bit, Probe
+from svmgate.models.arrays import Ints
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 from svmgate.models.sparse.circuit import Section, circuit
@@ -38,10 +44,62 @@ class SparseCore(Core):
         with m.If(self.i.ready):
             m.d.sync += valid.eq(Cat(self.i.valid, valid))
         taps = [self._level_bit(m, feature, bit) for feature, bit in self._taps]
-        votes = _lay_out(submodule(m, "kernel"), self._circuit.network, taps, self.i.ready, "vector")
-        answer = _lay_out(submodule(m, "decide"), self._circuit.decision, votes, self.i.ready, "decide")
+        network, decision = self._circuit.network, self._circuit.decision
+        votes, kept = _lay_out(submodule(m, "kernel"), network, taps, self.i.ready, "vector")
+        answer, held = _lay_out(submodule(m, "decide"), decision, votes, self.i.ready, "decide")
         m.d.comb += [self.o.payload.data.eq(Cat(answer)), self.o.payload.last.eq(1)]
+        held |= {vote: kept[out >> 1] for vote, out in zip(decision.inputs, network.outputs, strict=True)}
+        self.probes = [
+            Probe([Bit(self.i.ready), Bit(valid, network.stages - 1 + stage)], [held[s] for s in signals])
+            for stage, signals in self._watched.items()
+        ]
         return m
+
+    @cached_property
+    def _watched(self) -> dict[int, list[int]]:
+        """The signals of the decision that give the counts, by the stage in which each is held."""
+        decision, stages = self._circuit.decision, defaultdict(list)
+        for signal in sorted(set().union(*filter(None, map(self._sources, self._circuit.counts)))):
+            stages[0 if signal in decision.inputs else decision.last[signal]].append(signal)
+        return stages
+
+    def _sources(self, literals: Sequence[int]) -> set[int] | None:
+        """The nearest signals in the core that give these. None if the core needs too few of them.
+
+        A count is missing where the next LUT has absorbed it, or where it cannot change the answer.
+        """
+        found: set[int] = set()
+        for signal in {literal >> 1 for literal in literals} - {0}:
+            if signal in self._circuit.decision.stage:
+                found.add(signal)
+            elif signal in self._circuit.drawn and (
+                inner := self._sources([2 * source for source in self._circuit.drawn[signal][0]])
+            ):
+                found |= inner
+            else:
+                return None
+        return found
+
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        circuit = self._circuit
+        if not samples:
+            return {}
+        seen = dict(zip(chain(*self._watched.values()), np.hstack(samples).T, strict=True))
+        inverted = dict(
+            divmod(output, 2) for output in circuit.decision.outputs if output >> 1 in circuit.drawn
+        )
+
+        def value(signal: int) -> Ints:
+            if signal in seen:
+                return seen[signal] ^ inverted.get(signal, 0)
+            sources, table = circuit.drawn[signal] if signal else ((), 0)
+            return table >> sum((value(s) << pin for pin, s in enumerate(sources)), 0 * samples[0][:, 0]) & 1
+
+        return {
+            label: -np.sum([(value(bit >> 1) ^ bit & 1) << place for place, bit in enumerate(count)], axis=0)
+            for label, count in enumerate(circuit.counts)
+            if self._sources(count) is not None
+        }
 
     def _level_bit(self, m: Module, index: int, bit: int) -> Value:
         feature = self.packing.schema.features[index]
@@ -50,14 +108,17 @@ class SparseCore(Core):
         return _flip(tap, feature.signed and bit == feature.width - 1)
 
 
-def _lay_out(m: Module, section: Section, inputs: Sequence[Value], enable: Value, name: str) -> list[Value]:
-    """Add a section's LUTs and registers to `m`, and return its outputs."""
+def _lay_out(
+    m: Module, section: Section, inputs: Sequence[Value], enable: Value, name: str
+) -> tuple[list[Value], dict[int, Signal]]:
+    """Add a section's LUTs and registers to `m`. Returns its outputs, and where each signal is held last."""
     given = dict(zip(section.inputs, inputs, strict=True))
     # An output's inversion is stored in its registers, where the LUT before them does it for nothing.
     inverted = dict(divmod(output, 2) for output in section.outputs)
     # Left to mix the layers, synthesis maps them to about a tenth more LUTs than were trained.
     layers = {level: apart(m, f"{name}_layer{level}") for level in sorted(set(section.level.values()) - {0})}
     values: dict[tuple[int, int], Value] = {(0, section.stages): Const(0, 1)}
+    held = {}
     for signal, stage in section.stage.items():
         invert = inverted.get(signal, 0)
         if signal in given:
@@ -75,7 +136,8 @@ def _lay_out(m: Module, section: Section, inputs: Sequence[Value], enable: Value
             with m.If(enable):
                 m.d.sync += register.eq(stored)
             stored, values[signal, later] = register, _flip(register, invert)
-    return [_flip(values[output >> 1, section.stages], output & 1) for output in section.outputs]
+        held[signal] = stored
+    return [_flip(values[output >> 1, section.stages], output & 1) for output in section.outputs], held
 
 
 def _flip(value: Value, invert: int) -> Value:

@@ -1,15 +1,21 @@
 """The lanes of a kernel machine, in stations that pass the shared signals on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from amaranth.hdl import Const, Module, Mux, ResetInserter, Shape, Signal, Value
 from amaranth.lib import data
 
 from svmgate.hdl import lane
 from svmgate.hdl.multiplier import POSITIVE, Log
 from svmgate.hdl.pipeline import Pipeline, apart, extend, register, submodule
+from svmgate.hdl.probes import Bit, Probe
 from svmgate.hdl.schedule import Schedule
+from svmgate.hdl.sums import held_low
+from svmgate.models.arrays import Ints
+from svmgate.models.errors import CheckFailed
+from svmgate.models.expansion import pair_table
 
 # The shared signals pass from station to station through a register each, so no wire crosses the chip.
 LANES_PER_STATION = 4
@@ -48,6 +54,7 @@ class Stations:
     weight: Shape
     step: data.StructLayout
     answer: Shape
+    probes: list[Probe] = field(default_factory=list)
 
     @property
     def count(self) -> int:
@@ -64,6 +71,7 @@ class Stations:
         equally late, such as a station's first and its neighbour's second, into nets across the chip.
         """
         answer = Const(0, self.answer.width)
+        self.probes.clear()
         for first in range(0, self.schedule.lanes, LANES_PER_STATION):
             station = apart(m, f"station{first // LANES_PER_STATION}", self.count >= FAR_STATIONS)
             if first:
@@ -80,6 +88,23 @@ class Stations:
                 answer |= own
             answer = register(station, answer, "answers")
         return answer, register(m, shared["poll"], "answered", 2, reset=0), delays
+
+    def read_scores(self, samples: list[Ints]) -> Ints:
+        """Rows by sums as the lanes read them out, from whether a lane had a row in each pass, and its sums.
+
+        A vote reads each sum twice, once for each class of its pair.
+        """
+        schedule, lanes = self.schedule, []
+        read = np.arange(schedule.columns) if schedule.groups == 1 else pair_table(schedule.groups)[0].ravel()
+        for taken, sums in zip(samples[::2], samples[1::2], strict=True):
+            lanes.append(sums.reshape(len(taken), len(read))[taken[:, 0] == 1])
+        rows = np.empty((sum(map(len, lanes)), len(read)), np.int64)
+        for number, own in enumerate(lanes):
+            rows[number :: len(lanes)] = own
+        scores = rows[:, np.unique(read, return_index=True)[1]]
+        if (scores[:, read] != rows).any():
+            raise CheckFailed("a sum changed between the two times that the vote read it")
+        return scores + held_low(schedule.weighted.rule)
 
     def _lane(
         self, m: Module, number: int, shared: dict[str, Value], part: Value, steps: list[Any]
@@ -107,6 +132,9 @@ class Stations:
         answer = lane.decide(
             decide, total, steps[self.lead + 1], weighted.rule, self.answer, schedule.columns
         )
+        closes = Bit(steps[self.lead + 1].as_value(), self.step["closes"].offset)
+        self.probes.append(Probe([Bit(shared["start"])], [waits]))
+        self.probes.append(Probe([closes], [total], True, 1 if schedule.groups == 1 else schedule.columns))
         polled = register(m, shared["poll"] & (shared["polled"] == number), "polled")
         delays = Delays(kernel.delay, weigh.delay, weigh.delay + 1 + decide.delay)
         return extend(Mux(polled, answer, 0), self.answer.width), delays

@@ -4,6 +4,7 @@ from amaranth.hdl import Shape, signed
 
 from svmgate.hdl.core import class_index
 from svmgate.hdl.tables import Table, Tables
+from svmgate.models.expansion import Rule
 from svmgate.models.weighted import WeightedSum
 
 
@@ -20,8 +21,13 @@ def answer_shape(weighted: WeightedSum, width: int) -> Shape:
     return signed(width) if weighted.rule == "value" else class_index(weighted.classes)
 
 
+def held_low(rule: Rule) -> int:
+    """A core holds a sum one low, so that the sign bit alone says `sum > 0`, unless it is the answer."""
+    return int(rule != "value")
+
+
 def add_bias(tables: Tables, weighted: WeightedSum, width: int, one_line: bool = False) -> Table:
-    """The sums' start values. They are one low, so that the sign bit alone says `sum > 0`."""
+    """The sums' start values."""
     multiplier = weighted.multiplier
     tables.shape.update(
         rule=weighted.rule,
@@ -29,5 +35,5 @@ def add_bias(tables: Tables, weighted: WeightedSum, width: int, one_line: bool =
         fraction_bits=multiplier.fraction_bits,
         product_bits=multiplier.product_bits,
     )
-    bias = weighted.bias - (weighted.rule != "value")
+    bias = weighted.bias - held_low(weighted.rule)
     return tables.add("bias", bias[None] if one_line else bias, signed(width - 1))

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from svmgate.hdl.pipeline import Pipeline, register, submodule, wire
 from svmgate.models.arrays import Array
+from svmgate.models.errors import DoesNotFit
 
 # A fixed table this short is logic: block RAM would be slower and mostly empty.
 LOGIC_DEPTH = 64
@@ -29,6 +30,11 @@ def shape_of(contents: Array) -> Shape:
     """The narrowest shape that holds every value."""
     shape = Shape.cast(range(min(int(contents.min()), 0), int(contents.max()) + 1))
     return signed(shape.width) if shape.signed else unsigned(max(shape.width, 1))
+
+
+def holds(shape: Shape, contents: Array) -> bool:
+    half = shape.signed << shape.width >> 1
+    return bool(-half <= contents.min() and contents.max() < (1 << shape.width) - half)
 
 
 def _bits(contents: Array, width: int) -> Array:
@@ -215,6 +221,8 @@ class Tables:
         contents = contents.reshape(len(contents), -1)
         table = Table.fixed(name, contents)
         if self.writable:
+            if not holds(room, contents):
+                raise DoesNotFit(f"the model's {name} need more than a reloadable core's {room.width} bits")
             table = Table(name, room, contents, max(depth, len(contents)), self.port, len(self.tables) + 1)
         self.tables.append(table)
         return table

@@ -17,6 +17,23 @@ Floats = NDArray[np.float64]
 CHUNK_CELLS = 1 << 17
 
 
+def check_table(name: str, table: Array, shape: tuple[int, ...], low: Any, high: Any) -> None:
+    """Refuse a table of another shape, or with anything but whole numbers from `low` to `high`.
+
+    Neither the compiled loops nor a core check an index or a width, and tables may come from a file.
+    """
+    if table.shape != shape or table.dtype.kind not in "biu":
+        raise ValueError(f"{name} must be whole numbers of shape {shape}; got {table.dtype} of {table.shape}")
+    if (outside := (table < low) | (table > high)).any():
+        raise ValueError(f"{name} hold {table[outside][0]}, which a core cannot")
+
+
+def require(holds: object, rule: str) -> None:
+    """Refuse tables that break a `rule` which their core relies on."""
+    if not holds:
+        raise ValueError(rule)
+
+
 def thread_count() -> int:
     """Threads to use: `NUMBA_NUM_THREADS` if set, else one a core."""
     return int(os.environ.get("NUMBA_NUM_THREADS", os.cpu_count() or 1))

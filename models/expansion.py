@@ -7,18 +7,25 @@ from typing import Any, Literal
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, require
 from svmgate.models.compiled import compiled
 
 # sign: class 1 if the one sum is positive. argmax: the first largest sum. value: the one sum itself.
 # vote: a sum per pair i < j, positive for i; the first class with most votes wins.
 # ranked: as vote, but a tie goes to the class whose sums add up to most.
 Rule = Literal["sign", "argmax", "vote", "ranked", "value"]
+VOTES = ("vote", "ranked")
 
 
 def pair_classes(sums: int) -> int:
     """The number of classes that have `sums` pairs."""
     return (1 + math.isqrt(1 + 8 * sums)) // 2
+
+
+def check_rule(rule: Rule, sums: int) -> None:
+    pairs = math.comb(pair_classes(sums), 2)
+    wanted = pairs if rule in VOTES else sums if rule == "argmax" else 1
+    require(sums == wanted > 0, f"the rule {rule} cannot decide on {sums} sums")
 
 
 @cache

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from svmgate.models.arrays import CHUNK_CELLS, Array, Floats, Ints, map_rows
+from svmgate.models.arrays import CHUNK_CELLS, Array, Floats, Ints, in_parts, map_rows
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
 from svmgate.models.schema import Schema
@@ -21,14 +21,35 @@ class Machine:
     """An engine's integer tables and their golden model. Subclasses are frozen dataclasses.
 
     `kind` is the tag in model files and the name of the module in `svmgate.hdl` that builds the core.
+    Tables are stored as the core reads them, and those that it could not hold cannot be constructed.
     """
 
     kind: ClassVar[str]
     engine: ClassVar[str]
 
-    def predict(self, levels: Ints) -> Ints:
-        """What the core answers for each row: a class index, an integer value, or several ids."""
+    def scores(self, levels: Ints) -> Ints:
+        """Rows by the integers that the core decides on."""
         raise NotImplementedError
+
+    def decide(self, scores: Ints) -> Ints:
+        """For each row of scores, a class index, an integer value, or several ids."""
+        raise NotImplementedError
+
+    @property
+    def row_values(self) -> int:
+        """About how many values `scores` holds for each row."""
+        return 1
+
+    def predict(self, levels: Ints) -> Ints:
+        """What the core answers for each row."""
+        return in_parts(lambda part: self.decide(self.scores(part)), levels, self.row_values)
+
+    def check(self, widths: Ints) -> None:
+        """Raise ValueError unless the core can take fields of these widths."""
+
+    def support_rows(self) -> Array | None:
+        """Unrounded levels at the support vectors, if it has any."""
+        return None
 
 
 class Reference:
@@ -39,6 +60,10 @@ class Reference:
     def predict(self, real: Floats) -> Array:
         """A class index, or a value in the user's units, for each row of unrounded levels."""
         raise NotImplementedError
+
+    def support_rows(self) -> Array | None:
+        """Unrounded levels at the support vectors, if it has any."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -77,6 +102,9 @@ class Model:
     options: CoreOptions = field(default_factory=CoreOptions)
     settings: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.machine.check(self.schema.widths)
 
     @property
     def engine(self) -> str:

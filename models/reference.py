@@ -53,6 +53,12 @@ class KernelReference(Reference):
         points = centred * self.scale if self.scale.ndim == 1 else centred @ self.scale
         return points if self.shift is None else points + self.shift
 
+    def support_rows(self) -> Floats:
+        points = self.vectors if self.shift is None else self.vectors - self.shift
+        if self.scale.ndim == 2:
+            return self.centre + points @ np.linalg.pinv(self.scale)
+        return self.centre + points / np.where(self.scale == 0, np.inf, self.scale)
+
     @cached_property
     def _half_squares(self) -> Floats:
         return np.vecdot(self.vectors, self.vectors) / 2

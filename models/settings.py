@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 
@@ -19,14 +19,20 @@ MAX_LANES = 256
 class CoreOptions:
     """Choices that change a core but never its answers.
 
-    `lanes` is the number of rows that a kernel machine works on at once; None fills the device.
+    `lanes` is the number of rows that a kernel machine works on at once. `fill` is as many as the device
+    has room for, and None as many as a rate that is asked for needs, or else one.
     `reload` makes the tables writable through a bus. `unroll` makes each lane of an `lns` kernel
     machine take a whole support vector a clock, not a feature.
     """
 
-    lanes: Annotated[int, msgspec.Meta(ge=1, le=MAX_LANES)] | None = None
+    lanes: Annotated[int, msgspec.Meta(ge=1, le=MAX_LANES)] | Literal["fill"] | None = None
     reload: bool = False
     unroll: bool = False
+
+    @property
+    def lane_count(self) -> int:
+        """One, until a rate or a device has settled the number."""
+        return self.lanes if isinstance(self.lanes, int) else 1
 
 
 def keys(declaration: Any) -> list[str]:

@@ -14,9 +14,10 @@ from svmgate.models import registry
 from svmgate.models.arrays import Array
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike, write_file
+from svmgate.models.migrations import MIGRATIONS
 from svmgate.models.model import Machine, Model, Reference
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 16 << 30
 
 
@@ -44,6 +45,9 @@ def load(path: PathLike) -> Model:
             raise BadInput(f"{path} has format version {version}; upgrade svmgate to open it")
         if header.pop("sha256") != _digest(header, tensors):
             raise BadInput(f"{path} is damaged: its contents do not match its checksum")
+        for earlier in range(version, FORMAT_VERSION):
+            for migrate in MIGRATIONS[earlier]:
+                migrate(header, tensors)
         return _rebuild(header, tensors)
     except BadInput:
         raise

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.compiled import compiled
-from svmgate.models.expansion import Expansion, Rule, decide, pair_classes, pair_table
+from svmgate.models.expansion import VOTES, Expansion, Rule, check_rule, decide, pair_classes, pair_table
+from svmgate.models.model import Machine
 from svmgate.models.multiplier import Multiplier
 
 
@@ -22,6 +23,23 @@ class WeightedSum:
     rule: Rule
     step: float
     groups: Ints | None = None
+
+    def __post_init__(self) -> None:
+        items, columns = self.weights.shape
+        check_table("weights", self.weights, (items, columns), 0, self.multiplier.zero)
+        check_table("signs", self.negative, (items, columns), 0, 1)
+        sums = columns if self.groups is None else columns * (columns + 1) // 2
+        check_table("biases", self.bias, (sums,), -(1 << 62), 1 << 62)
+        check_rule(self.rule, sums)
+        if self.groups is not None:
+            check_table("the vectors' classes", self.groups, (items,), 0, columns)
+            require(self.rule in VOTES, "weights by pairs of classes need a vote")
+
+    def check_items(self, count: int, by_class: bool) -> None:
+        """Refuse other than `count` items. A core that takes them `by_class` votes on no others."""
+        require(len(self.weights) == count, f"{count} items have {len(self.weights)} rows of weights")
+        grouped = by_class and self.rule in VOTES
+        require((self.groups is not None) == grouped, "only a kernel machine that votes has classes of items")
 
     @staticmethod
     def quantise(expansion: Expansion, multiplier: Multiplier, scale: Floats | float = 1.0) -> "WeightedSum":
@@ -91,6 +109,26 @@ class WeightedSum:
 
     def predict(self, operands: Array) -> Ints:
         return decide(self.sums(operands), self.rule)
+
+
+class WeightedMachine(Machine):
+    """A machine whose scores are the `weighted` sums of its `operands`."""
+
+    weighted: WeightedSum
+
+    def operands(self, levels: Ints) -> Array:
+        """Rows by items of `Multiplier.operands`."""
+        raise NotImplementedError
+
+    def scores(self, levels: Ints) -> Ints:
+        return self.weighted.sums(self.operands(levels))
+
+    def decide(self, scores: Ints) -> Ints:
+        return decide(scores, self.weighted.rule)
+
+    @property
+    def row_values(self) -> int:
+        return max(len(self.weighted.weights), len(self.weighted.bias))
 
 
 @compiled

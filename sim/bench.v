@@ -4,7 +4,23 @@
 //   answers.hex  {clock, 5'b0, reset, tuser, tlast, tdata}: each beat out, and each reset
 //   starts.hex   the clock of each packet's first beat;  responses.hex  {clock, bresp} of each write
 //   ports.hex    the handshakes and the low byte of each tdata, for each clock until the first answer
+//   samples.hex  {probe, word}: the samples of the probes in probes.vh, each in words of 64 bits
 `timescale 1ns / 1ps
+module probe #(parameter [15:0] NUMBER = 0, parameter BITS = 1, CLOCKS = 1) (
+    input clk, when, input [BITS-1:0] value
+);
+  localparam WORDS = (BITS * CLOCKS + 63) / 64;
+  reg [64*WORDS-1:0] sample = 0;
+  integer word;
+  always @(posedge clk) if (when || CLOCKS > 1) begin
+    sample = sample >> BITS;
+    sample[BITS*CLOCKS-1 -: BITS] = value;
+    if (when)
+      for (word = 0; word < WORDS; word = word + 1)
+        $fwrite(bench.samples, "%h\n", {NUMBER, sample[64*word +: 64]});
+  end
+endmodule
+
 module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
   localparam LAST = INPUT_BITS, RESET = LAST + 1, DRAIN = LAST + 2, STALL = LAST + 3;
 
@@ -38,8 +54,9 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
 `ifndef RELOAD
   assign {write_ready, write_done, response} = 0;
 `endif
+`include "probes.vh"
 
-  integer beats, writes, answers, starts, responses, ports, patience, spell, status;
+  integer beats, writes, answers, starts, responses, ports, samples, patience, spell, status;
   integer clock = 0, sent = 0, received = 0, quiet = 0, spell_left = 0;
   reg [31:0] noise;
   reg [INPUT_BITS+7:0] line;
@@ -64,6 +81,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
     starts = $fopen("starts.hex", "w");
     responses = $fopen("responses.hex", "w");
     ports = $fopen("ports.hex", "w");
+    samples = $fopen("samples.hex", "w");
     have_line = $fscanf(beats, "%h", line) == 1;
     have_write = $fscanf(writes, "%h", next_write) == 1;
   end
@@ -142,6 +160,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
       $fclose(starts);
       $fclose(ports);
       $fclose(responses);
+      $fflush(samples);
       done <= 1;
     end
   end

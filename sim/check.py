@@ -1,13 +1,13 @@
-"""Compare a core's answers with its golden model's, and measure its latency and interval."""
+"""Compare a core's answers and scores with its golden model's, and measure its latency and interval."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from svmgate.hdl.core import Core, estimate, outline
-from svmgate.models.arrays import Ints, map_rows
+from svmgate.models.arrays import Ints, in_parts, map_rows
 from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike
 from svmgate.models.model import Model
@@ -27,7 +27,8 @@ class Simulation:
     """What the core answered for each row under random stalls, and what the model did.
 
     Latency runs from a lone row's first beat to its answer. Both it and the interval are measured
-    without stalls.
+    without stalls. `scores` counts the scores compared, and `wrong_scores` has, by row, the first that
+    differs: its number, the core's value and the model's.
     """
 
     answers: Ints
@@ -36,11 +37,15 @@ class Simulation:
     interval_cycles: float
     simulator: str
     waveform: dict[str, list[int]]
+    scores: int = 0
+    wrong_scores: dict[int, tuple[int, int, int]] = field(default_factory=dict)
 
     @property
     def wrong(self) -> Ints:
-        """The rows whose answers differ."""
-        return np.flatnonzero((self.answers != self.expected).reshape(len(self.expected), -1).any(axis=1))
+        """The rows in which the answer or a score differs."""
+        differs = (self.answers != self.expected).reshape(len(self.expected), -1).any(axis=1)
+        differs[list(self.wrong_scores)] = True
+        return np.flatnonzero(differs)
 
 
 def simulate_rtl(
@@ -53,10 +58,13 @@ def simulate_rtl(
     seed: int = 0,
     **defines: Any,
 ) -> Simulation:
-    """Simulate every row of `levels` on the model's core, or on `rtl` that stands in for it."""
+    """Simulate every row of `levels` on the model's core, or on `rtl` that stands in for it.
+
+    A stand-in, such as a netlist, need not have the core's signals, so only its answers are compared.
+    """
     if not len(levels):
         raise BadInput("there are no rows to simulate")
-    core, lanes = outline(model), model.options.lanes or 1
+    core, lanes = outline(model), model.options.lane_count
     packed, expected = core.packing.pack(levels), map_rows(model.machine.predict, levels, 4096)
     # A lone row, then enough rows back to back to settle into whole passes, then all rows with stalls.
     trial = np.arange(4 * lanes + 3) % len(levels)
@@ -64,11 +72,13 @@ def simulate_rtl(
     beats[[core.packing.beats, len(trial) * core.packing.beats], -1] |= DRAIN
 
     clocks = core.interval * (len(trial) + len(levels)) + core.patience
-    simulator = simulator or ("iverilog" if waves else _quickest(clocks, estimate(model).cells))
-    rtl = rtl or core_rtl(model)
+    simulator = simulator or (
+        "iverilog" if waves else _quickest(icarus_seconds(clocks, estimate(model).cells))
+    )
+    rtl = replace(rtl, probes=()) if rtl else core_rtl(model)
     log.info("Simulating %s rows", f"{len(levels):,}")
     spell = int(4 * core.interval * lanes) + 16
-    trace = run(rtl, Stimulus(beats, core.patience, spell, seed), simulator, waves, **defines)
+    trace = run(rtl, Stimulus(beats, core.patience, spell, seed), simulator, waves, rtl.probes, **defines)
 
     answers, ends = _answers(trace, core, len(trial) + len(levels))
     timed, answers = np.split(answers.reshape(-1, *expected.shape[1:]), [len(trial)])
@@ -77,11 +87,39 @@ def simulate_rtl(
     answers[trial[wrong]] = timed[wrong]
     interval = float(ends[len(trial) - 1] - ends[len(trial) - 1 - lanes]) / lanes
     latency = int(ends[0] - trace.starts[0])
-    return Simulation(answers, expected, latency, interval, simulator, trace.waveform)
+    try:
+        held = core.read_scores(trace.samples) if rtl.probes else {}
+    except (ValueError, IndexError) as error:
+        raise CheckFailed("the core's scores do not come one for each row") from error
+    wrong_scores = _compare(model, levels, np.concatenate([trial, np.arange(len(levels))]), held)
+    scores = len(held) * len(levels)
+    return Simulation(answers, expected, latency, interval, simulator, trace.waveform, scores, wrong_scores)
 
 
-def _quickest(clocks: float, cells: int) -> str:
-    seconds = clocks * (cells + BENCH_CELLS) / ICARUS_CELL_CLOCKS_A_SECOND
+def _compare(
+    model: Model, levels: Ints, rows: Ints, held: dict[int, Ints]
+) -> dict[int, tuple[int, int, int]]:
+    """`Simulation.wrong_scores`, for scores that were `held` as these `rows` passed."""
+    if not held:
+        return {}
+    numbers, machine = list(held), model.machine
+    expected = map_rows(
+        lambda part: in_parts(machine.scores, part, machine.row_values)[:, numbers], levels, 4096
+    )
+    wrong: dict[int, tuple[int, int, int]] = {}
+    for (number, got), wanted in zip(held.items(), expected.T, strict=True):
+        if len(got) != len(rows):
+            raise CheckFailed(f"the core made a score {len(got):,} times for {len(rows):,} rows")
+        for at in np.flatnonzero(got != wanted[rows]).tolist():
+            wrong.setdefault(int(rows[at]), (number, int(got[at]), int(wanted[rows[at]])))
+    return wrong
+
+
+def icarus_seconds(clocks: float, cells: int) -> float:
+    return clocks * (cells + BENCH_CELLS) / ICARUS_CELL_CLOCKS_A_SECOND
+
+
+def _quickest(seconds: float) -> str:
     if seconds > VERILATOR_COMPILE_SECONDS and tools.find("verilator"):
         return "verilator"
     if seconds > 120:

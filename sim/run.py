@@ -20,8 +20,9 @@ from svmgate.models.arrays import Array, Ints, thread_count
 from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike, write_file
 from svmgate.sim import tools
+from svmgate.sim.probes import instances, read_samples
 from svmgate.synth.tools import cached
-from svmgate.synth.verilog import Rtl
+from svmgate.synth.verilog import NamedProbe, Rtl
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +46,8 @@ class Stimulus:
 
 @dataclass(frozen=True)
 class Trace:
-    """Each beat out with its clock and flags, each packet's first clock, each write's response, and
-    the ports clock by clock up to the first answer.
+    """Each beat out with its clock and flags, each packet's first clock, each write's response, the
+    ports clock by clock up to the first answer, and each probe's samples.
     """
 
     data: Array
@@ -58,6 +59,7 @@ class Trace:
     responses: Ints
     response_clocks: Ints
     waveform: dict[str, list[int]]
+    samples: list[Ints]
 
 
 def packets(packed: Array, flags: int = 0) -> Array:
@@ -85,6 +87,7 @@ def run(
     stimulus: Stimulus,
     simulator: str = "iverilog",
     waves: PathLike | None = None,
+    probes: Sequence[NamedProbe] = (),
     **defines: object,
 ) -> Trace:
     """Simulate. A broken stream rule raises CheckFailed; the answers are the caller's to judge."""
@@ -96,13 +99,14 @@ def run(
     runner = get_runner({"iverilog": "icarus"}.get(simulator, simulator))
     runner.log.setLevel(logging.CRITICAL)
     bench = files("svmgate.sim").joinpath("bench.v").read_text()
+    sources = {"core.v": rtl.text, "bench.v": bench, "probes.vh": instances(probes)}
     defines |= rtl.defines
     fast = simulator == "verilator"
 
     def compile_bench(folder: Path) -> None:
         log.info("Compiling the simulation with %s", simulator)
-        (folder / "core.v").write_text(rtl.text)
-        (folder / "bench.v").write_text(bench)
+        for name, text in sources.items():
+            (folder / name).write_bytes(text.encode())
         options = ["--timing", "-Wno-fatal", "--no-public-flat-rw", "--build", "-j", str(thread_count())]
         options += [
             "-MAKEFLAGS",
@@ -114,6 +118,7 @@ def run(
             runner.build(
                 sources=[folder / "core.v", folder / "bench.v"],
                 hdl_toplevel="bench",
+                includes=[folder],
                 defines=defines,
                 parameters=rtl.parameters,
                 build_args=options if fast else [],
@@ -129,7 +134,7 @@ def run(
         for leftover in [*folder.glob("*.[oad]"), *folder.glob("*.cpp"), *folder.glob("*.gch")]:
             leftover.unlink()
 
-    built = cached("sim", (rtl, bench, defines, simulator, version, sys.prefix), compile_bench)
+    built = cached("sim", (sources, rtl.parameters, defines, simulator, version, sys.prefix), compile_bench)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "beats.hex").write_text(hex_lines(stimulus.beats))
@@ -165,6 +170,7 @@ def run(
             responses=responses[:, 0].astype(np.int64),
             response_clocks=_clocks(responses),
             waveform=_waveform(_read_hex(folder / "ports.hex", 3)),
+            samples=read_samples(probes, (folder / "samples.hex").read_bytes()),
         )
 
 

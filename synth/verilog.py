@@ -2,14 +2,17 @@
 
 import logging
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+from amaranth.hdl import Signal
 
 from svmgate.hdl.axi import DEFAULT_NAME, axi_rtlil, top_name
 from svmgate.hdl.core import build_core
 from svmgate.hdl.pipeline import APART
+from svmgate.hdl.probes import Probe
 from svmgate.models.model import Model
 from svmgate.models.storage import fingerprint
 from svmgate.synth.tools import cached, run_tool, source_digest
@@ -22,6 +25,29 @@ POSTAMBLE = "/* verilator lint_on WIDTH */\n"
 
 
 @dataclass(frozen=True)
+class NamedProbe:
+    """A `Probe` in Verilog's terms: expressions of hierarchical names below the instance `core`."""
+
+    when: str
+    values: list[str]
+    widths: list[int]
+    signed: bool
+    clocks: int
+
+    @staticmethod
+    def of(probe: Probe, paths: Mapping[Signal, tuple[str, ...]]) -> "NamedProbe":
+        def name(signal: Signal) -> str:
+            return "core." + ".".join(f"\\{part} " for part in paths[signal][1:]) if len(signal) else "1'b0"
+
+        when = " && ".join(
+            f"{'!' * (not level)}{name(signal)}{f'[{place}]' * (len(signal) > 1)}"
+            for signal, place, level in probe.when
+        )
+        widths = [len(value) or 1 for value in probe.values]
+        return NamedProbe(when, list(map(name, probe.values)), widths, probe.signed, probe.clocks)
+
+
+@dataclass(frozen=True)
 class Rtl:
     """Verilog whose top module `top` has the ports of a core."""
 
@@ -31,6 +57,8 @@ class Rtl:
     output_bits: int
     reload: bool = False
     latency: int | None = None
+    # Not in the `repr`, which is part of cache keys: what the tools make does not depend on them.
+    probes: tuple[NamedProbe, ...] = field(default=(), repr=False)
 
     @property
     def defines(self) -> dict[str, object]:
@@ -43,7 +71,7 @@ class Rtl:
 
 def to_verilog(rtlil: str, folder: Path) -> str:
     """Verilog of continuous assignments and clocked blocks only, so no signal starts unknown."""
-    (folder / "design.il").write_text(rtlil)
+    (folder / "design.il").write_bytes(rtlil.encode())
     script = (
         "read_rtlil design.il; proc -norom; opt_expr -keepdc; opt_clean; memory_collect;"
         " attrmap -remove src -remove hdlname -remove unused_bits -remove enum_base_type;"
@@ -64,9 +92,15 @@ def core_rtl(model: Model, name: str = DEFAULT_NAME) -> Rtl:
     def make(folder: Path) -> None:
         log.info("Generating Verilog")
         core = build_core(model)
-        text = to_verilog(axi_rtlil(core, name), folder)
+        design, paths = axi_rtlil(core, name)
         rtl = Rtl(
-            text, top_name(name), core.packing.bits, len(core.o.p.data), model.options.reload, core.latency
+            to_verilog(design, folder),
+            top_name(name),
+            core.packing.bits,
+            len(core.o.p.data),
+            model.options.reload,
+            core.latency,
+            tuple(NamedProbe.of(probe, paths) for probe in core.probes),
         )
         (folder / "design.v").unlink()
         (folder / "rtl.json").write_bytes(msgspec.json.encode(rtl))

@@ -4,11 +4,11 @@ import shutil
 import subprocess
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
 import svmgate
+from svmgate import hardware
 from svmgate.models.lns.linear import LinearMachine
 from svmgate.sim import tools
 from svmgate.sim.check import simulate_rtl
@@ -42,8 +42,11 @@ def test_the_wrapper_alone_changes_nothing(model):
 
 
 def test_one_corrupted_expected_value_is_a_mismatch(model, monkeypatch):
-    honest = LinearMachine.predict
-    monkeypatch.setattr(LinearMachine, "predict", lambda *given: honest(*given) ^ (np.arange(150) == 20))
+    honest, row = LinearMachine.predict, model.schema.levels(X[20:21])
+    monkeypatch.setattr(
+        LinearMachine, "predict", lambda *given: honest(*given) ^ (given[1] == row).all(axis=1)
+    )
+    monkeypatch.setattr(hardware, "hard_rows", lambda model, levels, count: levels[[0] * count])
     result = svmgate.simulate(model, X)
     assert (result["mismatches"], result["first_mismatch"]) == (1, {"row": 20, "hardware": 0, "model": 1})
 

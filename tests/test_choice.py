@@ -44,10 +44,15 @@ def test_a_rate_adds_lanes_or_is_refused():
         svmgate.train(X, Y, engine="lns", min_rate=2e7)
 
 
-def test_lanes_fill_the_device_unless_they_are_set():
+def test_lanes_fill_the_device_only_when_asked():
     model = svmgate.train(X, Y, engine="bvm", settings={"bits": 1})
-    assert svmgate.hardware.fill(model, "hx8k").options.lanes > 1
-    assert svmgate.hardware.fill(model.with_options({"lanes": 1}), "hx8k").options.lanes == 1
+    assert svmgate.hardware.fitted(model, "ulx3s").options.lane_count == 1
+    filling = model.with_options({"lanes": "fill"})
+    small, large = (
+        svmgate.hardware.fitted(filling, board).options.lanes for board in ("icebreaker", "ulx3s")
+    )
+    assert 1 < small < large
+    assert svmgate.core(filling).interval < svmgate.core(model).interval
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ def test_a_design_that_does_not_fit_keeps_its_model_and_verilog(run, tmp_path):
         "build iris.csv -o out --engine bvm --set lanes=40 --set bits=15 --set code=thermometer"
     )
     assert status == 1 and "logic cells of 5,280" in errors and "too many" in errors
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["model.safetensors", "rtl"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["model.safetensors", "rtl"]
 
 
 def test_the_same_seed_gives_the_same_file(run, tmp_path):

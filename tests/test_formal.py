@@ -76,7 +76,7 @@ def test_a_planted_fault_fails_its_proof(tmp_path, name):
     fault, broken = FAULTS[name]
     model = small_model("sparse")
     core = Faulty(build_core(model), fault)
-    rtl = replace(core_rtl(model), text=to_verilog(axi_rtlil(core), tmp_path))
+    rtl = replace(core_rtl(model), text=to_verilog(axi_rtlil(core)[0], tmp_path))
     assert formal.prove_streams(rtl, core, names=[broken])[broken].outcome == "failed"
 
 

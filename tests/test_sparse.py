@@ -140,5 +140,5 @@ def test_a_small_core_of_a_very_wide_row_is_placed_and_fits_a_board(tmp_path):
 @pytest.mark.parametrize("value", [-1, 1 << 40])
 def test_tables_that_point_outside_the_network_are_refused(table, value):
     machine = random_machine(0, 3, 5, 4)
-    with pytest.raises(ValueError, match="does not have"):
+    with pytest.raises(ValueError, match="which a core cannot"):
         replace(machine, **{table: np.full_like(getattr(machine, table), value)})

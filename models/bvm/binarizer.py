@@ -59,6 +59,11 @@ class Binarizer:
         """Rows of ranks as rows of bits, feature by feature."""
         return self.codebook.take(ranks, axis=0).reshape(len(ranks), ranks.shape[1] * self.bits)
 
+    def rank(self, bits: Array) -> Array:
+        """Rows of bits as rows of ranks. In a thermometer code, only the number of ones counts."""
+        worth = 1 << np.arange(self.bits) * (self.code == "binary")
+        return (bits.reshape(len(bits), -1, self.bits) @ worth).astype(np.uint8)
+
     def transform(self, values: Array) -> Array:
         return self.expand(self.ranks(values))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints, in_parts
+from svmgate.models.arrays import Array, Floats, Ints, check_table, in_parts
 from svmgate.models.bits import look_up, pack, pack_ternary
 from svmgate.models.expansion import Expansion
 from svmgate.models.multiplier import Multiplier
@@ -76,21 +76,20 @@ class CodeMachine:
     weighted: WeightedSum
 
     def __post_init__(self) -> None:
-        # The compiled loops check no index, and these tables may come from a file.
-        sizes_agree = (len(self.table), len(self.vectors)) == (
-            self.vectors.max_distance + 1,
-            len(self.weighted.weights),
-        )
-        if not sizes_agree or self.table.max() > self.weighted.multiplier.zero:
-            raise ValueError("the vectors, the kernel table and the weights do not belong together")
+        rows, zero = self.vectors.rows, self.weighted.multiplier.zero
+        check_table("vectors", rows, rows.shape[:2], -1, 1)
+        check_table("kernel values", self.table, (self.vectors.max_distance + 1,), 0, zero)
+        self.weighted.check_items(len(rows), by_class=True)
 
     @staticmethod
     def quantise(svm: CodeSvm, multiplier: Multiplier, rows: Array) -> "CodeMachine":
         """The machine nearest to `svm`, with its biases trimmed on `rows`."""
         table = multiplier.operands(multiplier.attenuate(svm.kernel))
         machine = CodeMachine(svm.vectors, table, WeightedSum.quantise(svm.expansion, multiplier))
-        operands = svm.vectors.look_up(Codes(rows), table)
-        return replace(machine, weighted=machine.weighted.recentre(operands, svm.sums(rows)))
+        return replace(machine, weighted=machine.weighted.recentre(machine.operands(rows), svm.sums(rows)))
+
+    def operands(self, rows: Array) -> Array:
+        return self.vectors.look_up(Codes(rows), self.table)
 
     def predict(self, rows: Array) -> Ints:
         return self.vectors.weigh(rows, self.table, self.weighted.predict)

@@ -1,26 +1,57 @@
 """The Bitvector Machine of Edelkamp and Stommel (2012): thresholds, then an SVM on the bits."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.bvm.binarizer import Binarizer
-from svmgate.models.bvm.codes import CodeMachine, CodeSvm
-from svmgate.models.model import Machine, Reference
+from svmgate.models.bvm.codes import CodeMachine, Codes, CodeSvm
+from svmgate.models.model import Reference
+from svmgate.models.weighted import WeightedMachine, WeightedSum
 
 
 @dataclass(frozen=True, eq=False)
-class BitvectorMachine(Machine):
+class BitvectorMachine(WeightedMachine):
+    """Each support vector is a row of `ranks`, so none can be other than a code of some row.
+
+    `table` is the kernel's attenuation at each Hamming distance.
+    """
+
     kind: ClassVar[str] = "bvm"
     engine: ClassVar[str] = "bvm"
 
     binarizer: Binarizer
-    svm: CodeMachine
+    ranks: Array
+    table: Array
+    weighted: WeightedSum
 
-    def predict(self, levels: Ints) -> Ints:
-        return self.svm.predict(self.binarizer.transform(levels))
+    def __post_init__(self) -> None:
+        features, count = self.binarizer.thresholds.shape
+        check_table("ranks", self.ranks, (len(self.weighted.weights), features), 0, count)
+        require(len(self.svm.vectors), "a machine needs a support vector")
+        require((np.diff(self.binarizer.thresholds) >= 0).all(), "each feature's thresholds must ascend")
+
+    def check(self, widths: Ints) -> None:
+        thresholds = self.binarizer.thresholds
+        check_table(
+            "thresholds", thresholds, (len(widths), thresholds.shape[1]), 0, (1 << widths[:, None]) - 1
+        )
+
+    @cached_property
+    def svm(self) -> CodeMachine:
+        """The machine on the ranks' codes, whose distances software counts quickest."""
+        return CodeMachine(Codes(self.binarizer.expand(self.ranks)), self.table, self.weighted)
+
+    def operands(self, levels: Ints) -> Array:
+        return self.svm.operands(self.binarizer.transform(levels))
+
+    def support_rows(self) -> Array:
+        """Each at the least level of its rank, which is also the edge of a threshold."""
+        least = np.pad(self.binarizer.thresholds, [(0, 0), (1, 0)])
+        return least[np.arange(len(least)), self.ranks]
 
 
 @dataclass(frozen=True, eq=False)

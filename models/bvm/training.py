@@ -41,11 +41,15 @@ class Trainer(CodeTrainer):
         return self.binarizer.transform(levels)
 
     def snap(self, means: Floats) -> Array:
-        """Each bit by majority, which keeps a thermometer code legal."""
-        return means > 0.5
+        """Each bit by majority. Rounding can break a tie unevenly, so the bits go through their rank."""
+        return self.binarizer.expand(self.binarizer.rank(means > 0.5))
 
     def parts(self, machine: CodeMachine, svm: CodeSvm) -> tuple[BitvectorMachine, BitvectorReference]:
-        return BitvectorMachine(self.binarizer, machine), BitvectorReference(self.binarizer, svm)
+        ranks = self.binarizer.rank(machine.vectors.rows)
+        return (
+            BitvectorMachine(self.binarizer, ranks, machine.table, machine.weighted),
+            BitvectorReference(self.binarizer, svm),
+        )
 
 
 def _choose(problem: Problem, schema: Schema, settings: Settings) -> tuple[int, Code, float, float]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, require
 from svmgate.models.bvm.codes import Codes
 from svmgate.models.compiled import compiled
 from svmgate.models.fastfood.projection import Rotation, Scaler
@@ -61,6 +61,9 @@ class TernaryEncoder:
     rotation: Rotation
     nonzeros: int
 
+    def __post_init__(self) -> None:
+        require(1 <= self.nonzeros <= self.dimensions, f"a code cannot have {self.nonzeros} non-zeros")
+
     @staticmethod
     def fit(
         real: Array, gains: Floats, origin: Floats, rotation: Rotation, nonzeros: int
@@ -87,6 +90,13 @@ class TernaryEncoder:
         values = self.rotation.apply(self.scaler.apply(levels)) >> self.shift
         most = 2**MAGNITUDE_BITS - 1
         return nearest_vertices(np.clip(values, -most, most).astype(np.int32), self.nonzeros)
+
+    def decode(self, codes: Array) -> Floats:
+        """Unrounded levels whose codes are these, or near them where the rotation adds dimensions."""
+        rotation = self.rotation.apply(np.eye(self.rotation.features))
+        values = codes @ np.linalg.pinv(rotation) * (SPREAD << self.shift) + self.scaler.centres
+        gains = np.ldexp(self.scaler.mantissas, self.scaler.exponents)
+        return values / np.where(gains > 0, gains, np.inf)
 
     def encode_real(self, real: Floats) -> Array:
         return nearest_vertices(self.rotation.apply(self.scaler.apply_real(real)), self.nonzeros)

@@ -1,26 +1,46 @@
 """Engine `evp`: a row's nearest vertex, then the Bitvector Machine's SVM on ternary vectors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
-from svmgate.models.arrays import Floats, Ints, in_parts
+from svmgate.models.arrays import Array, Floats, Ints, require
 from svmgate.models.bvm.codes import CodeMachine, CodeSvm
 from svmgate.models.evp.codes import TernaryEncoder
-from svmgate.models.model import Machine, Reference
+from svmgate.models.fastfood.projection import check_features
+from svmgate.models.model import Reference
+from svmgate.models.weighted import WeightedMachine, WeightedSum
 
 
 @dataclass(frozen=True, eq=False)
-class EvpMachine(Machine):
+class EvpMachine(WeightedMachine):
     kind: ClassVar[str] = "evp"
     engine: ClassVar[str] = "evp"
 
     encoder: TernaryEncoder
     svm: CodeMachine
 
-    def predict(self, levels: Ints) -> Ints:
-        return in_parts(
-            lambda part: self.svm.predict(self.encoder.encode(part)), levels, self.encoder.dimensions
-        )
+    def __post_init__(self) -> None:
+        vectors = self.svm.vectors
+        fitting = vectors.ternary and vectors.rows.shape[1] == self.encoder.dimensions
+        require(fitting, "the vectors must be ternary codes as long as the encoder's")
+
+    def check(self, widths: Ints) -> None:
+        check_features(self.encoder.scaler, self.encoder.rotation, widths)
+
+    @cached_property
+    def weighted(self) -> WeightedSum:  # type: ignore[override]
+        return self.svm.weighted
+
+    @property
+    def row_values(self) -> int:
+        return max(super().row_values, self.encoder.dimensions)
+
+    def operands(self, levels: Ints) -> Array:
+        return self.svm.operands(self.encoder.encode(levels))
+
+    def support_rows(self) -> Floats:
+        return self.encoder.decode(self.svm.vectors.rows)
 
 
 @dataclass(frozen=True, eq=False)

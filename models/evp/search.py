@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.bits import look_up, pack_ternary
 from svmgate.models.evp.codes import TernaryEncoder
 from svmgate.models.evp.scan import top_ids
+from svmgate.models.fastfood.projection import check_features
 from svmgate.models.model import Machine, Reference
 from svmgate.models.schema import Schema
 
@@ -19,6 +20,7 @@ GAIN_BITS = 14
 OFFSET_BITS = 31
 # Scores held at a time, which bounds the memory whatever the number of queries.
 SCORE_CELLS = 1 << 22
+SUPPORT_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,17 @@ class SearchMachine(Machine):
     factors: Array
     k: int
 
+    def __post_init__(self) -> None:
+        count, words = len(self.codes), 2 * -(-self.encoder.dimensions // 64)
+        check_table("codes", self.codes, (count, words), 0, 2**64 - 1)
+        factors = self.factors.shape == (count, 2) and np.isfinite(self.factors).all()
+        require(
+            factors and (self.factors[:, 0] >= 0).all(), "each code needs a gain of 0 or more, and an offset"
+        )
+
+    def check(self, widths: Ints) -> None:
+        check_features(self.encoder.scaler, self.encoder.rotation, widths)
+
     @cached_property
     def weights(self) -> tuple[Ints, Ints]:
         """Integer gains and offsets. A code's score is `gain * product + offset`."""
@@ -54,12 +67,29 @@ class SearchMachine(Machine):
     def _planes(self) -> Array:
         return np.ascontiguousarray(self.codes.T)
 
-    def predict(self, levels: Ints) -> Ints:
+    @property
+    def row_values(self) -> int:
+        return len(self.codes)
+
+    def scores(self, levels: Ints) -> Ints:
         dimensions, (gains, offsets) = self.encoder.dimensions, self.weights
-        products = dimensions - np.arange(2 * dimensions + 1, dtype=np.float64)
-        parts = _parts(pack_ternary(self.encoder.encode(levels)), len(gains))
-        scores = (look_up(part, self._planes, products, dimensions) * gains + offsets for part in parts)
-        return np.concatenate([top_ids(part, self.k) for part in scores])
+        products = dimensions - np.arange(2 * dimensions + 1)
+        return (
+            look_up(pack_ternary(self.encoder.encode(levels)), self._planes, products, dimensions) * gains
+            + offsets
+        )
+
+    def decide(self, scores: Ints) -> Ints:
+        return top_ids(scores.astype(np.float64), self.k)
+
+    def planes(self, codes: slice = slice(None)) -> Array:
+        """Codes by sign plane and mask by dimensions."""
+        bits = np.unpackbits(self.codes[codes].view(np.uint8), axis=1, bitorder="little")
+        return bits.reshape(len(bits), 2, -1)[:, :, : self.encoder.dimensions]
+
+    def support_rows(self) -> Floats:
+        signs, masks = self.planes(slice(None, None, len(self.codes) // SUPPORT_ROWS + 1)).swapaxes(0, 1)
+        return self.encoder.decode(masks * (1.0 - 2 * signs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +109,6 @@ class SearchReference(Reference):
         return SearchReference(origin, schema.features[0].step, vectors, k)
 
     def predict(self, real: Floats) -> Ints:
-        parts = _parts((self.origin + self.step * real).astype(np.float32), len(self.vectors))
+        queries = (self.origin + self.step * real).astype(np.float32)
+        parts = np.array_split(queries, len(queries) * len(self.vectors) // SCORE_CELLS + 1)
         return np.concatenate([top_ids(part @ self.vectors.T, self.k) for part in parts])
-
-
-def _parts(queries: Array, vectors: int) -> list[Array]:
-    return np.array_split(queries, len(queries) * vectors // SCORE_CELLS + 1)

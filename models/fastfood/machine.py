@@ -10,12 +10,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints, in_parts
+from svmgate.models.arrays import Array, Floats, Ints, in_parts, require
 from svmgate.models.compiled import compiled
 from svmgate.models.expansion import Expansion
-from svmgate.models.fastfood.projection import Rotation, Scaler
-from svmgate.models.model import Machine, Reference
-from svmgate.models.weighted import WeightedSum
+from svmgate.models.fastfood.projection import Rotation, Scaler, check_features
+from svmgate.models.model import Reference
+from svmgate.models.weighted import WeightedMachine, WeightedSum
 
 # The top bits of a phase that index the cosine table.
 TABLE_BITS = 8
@@ -58,12 +58,19 @@ def _look_up(phases: Ints, shift: int, table: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class FastfoodMachine(Machine):
+class FastfoodMachine(WeightedMachine):
     kind: ClassVar[str] = "fastfood"
     engine: ClassVar[str] = "fastfood"
 
     phases: Phases
     weighted: WeightedSum
+
+    def __post_init__(self) -> None:
+        require(TABLE_BITS <= self.phases.bits <= 62, f"a phase cannot have {self.phases.bits} bits")
+        self.weighted.check_items(self.phases.rotation.outputs, by_class=True)
+
+    def check(self, widths: Ints) -> None:
+        check_features(self.phases.scaler, self.phases.rotation, widths)
 
     @cached_property
     def cosines(self) -> tuple[Ints, Array]:
@@ -71,16 +78,12 @@ class FastfoodMachine(Machine):
         return self.weighted.multiplier.attenuate(self.phases.table), self.phases.table < 0
 
     @cached_property
-    def operands(self) -> Array:
+    def table(self) -> Array:
         """The table as `WeightedSum` takes its entries."""
         return self.weighted.multiplier.operands(*self.cosines)
 
-    def predict(self, levels: Ints) -> Ints:
-        return in_parts(
-            lambda part: self.weighted.predict(self.phases.look_up(part, self.operands)),
-            levels,
-            self.phases.rotation.outputs,
-        )
+    def operands(self, levels: Ints) -> Array:
+        return self.phases.look_up(levels, self.table)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.compiled import compiled
 from svmgate.models.fastfood.hadamard import butterflies, gather, next_power_of_two, random_signs
 from svmgate.models.schema import Schema
@@ -40,6 +40,12 @@ class Scaler:
     mantissas: Ints
     exponents: Ints
     centres: Ints
+
+    def __post_init__(self) -> None:
+        shape = self.mantissas.shape[:1]
+        check_table("mantissas", self.mantissas, shape, 0, 2**MANTISSA_BITS - 1)
+        check_table("exponents", self.exponents, shape, -63, 62)
+        check_table("centres", self.centres, shape, -(1 << 62), 1 << 62)
 
     @staticmethod
     def nearest(gains: Floats, origin: Floats) -> "Scaler":
@@ -81,6 +87,11 @@ class Rotation:
         # The compiled loop checks no index, and these numbers may come from a file.
         if self.block != next_power_of_two(self.block) or self.outputs % self.block or self.period < 1:
             raise ValueError(f"a Hadamard block is a power of two that divides {self.outputs}")
+        require((np.abs(self.signs) == 1).all(), "a rotation's signs are 1 and -1")
+        fits = self.features <= min(self.period, self.outputs)
+        require(
+            fits and (len(self.signs) or self.features == self.outputs), "a rotation must take every feature"
+        )
 
     @staticmethod
     def none(features: int) -> "Rotation":
@@ -132,6 +143,10 @@ class Rotation:
         """A bound on the outputs' magnitudes, from one on each feature's."""
         bounds = np.append(reach, 0)[self.sources].reshape(-1, self.block).sum(axis=1)
         return int(bounds.max()) * self.block ** max(len(self.signs) - 1, 0)
+
+
+def check_features(scaler: Scaler, rotation: Rotation, widths: Ints) -> None:
+    require(len(widths) == len(scaler.mantissas) == rotation.features, "each feature needs one scale")
 
 
 @compiled

@@ -101,12 +101,12 @@ class Trainer:
         def build(multiplier: Multiplier) -> FastfoodMachine:
             machine = FastfoodMachine(phases, WeightedSum.quantise(expansion, multiplier))
             return replace(
-                machine, weighted=machine.weighted.recentre(machine.operands[indices[:256]], sums[:256])
+                machine, weighted=machine.weighted.recentre(machine.table[indices[:256]], sums[:256])
             )
 
         machine, _ = narrowest(
             build,
-            lambda machine: merit(expected, machine.weighted.predict(machine.operands[indices])),
+            lambda machine: merit(expected, machine.weighted.predict(machine.table[indices])),
             TRAINING_AGREEMENT,
             self.given.fraction_bits,
             self.given.product_bits,

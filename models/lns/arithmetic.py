@@ -72,6 +72,11 @@ class LnsFormat:
         magnitude = np.where(log == self.zero_log, 0.0, 2.0 ** (log / 2**self.fraction_bits))
         return np.where(negative, -magnitude, magnitude)
 
+    def order(self, words: ArrayLike) -> Ints:
+        """Integers with the order and the signs of the words' values."""
+        negative, log = self.unpack(words)
+        return np.where(negative, self.zero_log - log, log - self.zero_log)
+
     def multiply(self, a: ArrayLike, b: ArrayLike) -> Ints:
         return _multiply(np.asarray(a, dtype=np.int64), np.asarray(b, dtype=np.int64), self.log_bits)
 

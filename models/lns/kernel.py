@@ -5,18 +5,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints, in_parts
+from svmgate.models.arrays import Array, Floats, Ints, require
 from svmgate.models.lns.kernel_distance import Distance
 from svmgate.models.lns.kernel_power import Power
-from svmgate.models.model import Machine
 from svmgate.models.multiplier import Multiplier
 from svmgate.models.reference import KernelReference
 from svmgate.models.schema import Schema
-from svmgate.models.weighted import WeightedSum
+from svmgate.models.weighted import WeightedMachine, WeightedSum
 
 
 @dataclass(frozen=True, eq=False)
-class KernelMachine(Machine):
+class KernelMachine(WeightedMachine):
     """A weighted sum of kernel values, which come from exactly one of `distance` and `power`."""
 
     kind: ClassVar[str] = "kernel"
@@ -25,6 +24,19 @@ class KernelMachine(Machine):
     weighted: WeightedSum
     distance: Distance | None = None
     power: Power | None = None
+
+    def __post_init__(self) -> None:
+        require((self.distance is None) != (self.power is None), "a kernel is a distance or a power")
+        self.weighted.check_items(self.kernel.count, by_class=True)
+
+    def check(self, widths: Ints) -> None:
+        self.kernel.check(widths, self.weighted.multiplier)
+
+    @property
+    def kernel(self) -> Distance | Power:
+        kernel = self.distance or self.power
+        assert kernel is not None
+        return kernel
 
     @staticmethod
     def quantise(
@@ -54,12 +66,4 @@ class KernelMachine(Machine):
         return replace(machine, weighted=replace(plain, bias=bias))
 
     def operands(self, levels: Ints) -> Array:
-        """Rows by support vectors of `Multiplier.operands`."""
-        kernel = self.distance or self.power
-        assert kernel is not None
-        return kernel.operands(levels, self.weighted.multiplier)
-
-    def predict(self, levels: Ints) -> Ints:
-        return in_parts(
-            lambda part: self.weighted.predict(self.operands(part)), levels, len(self.weighted.weights)
-        )
+        return self.kernel.operands(levels, self.weighted.multiplier)

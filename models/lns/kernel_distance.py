@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.compiled import compiled
 from svmgate.models.expansion import Expansion
 from svmgate.models.lns.kernel_parts import Dots, Logarithm, log_of
@@ -35,6 +35,27 @@ class Distance:
     guard_bits: int
     shift: int
     projection: Dots | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self.vectors)
+
+    def check(self, widths: Ints, multiplier: Multiplier) -> None:
+        """Refuse tables with which a difference, a square or their sum would overflow its word."""
+        bits, width = multiplier.fraction_bits, self.logarithm.width
+        formats = (self.logarithm.fraction_bits - 1, self.squarer)
+        wanted = (bits, Multiplier(bits, multiplier.log_bits + self.guard_bits))
+        require(formats == wanted, "the squares' format must follow from the multiplier's")
+        if self.projection is None:
+            require(0 <= self.shift == width - widths.max(), "a difference must be as wide as a point")
+            features, low, high = len(widths), 0, (1 << width) - 1
+        else:
+            self.projection.check(widths)
+            require(self.shift <= 0, "a projection is only shifted right")
+            high = (1 << width) - 2 - (self.projection.weighted.bound() >> -self.shift)
+            features, low = len(self.projection.weighted.bias), -high
+        check_table("vectors", self.vectors, (self.count, features), low, high)
+        check_table("scales", self.weights, (features,), -1, self.squarer.product_bits + 2 * width << bits)
 
     @staticmethod
     def quantise(

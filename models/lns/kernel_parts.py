@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.compiled import compiled
 from svmgate.models.curve import Curve
 from svmgate.models.expansion import Expansion
@@ -79,6 +79,16 @@ class Dots:
     ceiling: Ints
     logarithm: Logarithm
     weighted: WeightedSum
+
+    def check(self, widths: Ints) -> None:
+        """Refuse tables with which a level's attenuation would be negative."""
+        tops, logarithm = (1 << widths) - 1, self.logarithm
+        wanted = Logarithm(int(widths.max()), self.weighted.multiplier.fraction_bits)
+        require(logarithm == wanted, "the logarithm must suit the fields and the multiplier")
+        self.weighted.check_items(len(widths), by_class=False)
+        check_table("centres", self.centre, widths.shape, 0, tops)
+        largest = logarithm(np.maximum(self.centre, tops - self.centre))
+        check_table("ceilings", self.ceiling, widths.shape, largest, logarithm.top)
 
     @staticmethod
     def quantise(

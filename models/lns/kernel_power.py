@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.curve import Curve
 from svmgate.models.expansion import Expansion
 from svmgate.models.lns.kernel_parts import Dots, Logarithm
@@ -29,6 +29,20 @@ class Power:
     squash: Curve | None
     logarithm: Logarithm
     degree: int
+
+    @property
+    def count(self) -> int:
+        return len(self.dots.weighted.bias)
+
+    def check(self, widths: Ints, multiplier: Multiplier) -> None:
+        """Refuse tables with which a kernel value would have no attenuation."""
+        self.dots.check(widths)
+        bits, logarithm = self.magnitude_bits, self.logarithm
+        fitting = logarithm.width == bits and logarithm.fraction_bits >= multiplier.fraction_bits
+        require(fitting and self.degree > 0 <= self.drop_bits, "the logarithm must suit the dot products")
+        if self.squash is not None:
+            knots = (1 << bits - self.squash.low_bits) + 1
+            check_table("the squash's knots", self.squash.knots, (knots,), 0, (1 << bits) - 1)
 
     @staticmethod
     def quantise(

@@ -6,15 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.compiled import compiled
-from svmgate.models.expansion import Rule, decide
+from svmgate.models.expansion import Rule, check_rule, decide
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.model import Machine
 from svmgate.models.multiplier import Multiplier
 from svmgate.models.reference import LinearReference
 from svmgate.models.schema import Schema
-from svmgate.models.weighted import WeightedSum
+from svmgate.models.weighted import WeightedMachine, WeightedSum
 
 # The paper's MAC takes an integer as an LNS word this many octaves down, mid-way in its range.
 INTEGER_OCTAVES = 8
@@ -47,6 +47,18 @@ def _logs(levels: Ints, centre: Ints, table: Ints, fraction_bits: int) -> Ints:
     return logs
 
 
+def _ceiling(centre: Ints, widths: Ints, fraction_bits: int) -> Ints:
+    """Each feature's largest logarithm."""
+    return centred_logs(np.stack([0 * widths, (1 << widths) - 1]), centre, fraction_bits)[1].max(axis=0)
+
+
+def _check_inputs(centre: Ints | None, widths: Ints, words: LnsFormat) -> None:
+    if centre is None:
+        require((widths == words.width).all(), f"each field must be an LNS word of {words.width} bits")
+    else:
+        check_table("centres", centre, widths.shape, 0, (1 << widths) - 1)
+
+
 def _about_centre(
     reference: LinearReference, schema: Schema, fraction_bits: int
 ) -> tuple[Ints, Floats, float]:
@@ -58,7 +70,7 @@ def _about_centre(
 
 
 @dataclass(frozen=True, eq=False)
-class LinearMachine(Machine):
+class LinearMachine(WeightedMachine):
     """Products in logarithms, sums in integers.
 
     Integers are centred on `centre`, and `ceiling` is each feature's largest logarithm. Without them,
@@ -72,6 +84,15 @@ class LinearMachine(Machine):
     centre: Ints | None = None
     ceiling: Ints | None = None
 
+    def check(self, widths: Ints) -> None:
+        self.weighted.check_items(len(widths), by_class=False)
+        _check_inputs(self.centre, widths, self.log_format)
+        require((self.centre is None) == (self.ceiling is None), "centres and ceilings go together")
+        if self.centre is not None and self.ceiling is not None:
+            bits = self.weighted.multiplier.fraction_bits
+            least = _ceiling(self.centre, widths, bits)
+            check_table("ceilings", self.ceiling, widths.shape, least, (widths + 1 << bits) - 1)
+
     @staticmethod
     def quantise(
         reference: LinearReference, schema: Schema, multiplier: Multiplier, real: Floats
@@ -82,8 +103,7 @@ class LinearMachine(Machine):
             machine = LinearMachine(WeightedSum.quantise(reference.expansion, multiplier, 2 ** -(0.5**bits)))
         else:
             centre, bias, unit = _about_centre(reference, schema, bits)
-            ends = np.stack([np.zeros_like(centre), (1 << schema.widths) - 1])
-            ceiling = centred_logs(ends, centre, bits)[1].max(axis=0)
+            ceiling = _ceiling(centre, schema.widths, bits)
             expansion = replace(reference.expansion, bias=bias)
             weighted = WeightedSum.quantise(expansion, multiplier, unit * 2.0 ** (ceiling / 2**bits))
             machine = LinearMachine(weighted, centre, ceiling)
@@ -106,9 +126,6 @@ class LinearMachine(Machine):
         negative, log = centred_logs(levels, self.centre, multiplier.fraction_bits)
         return multiplier.operands(self.ceiling - log, negative)
 
-    def predict(self, levels: Ints) -> Ints:
-        return self.weighted.predict(self.operands(levels))
-
 
 @dataclass(frozen=True, eq=False)
 class LnsSumMachine(Machine):
@@ -123,6 +140,14 @@ class LnsSumMachine(Machine):
     rule: Rule
     centre: Ints | None = None
 
+    def check(self, widths: Ints) -> None:
+        sums, top = len(self.bias), (1 << self.format.width) - 1
+        check_table("weights", self.weights, (len(widths), sums), 0, top)
+        check_table("biases", self.bias, (sums,), 0, top)
+        require(self.rule in ("sign", "argmax"), "LNS sums decide by their sign or by the largest")
+        check_rule(self.rule, sums)
+        _check_inputs(self.centre, widths, self.format)
+
     @staticmethod
     def quantise(
         reference: LinearReference, schema: Schema, format: LnsFormat, real: Floats
@@ -136,9 +161,16 @@ class LnsSumMachine(Machine):
         words = format.encode(weights / scale), format.encode(bias / scale)
         return LnsSumMachine(format, *words, reference.expansion.rule, centre)
 
-    def predict(self, levels: Ints) -> Ints:
+    @property
+    def row_values(self) -> int:
+        return max(self.weights.shape)
+
+    def decide(self, scores: Ints) -> Ints:
+        return decide(scores, self.rule)
+
+    def scores(self, levels: Ints) -> Ints:
         lns, words = self.format, levels
         if self.centre is not None:
             negative, log = centred_logs(levels, self.centre, lns.fraction_bits)
             words = lns.pack(negative, log - (INTEGER_OCTAVES << lns.fraction_bits))
-        return decide(lns.decode(lns.dot(words, self.weights, self.bias)), self.rule)
+        return lns.order(lns.dot(words, self.weights, self.bias))

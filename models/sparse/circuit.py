@@ -35,10 +35,15 @@ class Section:
 
 @dataclass(frozen=True)
 class Circuit:
-    """`network` takes the machine's taps; `decision` takes its outputs and gives the class."""
+    """`network` takes the machine's taps; `decision` takes its outputs and gives the class.
+
+    `counts` are each class's votes, as literals of the LUTs `drawn`, from which `decision` was cut.
+    """
 
     network: Section
     decision: Section
+    counts: list[Count]
+    drawn: dict[int, Lut]
 
     @property
     def latency(self) -> int:
@@ -64,13 +69,16 @@ def circuit(machine: SparseMachine) -> Circuit:
         if signal not in registered:
             registered[signal] = decision.input()
         votes[label].append(registered[signal] + inverted)
-    answer = _fewest(decision, [_count(decision, against) for against in votes])
+    counts = [_count(decision, against) for against in votes]
+    answer = _fewest(decision, counts)
 
     needed = set(decision.cone(answer))
     used = {signal: vote for signal, vote in registered.items() if vote >> 1 in needed}
     return Circuit(
         _pipeline(network, taps, [2 * signal for signal in used], depth=None),
         _pipeline(decision, list(used.values()), answer, depth=STAGE_DEPTH),
+        counts,
+        decision.luts,
     )
 
 

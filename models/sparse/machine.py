@@ -1,12 +1,13 @@
 """The sparse engine's tables and golden model."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints
+from svmgate.models.arrays import Array, Ints, check_table, require
 from svmgate.models.compiled import compiled
+from svmgate.models.expansion import decide
 from svmgate.models.model import Machine
 from svmgate.models.sparse.planes import look_up
 from svmgate.models.sparse.simd import add_plane
@@ -34,25 +35,35 @@ class SparseMachine(Machine):
     votes: Ints
 
     def __post_init__(self) -> None:
-        # The compiled loops check no index, and these tables may come from a file.
         first, luts = 1 + len(self.taps), len(self.tables)
-        limits: list[tuple[Ints, tuple[int, ...], Any]] = [
-            (self.taps, (len(self.taps), 2), [1 << 31, 63]),
-            (self.sources, (luts, 4), first + np.arange(luts)[:, None]),
-            (self.tables, (luts,), 1 << 16),
-            (self.votes, (len(self.votes), 2), [first + luts, self.classes]),
-        ]
-        for array, shape, limit in limits:
-            if array.shape != shape or array.dtype != np.int64 or np.any((array < 0) | (array >= limit)):
-                raise ValueError("the network refers to a signal or a class that it does not have")
+        require(self.classes > 0, "a network needs a class")
+        check_table("taps", self.taps, (len(self.taps), 2), 0, [1 << 31, 62])
+        check_table("sources", self.sources, (luts, 4), 0, first - 1 + np.arange(luts)[:, None])
+        check_table("tables", self.tables, (luts,), 0, 0xFFFF)
+        check_table("votes", self.votes, (len(self.votes), 2), 0, [first + luts - 1, self.classes - 1])
 
-    def predict(self, levels: Ints) -> Ints:
-        levels = np.ascontiguousarray(levels)
-        return _predict(levels, self.taps, self.sources, self.tables, self.votes, max(self.classes, 1))
+    def check(self, widths: Ints) -> None:
+        features, bits = self.taps.T
+        require(
+            (features < len(widths)).all() and (bits < widths[features]).all(), "a tap is outside the fields"
+        )
+
+    @property
+    def row_values(self) -> int:
+        return self.classes
+
+    def scores(self, levels: Ints) -> Ints:
+        """Minus the votes against each class."""
+        return _scores(
+            np.ascontiguousarray(levels), self.taps, self.sources, self.tables, self.votes, self.classes
+        )
+
+    def decide(self, scores: Ints) -> Ints:
+        return decide(scores, "argmax")
 
 
 @compiled
-def _predict(levels: Ints, taps: Ints, sources: Ints, tables: Ints, votes: Ints, classes: int) -> Array:
+def _scores(levels: Ints, taps: Ints, sources: Ints, tables: Ints, votes: Ints, classes: int) -> Array:
     rows, first = len(levels), 1 + len(taps)
     words = (rows + 63) // 64
     planes = np.zeros((first + len(tables), words), np.int64)
@@ -72,9 +83,8 @@ def _predict(levels: Ints, taps: Ints, sources: Ints, tables: Ints, votes: Ints,
     counts = np.zeros((classes, 64 * words), np.int32)
     for vote in range(len(votes)):
         add_plane(counts[votes[vote, 1]], planes[votes[vote, 0]], 1)
-    answers, fewest = np.zeros(rows, np.int64), np.full(rows, MAX_VOTES, np.int32)
-    for label in range(classes):
-        for row in range(rows):
-            answers[row] = label if counts[label, row] < fewest[row] else answers[row]
-            fewest[row] = min(fewest[row], counts[label, row])
-    return answers
+    scores = np.empty((rows, classes), np.int64)
+    for row in range(rows):
+        for label in range(classes):
+            scores[row, label] = -min(counts[label, row], MAX_VOTES)
+    return scores

@@ -13,20 +13,22 @@ import numpy as np
 
 from svmgate import deploy, hardware
 from svmgate.data import read_all
-from svmgate.export.verilog import write_rtl
+from svmgate.export.testbench import VECTOR_FILES
+from svmgate.export.verilog import rtl_files, write_rtl
+from svmgate.goal import Goal
 from svmgate.hdl.axi import DEFAULT_NAME
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput, CheckFailed, DoesNotFit
-from svmgate.models.files import PathLike, staged
+from svmgate.models.files import PathLike, digest, outputs, refuse_foreign
 from svmgate.models.model import Model
 from svmgate.models.storage import fingerprint, is_model_file, load
 from svmgate.report import render
-from svmgate.sim.check import simulate_rtl
 from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, find_board
 from svmgate.synth.devices import find_device
 from svmgate.synth.tools import cached, source_digest, versions
 
 MODEL_FILE = "model.safetensors"
+RTL_FILES = [f"rtl/{name}" for name in (*rtl_files(DEFAULT_NAME), *VECTOR_FILES)]
 # A model that comes without rows is simulated on this many random ones.
 RANDOM_ROWS = 300
 # Where a design that does not fit is kept, when the folder holds an earlier, whole build.
@@ -43,37 +45,42 @@ def build(
 ) -> dict[str, Any]:
     """Train on a data file or take a model, simulate its core, and make a bitstream for `board`.
 
-    Takes `train_file`'s options; a model takes only `test`, and `settings` for its core. Leaves
-    `model.safetensors`, `rtl/`, `report.json`, `report.html` and the bitstream in `folder`, and
-    returns the report. Every step is cached by content.
+    Takes `train_file`'s options; a model takes only `test`, `min_rate`, and `settings` for its core.
+    Leaves `model.safetensors`, `rtl/`, `report.json`, `report.html` and the bitstream in `folder`, and
+    returns the report. It replaces no file that it did not write. Every step is cached by content.
     """
     folder, target = Path(folder), find_board(board)
-    with staged(folder) as scratch:
+    bitstream = f"bitstream{target.suffix}"
+    names = [bitstream, "report.json", "report.html", *RTL_FILES]
+    # A bitstream for another family would be an earlier model's.
+    with outputs(folder, names, {f"bitstream{other.suffix}" for other in BOARDS.values()}) as scratch:
         if isinstance(source, Model) or is_model_file(source):
-            model, levels = _given(source if isinstance(source, Model) else load(source), **options)
+            model, levels = _given(source if isinstance(source, Model) else load(source), board, **options)
         else:
+            refuse_foreign(folder / MODEL_FILE)
             model, levels = _trained(Path(source), board, options)
         model = hardware.fitted(model, board)
         model.save(scratch / MODEL_FILE)
+        refuse_foreign(folder / MODEL_FILE, scratch / MODEL_FILE)
         (scratch / "rtl").mkdir()
         report: dict[str, Any] = {
             "train": {"engine": model.engine, **model.notes.get("scores", {})},
             "front": model.notes.get("front"),
             "core": write_rtl(model, scratch / "rtl", DEFAULT_NAME, levels),
         }
-        bitstream = f"bitstream{target.suffix}"
         with ThreadPoolExecutor(1) as pool:
             try:
                 hardware.refuse_hopeless(model, target.device)
                 checks = pool.submit(_check, model, levels, target.device)
                 report["bitstream"] = deploy.bitstream(model, board, scratch / bitstream)
+                _refuse_slow(report["bitstream"], options.get("min_rate"))
             except DoesNotFit as error:
                 raise DoesNotFit(
                     f"{error}; the model and its Verilog are in {_keep(scratch, folder)}"
                 ) from error
         report |= checks.result()
-        if wrong := report["simulate"]["first_mismatch"]:
-            raise CheckFailed(hardware.mismatch_message(report["simulate"]["mismatches"], wrong))
+        if report["simulate"]["mismatches"]:
+            raise CheckFailed(hardware.mismatch_message(report["simulate"]))
         report["bitstream"]["path"] = bitstream
         report["synth"]["fmax_mhz"] = report["bitstream"]["fmax_mhz"]
         report["synth"]["rate"] = (
@@ -82,14 +89,25 @@ def build(
         report |= {"versions": versions(), "command": list(command)}
         (scratch / "report.json").write_text(json.dumps(report, indent=2) + "\n")
         (scratch / "report.html").write_text(render(model, report), encoding="utf-8")
-    # A bitstream for another family would be an earlier model's.
-    for stale in {other.suffix for other in BOARDS.values()} - {target.suffix}:
-        (folder / f"bitstream{stale}").unlink(missing_ok=True)
     return report
 
 
+def _refuse_slow(built: dict[str, Any], min_rate: float | None) -> None:
+    """Lanes are counted for a typical clock, and only routing tells the real one."""
+    if built["rate"] < (min_rate or 0):
+        raise DoesNotFit(
+            f"at {built['clock_mhz']:g} MHz the design gives {built['rate']:.3g} results a second, not"
+            f" {min_rate:g}; it has {built['lanes']} lane(s)"
+        )
+
+
 def _given(
-    model: Model, test: PathLike | None = None, settings: Any = None, **training: Any
+    model: Model,
+    board: str,
+    test: PathLike | None = None,
+    settings: Any = None,
+    min_rate: float | None = None,
+    **training: Any,
 ) -> tuple[Model, Ints]:
     if used := [
         name
@@ -97,7 +115,14 @@ def _given(
         if value not in (None, (), [], {}, 0, "auto", "classification")
     ]:
         raise BadInput(f"a model is already trained, so it takes no {used[0].replace('_', '-')}")
-    model = model.with_options(settings)
+    if min_rate is None:
+        model = model.with_options(settings)
+    else:
+        model = (
+            Goal(board, min_rate=min_rate)
+            .design(model.with_options({"lanes": None, **(settings or {})}))
+            .model
+        )
     if test is None:
         widths = model.schema.widths
         return model, np.random.default_rng(0).integers(1 << widths, size=(RANDOM_ROWS, len(widths)))
@@ -124,8 +149,7 @@ def _trained(path: Path, board: str, options: dict[str, Any]) -> tuple[Model, In
 
 def _digest(path: Path) -> tuple[list[str], str]:
     try:
-        with path.open("rb") as file:
-            return path.suffixes, hashlib.file_digest(file, "sha256").hexdigest()
+        return path.suffixes, digest(path)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
 
@@ -134,8 +158,7 @@ def _check(model: Model, levels: Ints, device: str) -> dict[str, Any]:
     """The report's `synth`, `simulate` and `waveform`."""
 
     def make(folder: Path) -> None:
-        run = simulate_rtl(model, levels)
-        results = {"simulate": hardware.summarise(model, run, "rtl"), "waveform": run.waveform}
+        results = dict(zip(("simulate", "waveform"), hardware.check(model, levels), strict=True))
         (folder / "results.json").write_text(json.dumps(results))
 
     area = hardware.synthesize(model, device, place=False)
@@ -148,7 +171,7 @@ def _check(model: Model, levels: Ints, device: str) -> dict[str, Any]:
 def _keep(scratch: Path, folder: Path) -> Path:
     """Save what was made so far, without mixing it into an earlier build."""
     home = folder / UNFIT_FOLDER if (folder / "report.json").exists() else folder
-    with staged(home) as kept:
+    with outputs(home) as kept:
         shutil.copy(scratch / MODEL_FILE, kept)
         shutil.copytree(scratch / "rtl", kept / "rtl")
     return home

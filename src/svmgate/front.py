@@ -1,6 +1,5 @@
 """The front of accuracy against cells, over engines and sizes."""
 
-import io
 import json
 import logging
 from collections.abc import Callable, Iterator, Mapping
@@ -17,7 +16,7 @@ from svmgate.data import read_all
 from svmgate.hardware import HOPELESS, synthesize
 from svmgate.models.arrays import thread_count
 from svmgate.models.errors import BadInput, DoesNotFit
-from svmgate.models.files import PathLike, write_file
+from svmgate.models.files import PathLike, outputs, refuse_foreign
 from svmgate.models.model import Model
 from svmgate.models.settings import Values
 from svmgate.models.storage import load
@@ -33,7 +32,7 @@ SIZES: dict[str, tuple[int | None, ...]] = {
     "vectors": (32, 128, 512, None),
     "features": (64, 256, 1024),
 }
-
+FRONT_FILES = ("front.png", "front.csv", "front.json")
 
 Plan = tuple["_Course", int | None]
 
@@ -65,6 +64,8 @@ def search(
     }
     log.info("Training %s points; %s are already finished", len(plans) - len(models), len(models))
     resumed = len(models)
+    for name in [*FRONT_FILES, *(f"{name}.safetensors" for name in plans if name not in models)]:
+        refuse_foreign(folder / name)
     with ExitStack() as stack:
         stack.callback(_prepared.cache_clear)
         if scheduler:
@@ -78,7 +79,8 @@ def search(
         ):
             if model is not None:
                 models[name] = model.with_notes(search=stamps[name])
-                models[name].save(folder / f"{name}.safetensors")
+                with outputs(folder) as scratch:
+                    models[name].save(scratch / f"{name}.safetensors")
                 log.info("Finished %s", name)
 
     points = [_row(name, model, given.test) for name, model in models.items()]
@@ -96,7 +98,8 @@ def search(
         "resumed": resumed,
         "rows": next(iter(models.values())).notes["scores"]["rows"],
     }
-    _write(folder, result)
+    with outputs(folder) as scratch:
+        _write(scratch, result)
     return result
 
 
@@ -183,7 +186,7 @@ def _write(folder: Path, result: dict[str, Any]) -> None:
     )
     axes.grid(alpha=0.3, which="both")
     axes.legend()
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=120)
-    write_file(folder / "front.png", picture.getvalue())
-    write_file(folder / "front.csv", table.to_csv(index=False))
-    write_file(folder / "front.json", json.dumps(result, indent=2) + "\n")
+    picture, rows, facts = (folder / name for name in FRONT_FILES)
+    figure.savefig(picture, dpi=120)
+    table.to_csv(rows, index=False)
+    facts.write_text(json.dumps(result, indent=2) + "\n")

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from svmgate.hardware import size_on
+from svmgate.hardware import fitted, size_on
 from svmgate.hdl.bridge import bridge_size
 from svmgate.hdl.core import Estimate, outline
 from svmgate.models.errors import BadInput
@@ -56,6 +56,7 @@ class Goal:
 
     def design(self, model: Model) -> Design:
         """The model with the fewest lanes that give the rate, unless the user has set them."""
+        model = fitted(model, self.board)
         device, size = self.device, size_on(model, self.device)
         clock, least = device.typical_mhz * 1e6, self.min_rate or 0
         if not model.options.lanes:

@@ -1,22 +1,22 @@
 """A model as hardware: its core, its size, its Verilog, its simulation and its clock."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from svmgate.export.testbench import VECTOR_FILES
-from svmgate.export.verilog import write_rtl
+from svmgate.export.verilog import rtl_files, write_rtl
 from svmgate.hdl import core as cores
 from svmgate.hdl.axi import DEFAULT_NAME
 from svmgate.hdl.bridge import bridge_size
-from svmgate.models.arrays import Array
+from svmgate.models.arrays import Array, Ints
 from svmgate.models.errors import BadInput, DoesNotFit
-from svmgate.models.files import PathLike, staged
+from svmgate.models.files import PathLike, outputs
 from svmgate.models.model import Model
 from svmgate.models.settings import MAX_LANES
 from svmgate.sim import levels as gates
-from svmgate.sim.check import Simulation, simulate_rtl
+from svmgate.sim.check import Simulation, icarus_seconds, simulate_rtl
+from svmgate.sim.hard_rows import hard_rows
 from svmgate.synth import flow
 from svmgate.synth.boards import DEFAULT_BOARD, find_board
 from svmgate.synth.devices import DEFAULT_DEVICE, Device, find_device
@@ -28,11 +28,13 @@ HOPELESS = 1.5
 SPARE_BRAMS = 3
 # Lanes are not added that would need a wider input than this.
 MAX_FILLED_INPUT_BITS = 32
+# A check adds as many rows as take Icarus this long, or a quarter of those given, within these bounds.
+ADDED_SECONDS, FEWEST_ADDED, MOST_ADDED = 0.5, 18, 1200
 
 
 def core(model: Model) -> cores.Core:
     """The model's core as an Amaranth component, with the streams `i` and `o`."""
-    return cores.build_core(model)
+    return cores.build_core(fitted(model))
 
 
 def size_on(model: Model, device: Device) -> cores.Estimate:
@@ -41,7 +43,7 @@ def size_on(model: Model, device: Device) -> cores.Estimate:
 
 def estimate(model: Model, device: str = DEFAULT_DEVICE) -> dict[str, Any]:
     """`cells`, `brams`, `dsps` and `interval` (clocks a result), without synthesis."""
-    return dict(vars(size_on(model, find_device(device))))
+    return dict(vars(size_on(fill(model, device), find_device(device))))
 
 
 def refuse_hopeless(model: Model, device: str) -> None:
@@ -58,11 +60,11 @@ def refuse_hopeless(model: Model, device: str) -> None:
 
 
 def fill(model: Model, device: str, reserve: int = 0) -> Model:
-    """The model with the lanes that fill `device` less `reserve` cells, unless its lanes are set."""
+    """The model with the lanes that fill `device` less `reserve` cells, if it has `lanes=fill`."""
     part = find_device(device)
-    if model.options.lanes:
+    if model.options.lanes != "fill":
         return model
-    choices = [model]
+    choices = [model := model.with_options({"lanes": 1})]
     if model.machine.kind == "kernel":
         choices += [
             unrolled for unrolled in [model.with_options({"unroll": True})] if _room(unrolled, part, reserve)
@@ -92,8 +94,9 @@ def _add_lanes(model: Model, part: Device, reserve: int) -> Model:
 
 
 def fitted(model: Model, board: str = DEFAULT_BOARD) -> Model:
-    """The model with the lanes that fill `board` beside the serial bridge, unless its lanes are set."""
-    return fill(model, find_board(board).device, bridge_size(cores.outline(model)))
+    """`fill`, for the room that the serial bridge leaves on `board`."""
+    device = find_board(board).device
+    return fill(model, device, bridge_size(cores.outline(model))) if model.options.lanes == "fill" else model
 
 
 def generate(
@@ -104,21 +107,20 @@ def generate(
     With rows in `vectors`, `inputs.hex` and `expected.hex` hold their beats and the model's answers.
     """
     levels = None if vectors is None else model.schema.levels(vectors)
-    ours = Path(folder, "core.json").exists()
-    with staged(folder) as scratch:
-        facts = write_rtl(model, scratch, name, levels)
-    if levels is None and ours:
-        # Vectors of an earlier run would be for another model, or another layout.
-        for stale in VECTOR_FILES:
-            Path(folder, stale).unlink(missing_ok=True)
-    return facts
+    # Vectors of an earlier run would be for another model, or another layout.
+    with outputs(folder, rtl_files(name), outdated=VECTOR_FILES) as scratch:
+        return write_rtl(fitted(model), scratch, name, levels)
 
 
-def simulation(
-    model: Model, X: Any, *, level: str = "rtl", board: str = DEFAULT_BOARD, **options: Any
-) -> Simulation:
+def simulation(model: Model, X: Any, **options: Any) -> Simulation:
     """The hardware's answer for each row, beside the model's. See `simulate` for the options."""
-    levels = model.schema.levels(X)
+    return _run(model, model.schema.levels(X), **options)
+
+
+def _run(
+    model: Model, levels: Ints, *, level: str = "rtl", board: str = DEFAULT_BOARD, **options: Any
+) -> Simulation:
+    model = fitted(model, board)
     if level == "rtl":
         return simulate_rtl(model, levels, **options)
     if level not in ("netlist", "bitstream"):
@@ -127,7 +129,7 @@ def simulation(
         raise BadInput("a waveform and a choice of simulator are for the rtl level")
     if level == "netlist":
         return gates.simulate_netlist(model, levels, find_device(find_board(board).device))
-    return gates.simulate_bitstream(fitted(model, board), levels, find_board(board))
+    return gates.simulate_bitstream(model, levels, find_board(board))
 
 
 def simulate(
@@ -139,39 +141,65 @@ def simulate(
     simulator: str | None = None,
     waves: PathLike | None = None,
 ) -> dict[str, Any]:
-    """Run every row through the hardware under random stalls, and count answers that differ from the model's.
+    """Run every row through the hardware under random stalls, and count those that differ from the model.
 
+    At the `rtl` level, a row differs if any score inside the core does. `added_rows` follow those given:
+    support vectors, rows astride a decision, and the fields' extremes.
     `level` is `rtl`, or `netlist` or `bitstream` for `board`. `waves` names a VCD file to save.
     """
-    return summarise(
-        model, simulation(model, X, level=level, board=board, simulator=simulator, waves=waves), level
-    )
+    options = {"board": board, "simulator": simulator, "waves": waves}
+    result, _ = check(model, model.schema.levels(X), level, **options)
+    return result | {"saturated": model.schema.surprises(X)["saturated"]}
 
 
-def summarise(model: Model, run: Simulation, level: str) -> dict[str, Any]:
-    def spelled(answers: Array, row: int) -> Any:
-        known = not model.labels or answers[row] < len(model.labels)
-        return np.asarray(model.output.decode(answers[row]) if known else f"index {answers[row]}").tolist()
-
-    first = [
-        {"row": int(row), "hardware": spelled(run.answers, row), "model": spelled(run.expected, row)}
-        for row in run.wrong[:1]
-    ]
+def check(
+    model: Model, levels: Ints, level: str = "rtl", **options: Any
+) -> tuple[dict[str, Any], dict[str, list[int]]]:
+    """What `simulate` says of these levels, and the ports' waveform for the first row."""
+    if not len(levels):
+        raise BadInput("there are no rows to simulate")
+    size, added = cores.estimate(model), FEWEST_ADDED
+    if level == "rtl":
+        affordable = max(ADDED_SECONDS / icarus_seconds(size.interval, size.cells), len(levels) / 4)
+        added = int(np.clip(affordable, FEWEST_ADDED, MOST_ADDED))
+    run = _run(model, np.vstack([levels, hard_rows(model, levels, added)]), level=level, **options)
     return {
-        "rows": len(run.expected),
+        "rows": len(levels),
+        "added_rows": added,
+        "scores_compared": run.scores,
         "mismatches": len(run.wrong),
-        "first_mismatch": first[0] if first else None,
+        "first_mismatch": _mismatch(model, run, int(run.wrong[0])) if len(run.wrong) else None,
         "latency_cycles": run.latency_cycles,
         "interval_cycles": _plain(run.interval_cycles),
         "level": level,
         "simulator": run.simulator,
-    }
+    }, run.waveform
 
 
-def mismatch_message(count: int, first: dict[str, Any]) -> str:
+def _mismatch(model: Model, run: Simulation, row: int) -> dict[str, Any]:
+    """A row's answers or, if those are equal, the number and the values of a score that differs."""
+
+    def spelled(answers: Array) -> Any:
+        known = not model.labels or answers[row] < len(model.labels)
+        return np.asarray(model.output.decode(answers[row]) if known else f"index {answers[row]}").tolist()
+
+    if np.array_equal(run.answers[row], run.expected[row]):
+        return {"row": row} | dict(zip(("score", "hardware", "model"), run.wrong_scores[row], strict=True))
+    return {"row": row, "hardware": spelled(run.answers), "model": spelled(run.expected)}
+
+
+def mismatch_message(result: dict[str, Any]) -> str:
+    """A sentence on a `result` of `simulate` that has mismatches."""
+    first = result["first_mismatch"]
+    row = (
+        f"row {first['row']}"
+        if first["row"] < result["rows"]
+        else f"added row {first['row'] - result['rows']}"
+    )
+    what = f" for score {first['score']}" if "score" in first else ""
     return (
-        f"{count:,} answers differ from the model's; in row {first['row']}, counted from 0,"
-        f" the hardware gave {first['hardware']!r} and the model {first['model']!r}"
+        f"the hardware differs from the model in {result['mismatches']:,} rows; in {row}, counted from 0,"
+        f" the hardware gave {first['hardware']!r}{what} and the model {first['model']!r}"
     )
 
 
@@ -185,7 +213,7 @@ def synthesize(model: Model, device: str = DEFAULT_DEVICE, *, place: bool = True
     A core that does not fit raises DoesNotFit, unless `place` is off.
     """
     part = find_device(device)
-    model = fill(model, device) if part.part else model
+    model = fill(model, device)
     if place and part.part:
         refuse_hopeless(model, device)
     rtl, interval = core_rtl(model), cores.outline(model).interval
@@ -197,6 +225,6 @@ def synthesize(model: Model, device: str = DEFAULT_DEVICE, *, place: bool = True
         "fmax_mhz": mhz,
         "rate": mhz and mhz * 1e6 / interval,
         "interval_cycles": _plain(interval),
-        "lanes": model.options.lanes or 1,
+        "lanes": model.options.lane_count,
         "capacity": {"cells": part.cells, "brams": part.brams, "dsps": part.dsps},
     }

@@ -52,7 +52,7 @@ def simulate(
     common.finish(result, json, summary.simulation_lines(result))
     if result["mismatches"]:
         typer.echo(
-            common.plain(f"error: {mismatch_message(result['mismatches'], result['first_mismatch'])}"),
+            common.plain(f"error: {mismatch_message(result)}"),
             err=True,
         )
         raise typer.Exit(1)

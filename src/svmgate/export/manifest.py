@@ -43,7 +43,7 @@ def manifest(model: Model, core: Core, top: str, sources: list[str]) -> dict[str
         "value": {"offset": output.offset, "step": output.step, "signed": True}
         if output.task == "regression"
         else None,
-        "lanes": model.options.lanes or 1,
+        "lanes": model.options.lane_count,
         "interval_cycles": core.interval,
         "reload": model.options.reload,
         "lns_input": schema.log_format and vars(schema.log_format),

@@ -10,6 +10,7 @@ from svmgate.export.header import c_header
 from svmgate.export.manifest import manifest
 from svmgate.export.templates import render
 from svmgate.export.testbench import vector_files, verilog_bench
+from svmgate.hdl.axi import top_name
 from svmgate.hdl.core import outline
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput
@@ -27,18 +28,24 @@ def quoted(text: object) -> str:
     )
 
 
+def rtl_files(name: str) -> list[str]:
+    """The names of the files that `write_rtl` always writes."""
+    return [f"{top_name(name)}.v", "core.json", f"{name}.h", f"{name}.core", f"{name}_bench.v"]
+
+
 def write_rtl(model: Model, folder: Path, name: str, levels: Ints | None) -> dict[str, Any]:
     if levels is not None and not len(levels):
         raise BadInput("there are no rows to make vectors of")
     core, rtl = outline(model), core_rtl(model, name)
     facts = manifest(model, core, rtl.top, [f"{rtl.top}.v"]) | {"latency_cycles": rtl.latency}
-    files = {
-        f"{rtl.top}.v": render("core_header.j2", {"quoted": quoted}, **facts) + rtl.text,
-        "core.json": json.dumps(facts, indent=2) + "\n",
-        f"{name}.h": c_header(model, core, name),
-        f"{name}.core": core_file(name, levels is not None),
-        f"{name}_bench.v": verilog_bench(model, core, name, None if levels is None else len(levels)),
-    }
+    texts = [
+        render("core_header.j2", {"quoted": quoted}, **facts) + rtl.text,
+        json.dumps(facts, indent=2) + "\n",
+        c_header(model, core, name),
+        core_file(name, levels is not None),
+        verilog_bench(model, core, name, None if levels is None else len(levels)),
+    ]
+    files = dict(zip(rtl_files(name), texts, strict=True))
     if levels is not None:
         files |= vector_files(model, core, levels)
     for path, text in files.items():
