@@ -12,7 +12,7 @@ Header = dict[str, Any]
 def _ranks_for_bits(header: Header, tensors: dict[str, Array]) -> None:
     """Version 1 held a Bitvector Machine's vectors as bits, which pruning could leave no thermometer code.
 
-    Its cores counted the ones in each feature's bits. So does this, and a flashed board stays right.
+    Its cores counted the ones in each feature's bits. So does this, which keeps their answers.
     """
     if header["kinds"]["machine"] != "bvm":
         return

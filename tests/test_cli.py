@@ -90,6 +90,44 @@ def test_a_failed_build_leaves_the_earlier_one_whole(run, tmp_path, monkeypatch)
     assert svmgate.load("out/did-not-fit/model.safetensors").engine == "lns"
 
 
+@pytest.mark.parametrize(
+    "line, mine",
+    [
+        ("build iris.csv -o out --engine lns", "report.html"),
+        ("build iris.csv -o out --engine lns", "bitstream.bin"),
+        ("build iris.csv -o out --engine lns", "model.safetensors"),
+        ("build iris.csv -o out --engine lns", "rtl/inputs.hex"),
+        ("search iris.csv -o out --engine lns", "front.csv"),
+        ("search iris.csv -o out --engine lns", "lns.safetensors"),
+        ("generate m -o out", "core.json"),
+        ("generate m -o out --name top", "top.h"),
+        ("generate m -o out --vectors iris.csv", "expected.hex"),
+    ],
+)
+def test_a_users_file_is_never_replaced(run, tmp_path, line, mine):
+    run("train iris.csv -o m --engine lns --set C=1")
+    (path := tmp_path / "out" / mine).parent.mkdir(parents=True)
+    path.write_text("mine")
+    status, _, errors = run(line)
+    assert status == 2 and mine in errors
+    assert [(file, file.read_text()) for file in (tmp_path / "out").rglob("*.*")] == [(path, "mine")]
+
+
+def test_only_unchanged_outputs_are_replaced_or_removed(run, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "bitstream.bit").write_text("mine")
+    assert [run("build iris.csv -o out --engine lns")[0] for _ in range(2)] == [0, 0]
+    assert run("build out/model.safetensors -o out")[0] == 0
+    assert (out / "bitstream.bit").read_text() == "mine"
+
+    (out / "rtl" / "expected.hex").write_text("edited")
+    assert run("generate out/model.safetensors -o out/rtl")[0] == 0
+    assert [path.read_text() for path in (out / "rtl").glob("*.hex")] == ["edited"]
+    (out / "rtl" / "svmgate_core.v").write_text("edited")
+    assert run("generate out/model.safetensors -o out/rtl")[0] == 2
+
+
 def test_a_design_that_does_not_fit_keeps_its_model_and_verilog(run, tmp_path):
     status, _, errors = run(
         "build iris.csv -o out --engine bvm --set lanes=40 --set bits=15 --set code=thermometer"

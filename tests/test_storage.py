@@ -11,6 +11,7 @@ import safetensors.numpy
 
 import svmgate
 from svmgate.models import registry
+from svmgate.models.storage import fingerprint
 
 SAVED = sorted((Path(__file__).parent / "models").glob("*.safetensors"))
 
@@ -28,6 +29,23 @@ def test_a_released_file_gives_the_answers_saved_in_it(path, tmp_path):
         rows = model.notes["rows"]
         assert model.answers(rows).tolist() == model.notes["answers"]
         assert model.predict_float(rows) == pytest.approx(np.array(model.notes["float_answers"]))
+
+
+def test_a_flashed_board_still_knows_its_model_file():
+    """The hashes that format version 1 gave. Only a Bitvector Machine's tables have changed since."""
+    hashes = {
+        "evp": "e78f3d83a7c9d023",
+        "fastfood": "71f06f6a31e84b79",
+        "kernel-poly": "064543cf4b7f8b79",
+        "kernel-rbf": "554977925ba8e0a3",
+        "linear-lns-input": "aec05130652d56cb",
+        "linear": "8d31462a4fd3f619",
+        "lns-sum": "31e4e46eceb94eb3",
+        "search": "7640d8615165e75a",
+        "sparse": "8cf5bcd6f7ff8b31",
+    }
+    now = {path.stem: fingerprint(svmgate.load(path))[:16] for path in SAVED}
+    assert hashes.items() <= now.items()
 
 
 def test_a_warm_prediction_does_not_set_up_the_compiler():
