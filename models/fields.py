@@ -7,42 +7,115 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmgate.models.arrays import Floats
+from svmgate.models.arrays import Array, Floats
+from svmgate.models.categories import word_fields
 from svmgate.models.errors import BadInput
 from svmgate.models.schema import Feature, Schema
 from svmgate.models.table import Table
+from svmgate.models.wild import beyond_field
 
 MAX_WIDTH = 16
 MAX_DECLARED_WIDTH = 32
-MAX_CATEGORIES = 64
+# The steps that a column's middle half keeps, however long its tail. What lies further out saturates.
+FEWEST_STEPS = 8
+# A table of this many columns without one fraction holds counts or pixels, and so will the rows to come.
+COUNT_COLUMNS = 10
 
 
 def fit_schema(
-    table: Table, formats: Mapping[str, str] | None = None, resolution: int = 32, headroom: float = 0.0
+    table: Table,
+    formats: Mapping[str, str] | None = None,
+    resolution: int = 32,
+    headroom: float = 0.0,
+    y: Array | None = None,
+    task: str = "classification",
 ) -> Schema:
-    """Give every column of `table` its features.
+    """Give every column of `table` its features: see `number_field`. Wild readings saturate.
 
-    A real column gets at least `resolution` steps across its middle half, so a long tail costs width,
-    not precision. Its field reaches `headroom` times its range past each end of the rows seen.
     `formats` declares sensor words such as `u12` or `s16` by column name or position; `*` names all.
+    The rows' class indices or values, `y`, tell a real tail from wild readings and code many words briefly.
     """
     columns = table.names or tuple(f"x{index}" for index in range(table.values.shape[1]))
     declared = _declared(columns, formats or {}, table)
+    # Without headroom an engine only ranks or compares levels, and rounding picks the nearest value seen.
+    counts = not headroom or (task == "classification" and holds_counts(table))
     features: list[Feature] = []
     for index, name in enumerate(columns):
-        cells = table.values[:, index]
+        cells = np.ascontiguousarray(table.values[:, index])
         if index in table.categories:
-            features += _categorical(name, index, cells, table.categories[index])
+            features += word_fields(name, index, cells, table.categories[index], y)
             continue
         seen = cells[np.isfinite(cells)] if np.isfinite(cells).any() else np.zeros(1)
         blank = Feature(name, index, 1, fill=float(np.quantile(seen, 0.5, method="lower")))
         if index in declared:
             features.append(_sensor_word(blank, declared[index], seen))
             continue
-        features.append(_numeric(blank, seen, resolution, headroom))
+        if (beyond := beyond_field(cells, y)).any():
+            seen = _drawn_in(cells[np.isfinite(cells) & ~beyond], cells[beyond])
+        features.append(number_field(blank, seen, resolution, headroom, counts))
         if np.isnan(cells).any():
             features.append(Feature(f"{name} is missing", index, 1, marks_missing=True))
     return Schema(columns, tuple(features), named=table.names is not None)
+
+
+def holds_counts(table: Table) -> bool:
+    """Whether a table's numbers are whole by nature, and not by chance."""
+    numeric = [cells for index, cells in enumerate(table.values.T) if index not in table.categories]
+    return len(numeric) >= COUNT_COLUMNS and not any((np.abs(c - np.rint(c)) > 0).any() for c in numeric)
+
+
+def number_field(
+    blank: Feature, seen: Floats, resolution: int, headroom: float, counts: bool, widest: int = MAX_WIDTH
+) -> Feature:
+    """A field for the values `seen`, which reaches `headroom` times their range past each end.
+
+    Their middle half gets at least `resolution` steps, so a long tail costs width, not precision.
+    Whole numbers lie on levels. If they are `counts`, they get no fractions and no sign that they lack.
+    """
+    least, most = float(seen.min()), float(seen.max())
+    extent = most - least or float(not counts)
+    low, high = least - headroom * extent, most + headroom * extent
+    whole = bool(np.all(seen == np.rint(seen)))
+    flag = whole and (least, most) == (0, 1)
+    if whole and (counts or flag or extent + 1 >= 2 * resolution):
+        signed = (least if counts else low) < 0
+        reach = max(math.ceil(high), -math.floor(low) - 1 if signed else 0)
+        width = max(reach.bit_length() + signed, 1)
+        if width <= MAX_WIDTH:
+            return replace(blank, width=width, signed=signed)
+    if high == low:
+        return replace(blank, offset=low)
+    step = extent / (2 * resolution) if least == most else _step(seen, resolution)
+    if whole and step < 2:
+        step = 1.0 if counts else min(2.0 ** math.floor(math.log2(extent / resolution / 2)), 1.0)
+        width = math.ceil((high - math.floor(low)) / step).bit_length()
+        if width <= widest:
+            return replace(blank, width=width, offset=float(math.floor(low)), step=step)
+    width = max(math.ceil(math.log2(min((high - low) / step + 1, 2.0**64))), 8)
+    if width > widest:
+        # The field must hold the tail, so the headroom goes first, and then all but a few steps.
+        width, top = widest, 2**widest - 1
+        span = max(step * top, min(extent, step * top * resolution / FEWEST_STEPS))
+        spare = max(span - extent, 0) / 2
+        low = min(max(least - spare, blank.fill - span / 2), most + spare - span)
+        high = low + span
+    return replace(blank, width=width, offset=float(low), step=(high - low) / (2**width - 1))
+
+
+def _step(seen: Floats, resolution: int) -> float:
+    distinct = np.unique(seen)
+    # Quartiles of the distinct values too, so that a mostly constant column keeps its detail.
+    spreads = [float(np.ptp(np.quantile(values, [0.25, 0.75]))) for values in (seen, distinct)]
+    # Where a fifth of the values crowd together, as on a logarithmic scale, they too get steps of their own.
+    spreads.append(4 * float(np.diff(np.quantile(distinct, [0.05, 0.25, 0.5, 0.75, 0.95])).min()))
+    return min((spread for spread in spreads if spread > 0), default=1.0) / resolution
+
+
+def _drawn_in(rest: Floats, far: Floats) -> Floats:
+    """`rest`, and a value a little past each end that has `far` ones, so that they stay apart from it."""
+    margin = np.ptp(rest) / 4
+    margin = np.ceil(margin) if np.all(rest == np.rint(rest)) else margin
+    return np.append(rest, np.unique(far.clip(rest.min() - margin, rest.max() + margin)))
 
 
 def _declared(columns: tuple[str, ...], formats: Mapping[str, str], table: Table) -> dict[int, str]:
@@ -67,45 +140,3 @@ def _sensor_word(blank: Feature, word: str, seen: Floats) -> Feature:
     if len(misfits):
         raise BadInput(f"column {blank.name!r} holds {misfits[0]:g}, which is not a {word} word")
     return feature
-
-
-def _numeric(blank: Feature, seen: Floats, resolution: int, headroom: float) -> Feature:
-    least, most = float(seen.min()), float(seen.max())
-    margin = headroom * (most - least)
-    low, high = least - margin, most + margin
-    whole = bool(np.all(seen == np.rint(seen)))
-    if whole:
-        signed = least < 0
-        reach = max(math.ceil(high), -math.floor(low) - 1 if signed else 0)
-        width = max(reach.bit_length() + signed, 1)
-        if width <= MAX_WIDTH:
-            return replace(blank, width=width, signed=signed)
-    if high == low:
-        return replace(blank, offset=low)
-    # Quartiles of the distinct values too, so that a mostly constant column keeps its detail.
-    spreads = [float(np.ptp(np.quantile(values, [0.25, 0.75]))) for values in (seen, np.unique(seen))]
-    step = min(spread for spread in spreads if spread > 0) / resolution
-    # Where a fifth of the values crowd together, as on a logarithmic scale, they too get steps of their own.
-    crowd = float(np.diff(np.quantile(np.unique(seen), [0.05, 0.25, 0.5, 0.75, 0.95])).min())
-    step = min(step, crowd / (resolution / 4))
-    width = max(math.ceil(math.log2((high - low) / step + 1)), 8)
-    if width > MAX_WIDTH:
-        # The tails saturate: stretching the field over them would flatten every other row.
-        width, span = MAX_WIDTH, step * (2**MAX_WIDTH - 1)
-        low = min(max(low, blank.fill - span / 2), high - span)
-        high = low + span
-    step = (high - low) / (2**width - 1)
-    if whole and step < 1:
-        low, step = math.floor(low), 1.0
-        width = math.ceil(high - low).bit_length()
-    return replace(blank, width=width, offset=float(low), step=step)
-
-
-def _categorical(name: str, column: int, cells: Floats, words: tuple[str, ...]) -> list[Feature]:
-    """Two words share a field, with missing half way between; more words get a bit each."""
-    counts = np.bincount(cells[~np.isnan(cells)].astype(np.int64), minlength=len(words))
-    ranked = sorted(zip(-counts, words, strict=True))[:MAX_CATEGORIES]
-    common = sorted(word for count, word in ranked if count)
-    if len(common) <= 2:
-        return [Feature(name, column, 2, fill=1, codes={word: 2 * at for at, word in enumerate(common)})]
-    return [Feature(f"{name}={word}", column, 1, codes={word: 1}) for word in common]

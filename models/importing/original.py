@@ -10,7 +10,7 @@ import numpy as np
 from svmgate.models.arrays import Array, Floats
 from svmgate.models.errors import BadInput
 from svmgate.models.expansion import Expansion
-from svmgate.models.fields import fit_schema
+from svmgate.models.fields import fit_schema, holds_counts, number_field
 from svmgate.models.importing.fold import Fold, Source
 from svmgate.models.lns.kernel_precision import Svm
 from svmgate.models.model import Output
@@ -130,8 +130,13 @@ class Original:
         sample = np.vstack([values[:: len(values) // FIELD_ROWS + 1], _telling(values)])
         rows = Table(np.vstack([sample, self._other_values(sample)]))
         rbf = isinstance(self.svm, KernelReference) and self.svm.kernel == "rbf"
-        fitted = fit_schema(rows, resolution=resolution, headroom=RBF_HEADROOM if rbf else HEADROOM)
-        return self.with_fields(fitted, declared)
+        headroom = RBF_HEADROOM if rbf else HEADROOM
+        counts = self.output.task == "classification" and holds_counts(rows)
+        fields = tuple(
+            number_field(replace(blank, fill=float(np.median(seen))), seen, resolution, headroom, counts)
+            for blank, seen in zip(self.blank_schema.features, rows.values.T, strict=True)
+        )
+        return self.with_fields(replace(self.blank_schema, features=fields), declared)
 
     def with_fields(self, fitted: Schema, declared: Mapping[int, Feature]) -> Schema:
         """The schema of the user's columns, from one that was fitted to the sources' values."""
