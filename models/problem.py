@@ -12,6 +12,7 @@ from svmgate.models.fields import fit_schema
 from svmgate.models.model import Output
 from svmgate.models.schema import Schema
 from svmgate.models.table import Table
+from svmgate.models.wild import tame_rows
 
 Split = tuple[Ints, Ints]
 
@@ -54,7 +55,11 @@ class Problem:
 
     def schema(self, resolution: int = 32, headroom: float = 0.0) -> Schema:
         """Fields for these rows: see `fit_schema`."""
-        return fit_schema(self.table, self.formats, resolution, headroom)
+        return fit_schema(self.table, self.formats, resolution, headroom, self.y, self.output.task)
+
+    def tamed(self) -> "Problem":
+        """Without the rows that hold a wild reading."""
+        return self.take(tame_rows(self.table, self.y))
 
     def take(self, rows: Ints) -> "Problem":
         groups = None if self.groups is None else self.groups[rows]

@@ -1,5 +1,6 @@
 """Tell wild readings and sentinels from a column's real tail."""
 
+import logging
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,22 +8,17 @@ import numpy as np
 from svmgate.models.arrays import Array, Floats, Ints
 from svmgate.models.table import Table
 
+log = logging.getLogger(__name__)
+
 # What loggers write for "no reading": a run of nines, or the end of a machine word.
-SENTINELS = [
-    999.9,
-    9999.9,
-    *(10**n - 1 for n in range(3, 11)),
-    32767,
-    32768,
-    65535,
-    2**31 - 1,
-    2**31,
-    2**32 - 1,
-]
+NINES = [999.9, 9999.9, *(10**n - 1 for n in range(3, 11))]
+SENTINELS = [*NINES, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1]
 # A far value lies this many times as far from the median as any of the rest. A sentinel needs less.
 GAP, SENTINEL_GAP = 4, 2
 # The gap is also this many times what the tail's last values make likely: a real tail seldom has one.
 SURPRISE, TAIL_ROWS = 12, 30
+# A tail is light if it ends within rows ** LIGHT_TAIL times the median distance, given enough rows.
+LIGHT_TAIL, LIGHT_ROWS = 0.6, 40
 # More far rows than this, as a count and as a share, are a mode of the column, unless they are sentinels.
 FEW_ROWS, FEW_SHARE = 5, 0.02
 # No more than this share of rows is taken for far, or left out.
@@ -39,13 +35,20 @@ def beyond_field(cells: Floats, y: Array | None) -> Array:
 
 def tame_rows(table: Table, y: Array) -> Ints:
     """The rows to train on: those without a wild reading, unless that leaves too few or loses a class."""
-    tame = np.ones(len(table), dtype=bool)
+    tame, examples = np.ones(len(table), dtype=bool), []
     for index, cells in enumerate(table.values.T):
         for rows in () if index in table.categories else _far_groups(cells):
-            tame[rows] &= _explained(rows, y)
+            if not _explained(rows, y):
+                tame[rows] = False
+                examples.append(
+                    f"{cells[rows[0]]:g} in column {table.names[index] if table.names else index}"
+                )
     if y.dtype.kind != "f":
         tame |= ~np.isin(y, y[tame])
-    return np.flatnonzero(tame) if tame.mean() >= 1 - MOST_SHARE else np.arange(len(table))
+    if tame.all() or tame.mean() < 1 - MOST_SHARE:
+        return np.arange(len(table))
+    log.info("Rows not trained on for a wild reading: %s (%s)", np.sum(~tame), "; ".join(examples[:3]))
+    return np.flatnonzero(tame)
 
 
 def _far_groups(cells: Floats) -> Iterator[Ints]:
@@ -68,6 +71,9 @@ def _far_groups(cells: Floats) -> Iterator[Ints]:
                 continue
             # In a power-law tail, the k-th gap of the logarithms times k has the mean that Hill estimates.
             odd = not len(tail) or len(far) * (far[-1] - tail[0]) > SURPRISE * np.mean(tail - tail[-1])
+            # Where the rest ends too soon for a heavy tail, a gap as wide as its own reach is enough.
+            reach = logs[cut] - np.median(logs[cut:])
+            odd |= len(logs) >= LIGHT_ROWS and reach < min(gaps[cut - 1], LIGHT_TAIL * np.log(len(logs)))
             few = np.sum(~np.isin(np.abs(cells[group]), SENTINELS)) <= max(FEW_ROWS, FEW_SHARE * len(cells))
             if _sentinels(cells[group]) or (gaps[cut - 1] > np.log(GAP) and odd and few):
                 yield group

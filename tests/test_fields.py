@@ -38,7 +38,7 @@ def test_wild_readings_neither_stretch_a_field_nor_are_trained_on(rng, wild, dec
 
 @pytest.mark.parametrize("engine", ["lns", "fastfood"])
 def test_one_wild_reading_costs_no_accuracy(rng, engine):
-    X = rng.uniform([18, 30], [29, 70], (ROWS, 2)).round(1)
+    X = rng.normal([23, 50], [3, 10], (ROWS, 2)).round(1)
     y, wild = X[:, 0] > 23, X.copy()
     wild[7, 0] = 998
     model = svmgate.train(wild, y, engine=engine)

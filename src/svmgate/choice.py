@@ -30,7 +30,7 @@ PATIENCE, GAIN = 3, 0.002
 
 def choose(problem: Problem, engine: str, values: Values, goal: Goal) -> Model:
     """A model trained on all of `problem`. `notes["front"]` has the designs that it was chosen from."""
-    options = requests(engine, values, problem.output.task)
+    options, problem = requests(engine, values, problem.output.task), problem.tamed()
     if len(options) == 1 and not (goal.max_cells and problem.output.task == "classification"):
         return _named(problem, options[0], goal)
     tried = survey(problem, options, goal)

@@ -128,7 +128,7 @@ def _plans(options: list[Request], split: Split, max_cells: int | None) -> Itera
 @lru_cache(maxsize=1)
 def _prepared(course: _Course) -> Callable[[int | None], Model]:
     """Points come engine by engine, so each process trains a teacher, or tunes a kernel, only once."""
-    return course.request.prepare(course.split.problem)
+    return course.request.prepare(course.split.problem.tamed())
 
 
 def _finished(path: Path, stamp: str) -> Model | None:
