@@ -35,7 +35,7 @@ def test_transform_equals_sylvesters_matrix(order, blocks, dtype):
 
 
 def test_a_block_is_a_power_of_two():
-    with pytest.raises(ValueError, match="power of two"):
+    with pytest.raises(svmgate.BadInput, match="power of two"):
         hadamard(np.ones(6))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.compiled import compiled
+from svmgate.models.errors import BadInput
 from svmgate.models.fastfood.hadamard import butterflies, gather, next_power_of_two, random_signs
 from svmgate.models.schema import Schema
 
@@ -86,7 +87,9 @@ class Rotation:
     def __post_init__(self) -> None:
         # The compiled loop checks no index, and these numbers may come from a file.
         if self.block != next_power_of_two(self.block) or self.outputs % self.block or self.period < 1:
-            raise ValueError(f"a Hadamard block is a power of two that divides {self.outputs}")
+            raise BadInput(
+                f"a Hadamard block is a power of two that divides {self.outputs}; got {self.block}"
+            )
         require((np.abs(self.signs) == 1).all(), "a rotation's signs are 1 and -1")
         fits = self.features <= min(self.period, self.outputs)
         require(
