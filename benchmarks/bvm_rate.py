@@ -2,6 +2,8 @@
 
 python -m benchmarks.bvm_rate cpu            `model.predict` beside `SVC.predict`, one core each
 python -m benchmarks.bvm_rate fpga [LANES]   placed and routed on the ECP5-85F, and simulated
+
+The rows are synthetic, and a feature is one bit. Without LANES the core fills the device.
 """
 
 import os
@@ -47,7 +49,7 @@ def cpu(model: svmgate.Model, X: np.ndarray, y: np.ndarray, test: np.ndarray) ->
 
 
 def fpga(model: svmgate.Model, test: np.ndarray) -> dict[str, object]:
-    model = fill(model.with_options({"lanes": sys.argv[2]} if sys.argv[2:] else {}), "ecp5-85k")
+    model = fill(model.with_options({"lanes": sys.argv[2] if sys.argv[2:] else "fill"}), "ecp5-85k")
     routed = svmgate.synthesize(model, "ecp5-85k")
     simulated = svmgate.simulate(model, test[:500])
     rate = routed["fmax_mhz"] * 1e6 / simulated["interval_cycles"]

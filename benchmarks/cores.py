@@ -46,9 +46,7 @@ def large() -> None:
     rows = []
     for data in ("pendigits", "letter"):
         for device, prune in (("ecp5-85k", False), ("up5k", True)):
-            model = svmgate.train_file(
-                data_file(f"{data}.csv"), engine="bvm", prune=prune, settings={"lanes": 1}
-            )
+            model = svmgate.train_file(data_file(f"{data}.csv"), engine="bvm", prune=prune)
             area = svmgate.synthesize(model, device, place=False)
             rows.append(
                 {

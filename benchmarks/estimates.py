@@ -30,7 +30,7 @@ def main() -> None:
     rows = []
     for engine, data, settings in DESIGNS:
         X, _, y, _ = split(data)
-        model = svmgate.train(X, y, engine=engine, settings={"lanes": 1} | settings)
+        model = svmgate.train(X, y, engine=engine, settings=settings)
         row: dict[str, object] = {
             "engine": engine,
             "data": data,

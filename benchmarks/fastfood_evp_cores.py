@@ -20,7 +20,7 @@ CASES = [
 
 def measure(engine, name, settings, device):
     X, X_test, y, y_test = split(name)
-    model = svmgate.train(X, y, engine=engine, settings=settings | {"lanes": 1})
+    model = svmgate.train(X, y, engine=engine, settings=settings)
     answers = model.predict(X_test)
     simulated, routed = svmgate.simulate(model, X_test), svmgate.synthesize(model, device)
     return {

@@ -25,12 +25,12 @@ class FixedMachine(Machine):
     weights: Ints
     bias: int = 0
 
-    def sums(self, levels: Ints) -> Ints:
+    def scores(self, levels: Ints) -> Ints:
         words = levels - (1 << self.bits - 1)
-        return (words * self.weights >> self.bits - 1).sum(axis=1) + self.bias
+        return (words * self.weights >> self.bits - 1).sum(axis=1, keepdims=True) + self.bias
 
-    def predict(self, levels: Ints) -> Ints:
-        return (self.sums(levels) > 0).astype(np.int64)
+    def decide(self, scores: Ints) -> Ints:
+        return (scores[:, 0] > 0).astype(np.int64)
 
 
 def fixed_point(lns: Model, bits: int, X: Any) -> Model:
@@ -48,7 +48,7 @@ def fixed_point(lns: Model, bits: int, X: Any) -> Model:
     scale = (top - 1) / np.abs(weights).max()
     machine = FixedMachine(bits, np.rint(weights * scale).astype(np.int64))
     exact = lns.reference.expansion.sums(real - lns.reference.centre)[:, 0] * scale / unit / top
-    bias = round(np.median(exact - machine.sums(schema.levels(X))))
+    bias = round(np.median(exact - machine.scores(schema.levels(X))[:, 0]))
     return Model(schema, replace(machine, bias=bias), lns.output)
 
 

@@ -1,17 +1,17 @@
-"""The sparse engine's accuracy against cells, beside conifer and HGQ2.
+"""The sparse engine in a tenth of the cells of each conifer and HGQ2 design.
 
-    python -m benchmarks.front [DATA ...] [--conifer VENV]
+    python -m benchmarks.front [DATA ...]
 
-Results are kept in build/front, so a run resumes; delete that folder to measure afresh. With
-`--conifer`, conifer is run again in that virtual environment and its new points replace the recorded.
+Cores are picked on the training rows alone, and then scored on the peers' test rows. The picture is drawn
+when all sets are run.
 """
 
 import argparse
-import json
-import tempfile
-from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+import math
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -19,113 +19,161 @@ import numpy as np
 
 import svmgate
 from benchmarks import peers
-from benchmarks.common import IMAGES, ROOT, print_table, split
-from svmgate.models.sparse.training import Settings, Trainer
+from benchmarks.common import IMAGES, print_table, split
+from benchmarks.peers import Point
+from svmgate.candidates import Request, candidates
+from svmgate.goal import Goal
+from svmgate.models.sparse.training import LADDER
 from svmgate.models.table import Table
 from svmgate.training import make_problem
 
-RESULTS = ROOT / "build" / "front"
-BUDGETS = (10, 15, 22, 33, 50, 70, 100, 140, 200, 300, 450, 700, 1000, 1600, 2500)
-PLOTTED = ("pendigits", "digits", "satimage", "segment", "letter", "breast_cancer")
+TIMES = 10
+# The sets that the engine's constants were tuned on.
+TUNED = ("pendigits", "digits", "satimage", "segment", "letter")
 STYLES = {"conifer": ("#009e73", "s"), "HGQ2": ("#e69f00", "^"), "HGQ-LUT": ("#cc79a7", "D")}
 
 
-def kept(name: str, measure: Callable[[], Any]) -> Any:
-    path = RESULTS / f"{name}.json"
-    if not path.exists():
-        path.write_text(json.dumps(measure()))
-    return json.loads(path.read_text())
+def picker(X: Any, y: Any, largest: int) -> Callable[[int], svmgate.Model | None]:
+    """A function from a limit, of up to `largest` cells, to the core for it, or None if none is so small.
+
+    The budget that does best on validation rows, the smallest on a tie, is trained on all rows. That is the
+    model of `svmgate.train(X, y, engine="sparse", settings={"cells": budget})`.
+    """
+    problem = make_problem(Table.of(X), y, "classification", None, None, 0)
+    request = Request("sparse", {}, {})
+    budgets = [budget for budget in LADDER if budget <= largest]
+    validated = {
+        budget: candidate.accuracy
+        for budget, candidate in zip(budgets, candidates(problem, request, Goal()), strict=False)
+        if svmgate.estimate(candidate.design.model)["cells"] <= budget
+    }
+    fit = cache(request.prepare(problem))
+
+    def pick(limit: int) -> svmgate.Model | None:
+        budget = max((budget for budget in validated if budget <= limit), key=validated.get, default=None)
+        return budget and fit(budget)
+
+    return pick
 
 
-def our_front(name: str, rivals: list[peers.Point]) -> list[dict[str, Any]]:
-    """A point a budget, until every peer's accuracy is reached or a quarter of its cells is passed."""
-    X, X_test, y, y_test = split(name)
-    # Each model is the one that `svmgate.train(X, y, engine="sparse", settings={"cells": N})` gives.
-    trainer = cache(
-        lambda: Trainer(make_problem(Table.of(X), y, "classification", None, None, 0), Settings())
-    )
+@dataclass(frozen=True)
+class Match:
+    """A peer's design, and the core that was picked for it, on `rows` test rows. No core has 0 cells."""
 
-    def measure(budget: int) -> dict[str, Any]:
-        model = trainer().fit(budget)
-        with tempfile.TemporaryDirectory() as folder:
-            cells = peers.area(Path(folder), svmgate.generate(model, folder))
-        return {
-            "accuracy": round(100 * np.mean(model.predict(X_test) == y_test), 1),
-            "teacher": round(100 * np.mean(model.predict_float(X_test) == y_test), 1),
-            "cells": cells,
-            "estimate": svmgate.estimate(model)["cells"],
-        }
+    theirs: Point
+    rows: int
+    accuracy: float = 0.0
+    cells: int = 0
 
-    points: list[dict[str, Any]] = []
-    for budget in (budget for budget in BUDGETS if budget >= 4 * len(set(y))):
-        best = max((point["accuracy"] for point in points), default=0)
-        if all(accuracy <= best or cells < 4 * budget for _, accuracy, cells in rivals):
-            break
-        points.append(kept(f"{Path(name).stem}-{budget}", partial(measure, budget)))
-    return points
+    def within(self, points: float) -> bool:
+        small = 0 < self.cells * TIMES <= self.theirs.cells
+        return small and self.accuracy >= self.theirs.accuracy - points
 
+    @property
+    def reached(self) -> bool:
+        return self.within(0)
 
-def ratio(points: list[dict[str, Any]], accuracy: float, cells: int) -> str:
-    enough = [point["cells"] for point in points if point["accuracy"] >= accuracy]
-    return f"{accuracy} @ {cells}: " + (f"**{cells / min(enough):.1f}x**" if enough else "not reached")
+    @property
+    def near(self) -> bool:
+        """Reached, or short by no more than the binomial standard error of the peer's accuracy."""
+        return self.within(math.sqrt(self.theirs.accuracy * (100 - self.theirs.accuracy) / self.rows))
+
+    def __str__(self) -> str:
+        ours = f"{self.accuracy} @ {self.cells}" if self.cells else "no core"
+        verdict = "" if self.reached else ", **near**" if self.near else ", **missed**"
+        return f"{self.theirs.accuracy} @ {self.theirs.cells}: {ours}{verdict}"
 
 
-def plot(fronts: dict[str, list[dict[str, Any]]], rivals: dict[str, list[peers.Point]]) -> None:
-    figure, axes = plt.subplots(2, 3, figsize=(11, 6.4), layout="constrained")
-    for name, axis in zip(PLOTTED, axes.flat, strict=True):
-        ours = [(point["cells"], point["accuracy"]) for point in fronts[name]]
-        axis.plot(*zip(*ours, strict=True), "o-", color="#0072b2", linewidth=2, label="svmgate")
-        for peer, (colour, marker) in STYLES.items():
-            if theirs := [(cells, accuracy) for who, accuracy, cells in rivals[name] if who == peer]:
-                axis.plot(*zip(*theirs, strict=True), marker=marker, color=colour, linewidth=1, label=peer)
-        axis.set(title=name, xscale="log", xlim=(8, 20_000))
-        axis.set_xticks([10, 100, 1000, 10_000], ["10", "100", "1,000", "10,000"])
-        axis.grid(alpha=0.3)
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
-    figure.supxlabel("iCE40 logic cells, at one result a clock")
-    figure.supylabel("test accuracy, %")
-    figure.savefig(IMAGES / "front.png", dpi=110)
+def compare(rivals: list[Point], X: Any, X_test: Any, y: Any, y_test: Any) -> list[tuple[Match, Any]]:
+    """Each rival's match, with our model."""
+    pick = picker(X, y, max(rival.cells for rival in rivals) // TIMES)
+
+    def match(rival: Point) -> tuple[Match, svmgate.Model | None]:
+        if not (model := pick(rival.cells // TIMES)):
+            return Match(rival, len(y_test)), None
+        accuracy = round(100 * float(np.mean(model.predict(X_test) == y_test)), 1)
+        cells = svmgate.synthesize(model, "hx8k", place=False)["cells"]
+        return Match(rival, len(y_test), accuracy, cells), model
+
+    return list(map(match, rivals))
+
+
+def of_peer(matches: list[Match], peer: str) -> list[Match]:
+    return [match for match in matches if match.theirs.peer == peer]
+
+
+def best(matches: list[Match]) -> list[Match]:
+    """Each peer's most accurate design on one set, the smallest on a tie."""
+    return [
+        min(own, key=lambda match: (-match.theirs.accuracy, match.theirs.cells))
+        for peer in STYLES
+        if (own := of_peer(matches, peer))
+    ]
+
+
+def tally(results: dict[str, list[Match]]) -> Iterable[dict[str, object]]:
+    for tuned, title in {False: "not tuned on", True: "tuned on"}.items():
+        sets = [matches for name, matches in results.items() if (name in TUNED) == tuned]
+        for designs, select in {"each peer's best on a set": best, "all": list}.items():
+            counted = [match for matches in sets for match in select(matches)]
+            yield {
+                "sets": f"{len(sets)} {title}",
+                "peers' designs": designs,
+                "count": len(counted),
+                "reached": sum(match.reached for match in counted),
+                "reached, or within one standard error": sum(match.near for match in counted),
+            }
+
+
+def plot(results: dict[str, list[Match]]) -> None:
+    figure = plt.figure(figsize=(12, 8), layout="constrained")
+    panels = figure.subfigures(2, height_ratios=(2, 1.1))
+    for tuned, panel in zip((False, True), panels, strict=True):
+        names = [name for name in results if (name in TUNED) == tuned]
+        panel.suptitle(f"Sets that the engine was {'' if tuned else 'not '}tuned on", weight="bold")
+        panel.supylabel("test accuracy, %", size="medium")
+        for place, name in enumerate(names, 1):
+            axis, matches = panel.add_subplot(math.ceil(len(names) / 5), 5, place), results[name]
+            ours = sorted({(match.cells, match.accuracy) for match in matches if match.cells})
+            axis.plot(*zip(*ours, strict=True), "o-", color="#0072b2", label="svmgate")
+            for peer, (colour, marker) in STYLES.items():
+                theirs = [match.theirs for match in of_peer(matches, peer)]
+                points = [point.cells for point in theirs], [point.accuracy for point in theirs]
+                axis.plot(*points, marker=marker, markersize=5, color=colour, linewidth=1, label=peer)
+            short = [match.theirs for match in matches if not match.reached]
+            points = [point.cells for point in short], [point.accuracy for point in short]
+            axis.plot(*points, "o", markersize=12, fillstyle="none", color="#d00000", label="not reached")
+            axis.set(title=f"{name}, {matches[0].rows:,} test rows", xscale="log", xlim=(5, 25_000))
+            axis.title.set_size("medium")
+            axis.set_xticks([10, 100, 1000, 10_000], ["10", "100", "1k", "10k"])
+            axis.margins(y=0.12)
+            axis.grid(alpha=0.3)
+    panels[0].legend(*axis.get_legend_handles_labels(), loc="lower right", borderaxespad=4)
+    panels[1].supxlabel("iCE40 logic cells, at one result a clock", size="medium")
+    figure.savefig(IMAGES / "front.png", dpi=100)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="*", help="data set names or CSV paths; by default the peers' own")
-    parser.add_argument("--conifer", type=Path, metavar="VENV")
-    arguments = parser.parse_args()
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    rivals, fronts = peers.recorded(), {}
-    for name in arguments.data or list(rivals):
-        if arguments.conifer:
-            run = partial(peers.run, arguments.conifer.absolute(), "conifer", name, RESULTS)
-            others = [point for point in rivals.get(name, []) if point[0] != "conifer"]
-            rivals[name] = kept(f"{Path(name).stem}-conifer", lambda run=run: run()[0]) + others
-        if name not in rivals:
-            parser.error(f"no peer is recorded for {name}; measure one with --conifer")
-        fronts[name] = our_front(name, rivals[name])
-
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", nargs="*", help="sets of peers.csv; by default, all")
+    rivals, results = peers.recorded(), {}
+    names = parser.parse_args().data or list(rivals)
+    if unknown := [name for name in names if name not in rivals]:
+        parser.error(f"peers.csv has no design for {', '.join(unknown)}; it has {', '.join(rivals)}")
+    # All are read first, so that a missing file stops the run before any training.
+    for name, rows in {name: split(name) for name in names}.items():
+        results[name] = [match for match, _ in compare(rivals[name], *rows)]
+        print(name, results[name], file=sys.stderr, flush=True)
+    print_table(list(tally(results)))
     print_table(
         [
-            {
-                "data": name,
-                "teacher": points[0]["teacher"],
-                "accuracy % @ cells": ", ".join(f"{p['accuracy']} @ {p['cells']}" for p in points),
-                "estimate off by": max(abs(p["estimate"] - p["cells"]) for p in points),
-            }
-            for name, points in fronts.items()
+            {"data": name, "test rows": f"{matches[0].rows:,}"}
+            | {peer: "<br>".join(map(str, of_peer(matches, peer))) for peer in STYLES}
+            for name, matches in results.items()
         ]
     )
-    print_table(
-        [
-            {"data": name}
-            | {
-                peer: "<br>".join(ratio(points, *point) for who, *point in rivals[name] if who == peer)
-                for peer in STYLES
-            }
-            for name, points in fronts.items()
-        ]
-    )
-    if fronts.keys() >= set(PLOTTED):
-        plot(fronts, rivals)
+    if results.keys() == rivals.keys():
+        plot(results)
 
 
 if __name__ == "__main__":

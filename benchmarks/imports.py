@@ -117,8 +117,8 @@ def rate() -> None:
 
 
 def filled() -> None:
-    _rate("breast_cancer", "up5k", {})
-    _rate("pendigits", "ecp5-85k", {})
+    _rate("breast_cancer", "up5k", {"lanes": "fill"})
+    _rate("pendigits", "ecp5-85k", {"lanes": "fill"})
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ from svmgate.sim.run import Stimulus, packets, run
 from svmgate.synth import flow
 from svmgate.synth.devices import DEVICES, Device
 from svmgate.synth.netlist import count_cells
-from svmgate.synth.tools import cached
+from svmgate.synth.tools import cached, source_digest
 from svmgate.synth.verilog import PREAMBLE, Rtl, to_verilog
 
 # Khan, Arnold and Pottenger (2005): accuracy of their hardware and of floating point, and their slices.
@@ -115,7 +115,7 @@ def synthesised(rtl: Rtl, device: Device) -> Path:
             size |= flow.nextpnr(folder, folder / "netlist.json", device, ["--pack-only"])
         (folder / "size.json").write_text(json.dumps(size))
 
-    return cached("lns-paper", (rtl, device), make)
+    return cached("lns-paper", (rtl, device, source_digest(), Path(__file__).read_bytes()), make)
 
 
 def cells(name: str, design: Design, device: Device) -> int:

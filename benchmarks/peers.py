@@ -1,16 +1,23 @@
-"""The peers' figures, flow and scripts, read from the `peers` folder beside the public data."""
+"""The peers' designs: those recorded in `peers.csv`, and new ones from the peers' scripts.
 
+    python -m benchmarks.peers VENV SCRIPTS PEER DATA...
+
+prints lines for `peers.csv`. The folder SCRIPTS is not part of this project; no other benchmark needs it,
+except `speed --peers`.
+"""
+
+import argparse
 import json
 import os
-import re
-import runpy
+import tempfile
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+import pandas as pd
 from amaranth.back import rtlil
 from amaranth.hdl import Cat, ClockDomain, ClockSignal, Instance, Module, Signal
 
-from benchmarks.common import data_file
+from benchmarks.common import labelled
 from benchmarks.processes import Cost, measure
 from svmgate import DoesNotFit
 from svmgate.synth import flow
@@ -18,44 +25,36 @@ from svmgate.synth.carries import separate_carry_inputs
 from svmgate.synth.devices import DEVICES
 
 SCRIPTS = {"conifer": "conifer_bdt.py", "HGQ2": "hgq_alkaid.py"}
-# A peer's name, its accuracy in percent and its cells.
-Point = tuple[str, float, int]
+
+
+class Point(NamedTuple):
+    """A peer's design. `accuracy` is on the test rows, in percent to one decimal."""
+
+    peer: str
+    accuracy: float
+    cells: int
 
 
 def recorded() -> dict[str, list[Point]]:
-    """The points of the peers' own table, by data set."""
-    lines = data_file("../peers/README.md").read_text().splitlines()
-    header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line[:1] == "|")
+    """Every recorded design, by data set."""
+    table = pd.read_csv(Path(__file__).with_suffix(".csv"), comment="#", index_col="data")
     return {
-        name: [
-            (peer.split()[0], float(accuracy), int(cells))
-            for peer, points in zip(header[1:], columns, strict=True)
-            for accuracy, cells in re.findall(r"([\d.]+) @ (\d+)", points)
-        ]
-        for name, *columns in rows
+        name: [Point(*row) for row in rows.itertuples(index=False)]
+        for name, rows in table.groupby("data", sort=False)
     }
 
 
-def area(folder: Path, manifest: dict[str, Any]) -> int:
-    """The cells of generated Verilog, by the very function that measured the peers."""
-    count = runpy.run_path(str(data_file("../peers/flow.py")))["area"]
-    return count(folder, manifest["sources"], manifest["top"])["cells"]
-
-
-def run(environment: Path, peer: str, data: str, folder: Path) -> tuple[list[Point], Cost]:
-    """Run a peer's script in its own virtual environment, building under `folder`."""
+def run(environment: Path, scripts: Path, peer: str, data: Path, folder: Path) -> tuple[list[Point], Cost]:
+    """Run a peer's script on a CSV file in its own virtual environment, building under `folder`."""
+    environment = environment.absolute()
     variables = {
         "PATH": f"{environment / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "XILINX_AP_INCLUDE": str(next(environment.rglob("ap_types/include"))),
     }
-    script = data_file(f"../peers/{SCRIPTS[peer]}").resolve()
-    cost = measure(
-        [environment / "bin" / "python", "-B", script, data], cwd=folder, env=os.environ | variables
-    )
-    if cost.status:
-        raise SystemExit(f"{peer} failed: {cost.errors[-2000:]}")
+    line = [environment / "bin" / "python", "-B", scripts.absolute() / SCRIPTS[peer], data]
+    cost = measure(line, cwd=folder, env=os.environ | variables)
     rows = [json.loads(line[4:]) for line in cost.output.splitlines() if line.startswith("ROW ")]
-    return [(peer, row["accuracy"], row["cells"]) for row in rows if "cells" in row], cost
+    return [Point(peer, row["accuracy"], row["cells"]) for row in rows if "cells" in row], cost
 
 
 def clocks(folder: Path) -> list[float | None]:
@@ -94,3 +93,24 @@ def _clock(folder: Path) -> float | None:
         )
     except DoesNotFit:
         return None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("venv", type=Path)
+    parser.add_argument("scripts", type=Path)
+    parser.add_argument("peer", choices=SCRIPTS)
+    parser.add_argument("data", nargs="+", help="data set names or CSV paths")
+    given = parser.parse_args()
+    for name in given.data:
+        X, y = labelled(name)
+        # The scripts take numbers only. A missing vote lies between no and yes.
+        table = pd.DataFrame(X).replace({"n": -1, "y": 1}).astype(float).fillna(0).assign(label=y)
+        with tempfile.TemporaryDirectory() as folder:
+            table.to_csv(path := Path(folder, "rows.csv"), index=False)
+            for point in run(given.venv, given.scripts, given.peer, path, Path(folder))[0]:
+                print(name, *point, sep=",", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -17,13 +17,16 @@ import psutil
 SAMPLE_SECONDS = 0.1
 
 
+class Failed(SystemExit):
+    """A command failed, so its time means nothing and the benchmark stops."""
+
+
 @dataclass(frozen=True)
 class Cost:
     """Wall time, and the most memory that the processes held at once."""
 
     seconds: float
     megabytes: float
-    status: int
     output: str
     errors: str
 
@@ -33,7 +36,7 @@ class Cost:
         return json.loads(self.output)
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} / {self.megabytes:,.0f}" + f", exit {self.status}" * bool(self.status)
+        return f"{self.seconds:.1f} / {self.megabytes:,.0f}"
 
     def growth(self, smaller: "Cost") -> str:
         return f"{self.seconds / smaller.seconds:.1f} / {self.megabytes / smaller.megabytes:.1f}"
@@ -54,7 +57,9 @@ def measure(line: Sequence[object], **options: Any) -> Cost:
         seconds = time.perf_counter() - start
         output.seek(0)
         errors.seek(0)
-        return Cost(seconds, peak / 1e6, process.returncode, output.read(), errors.read())
+        if process.returncode:
+            raise Failed(f"error: exit {process.returncode} from {process.args}:\n{errors.read()[-2000:]}")
+        return Cost(seconds, peak / 1e6, output.read(), errors.read())
 
 
 def command(*arguments: object) -> Cost:

@@ -1,6 +1,7 @@
 """Time everything that a user waits for, on made-up tables, beside the peers.
 
-    python -m benchmarks.speed [--shapes NAME...] [--engines NAME...] [--parts NAME...] [--peers VENV]
+    python -m benchmarks.speed [--shapes NAME...] [--engines NAME...] [--parts NAME...]
+        [--peers VENV SCRIPTS]
 
 Commands run as a user runs them, with an empty build cache. A cell such as `4.1 / 390` is seconds and peak
 megabytes, and a growth is the same two as multiples of those at a tenth of the rows.
@@ -35,7 +36,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     for name, known in {"shapes": SHAPES, "engines": ENGINES, "parts": BY_ENGINE | BY_SHAPE}.items():
         parser.add_argument(f"--{name}", nargs="*", choices=known, default=list(known))
-    parser.add_argument("--peers", type=Path, metavar="VENV", help="run conifer and HGQ2 on the first shape")
+    parser.add_argument(
+        "--peers", type=Path, nargs=2, metavar=("VENV", "SCRIPTS"), help="run the peers on the first shape"
+    )
     given = parser.parse_args()
     results = defaultdict(list)
 
@@ -54,7 +57,7 @@ def main() -> None:
             for part in (part for part in BY_SHAPE if part in given.parts):
                 record(part, {"table": shape} | BY_SHAPE[part](*sizes))
             if given.peers and shape == given.shapes[0]:
-                for row in speed_peers.beside(given.peers.absolute(), sizes[1]):
+                for row in speed_peers.beside(*given.peers, sizes[1]):
                     record("peers", row)
     for part, rows in results.items():
         print(f"{part}\n")

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 import svmgate
 from benchmarks.common import best_time
-from benchmarks.processes import Cost, command
+from benchmarks.processes import Cost, Failed, command
 from benchmarks.shapes import Table
 from svmgate.goal import Goal
 
@@ -48,8 +48,7 @@ class Case:
 
     @cached_property
     def model(self) -> Path:
-        assert not self.trained.status, self.trained.errors
-        return self.path(self.whole)
+        return Path(self.trained.result["model"])
 
     @cached_property
     def estimator(self) -> tuple[Any, float]:
@@ -98,13 +97,15 @@ def hardware(case: Case) -> Row:
     model = svmgate.load(case.model)
     device = "ecp5-85k" if Goal("hx8k-breakout").design(model).load > 1 else "hx8k"
     row: Row = {"device": device}
-    generated = command("generate", case.model, "-o", case.model.with_suffix(".rtl"))
-    synth = command("synth", case.model, "--device", device, "--set", "lanes=1")
-    row |= {"`generate`": generated, "`synth`": synth}
-    if synth.status:
+    row["`generate`"] = command("generate", case.model, "-o", case.model.with_suffix(".rtl"))
+    try:
+        row["`synth`"] = synth = command("synth", case.model, "--device", device)
+    except Failed as failure:
+        # A tool that breaks has the same exit status as a design that is too large.
+        if f"does not fit the {device}" not in str(failure):
+            raise
         return row | {"device": "too large"}
     few, more = (command("simulate", case.model, case.whole.first(rows).path) for rows in (30, 300))
-    assert not (few.status or more.status), few.errors + more.errors
     size = synth.result
     return row | {
         "`simulate`, 30 rows": few,

@@ -1,7 +1,6 @@
 """Real embeddings for the search benchmarks, each as base vectors and queries that are not among them."""
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from benchmarks.common import data_file
 from svmgate.data import read_vectors
@@ -11,13 +10,10 @@ PACKAGES = ["matplotlib", "numba", "numpy", "pandas", "scipy", "sklearn"]
 
 
 def sentence_embeddings():
-    """all-MiniLM-L6-v2 on sentences from the packages' docstrings; computed once, then cached."""
-    path = user_cache_path("svmgate", ensure_exists=True) / f"minilm-{SENTENCES}.npy"
-    if not path.exists():
-        from examples.embeddings_text import embed, manual_sentences
+    """all-MiniLM-L6-v2 on sentences from the packages' docstrings."""
+    from examples.embeddings_text import embed, manual_sentences
 
-        np.save(path, embed(manual_sentences(PACKAGES)[:SENTENCES]))
-    return np.load(path)
+    return embed(manual_sentences(PACKAGES)[:SENTENCES])
 
 
 def vector_set(name):
