@@ -29,9 +29,9 @@ from svmgate.models.table import Table
 from svmgate.sim.levels import ice40_models
 from svmgate.sim.run import Stimulus, packets, run
 from svmgate.synth import flow
+from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.devices import DEVICES, Device
 from svmgate.synth.netlist import count_cells
-from svmgate.synth.tools import cached, source_digest
 from svmgate.synth.verilog import PREAMBLE, Rtl, to_verilog
 
 # Khan, Arnold and Pottenger (2005): accuracy of their hardware and of floating point, and their slices.

@@ -5,6 +5,7 @@ import select
 import subprocess
 import threading
 from contextlib import suppress
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Self
@@ -18,7 +19,8 @@ from svmgate.hdl.core import Core
 from svmgate.models.errors import CheckFailed
 from svmgate.models.protocol import BAUD, BYTE_SECONDS
 from svmgate.sim import tools
-from svmgate.synth.tools import cached, run_tool
+from svmgate.synth.cache import cached
+from svmgate.synth.tools import run_tool, write_sources
 
 IDLE, REPORT = 0x100, 0x101
 # Byte times simulated between looks at the host.
@@ -38,18 +40,18 @@ class Cable:
     def __init__(self, sources: dict[str, str], oscillator_hz: int) -> None:
         compiler, version = tools.provide("iverilog")
         sources = {"cable.v": files("svmgate.sim").joinpath("emulate.v").read_text(), **sources}
+        options = ["-s", "cable", f"-Pcable.OSCILLATOR_HZ={oscillator_hz}", f"-Pcable.BAUD={BAUD}"]
+        command = [str(compiler), "-g2005", *options, "-o", "cable.vvp", *sources]
 
         def make(folder: Path) -> None:
-            for name, text in sources.items():
-                (folder / name).write_text(text)
-            options = ["-s", "cable", f"-Pcable.OSCILLATOR_HZ={oscillator_hz}", f"-Pcable.BAUD={BAUD}"]
-            command = [str(compiler), "-g2005", *options, "-o", "cable.vvp", *sources]
+            write_sources(folder, sources)
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
             if done.returncode:
                 raise CheckFailed(f"iverilog failed: {done.stderr[-500:]}")
 
-        built = cached("cable", (sources, oscillator_hz, BAUD, compiler, version), make)
-        self._command = [str(compiler.with_name("vvp")), "-n", str(built / "cable.vvp")]
+        # Asked for at every start, since an emulator may outlive the entry.
+        self._compiled = partial(cached, "cable", (sources, command, version), make)
+        self._vvp = str(compiler.with_name("vvp"))
         self.unsent, self.byte_times = bytearray(), 0
         self._start()
 
@@ -86,8 +88,9 @@ class Cable:
 
     def _start(self) -> None:
         # In its own session, so that Ctrl-C reaches only Python. It ends when its input does.
+        command = [self._vvp, "-n", str(self._compiled() / "cable.vvp")]
         self._process = subprocess.Popen(
-            self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True
         )
 
 
@@ -102,7 +105,7 @@ def bridge_cable(bridge: Bridge) -> Cable:
     design = rtlil.convert(m, "board", ports=[oscillator, bridge.rx, bridge.tx], emit_src=False)
 
     def make(folder: Path) -> None:
-        (folder / "board.il").write_text(design)
+        write_sources(folder, {"board.il": design})
         run_tool("yosys", ["-q", "-p", script], folder)
 
     script = (

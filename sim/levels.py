@@ -12,15 +12,18 @@ from svmgate.hdl.core import outline
 from svmgate.host.driver import Session
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput, CheckFailed
+from svmgate.models.files import digest
 from svmgate.models.model import Model
 from svmgate.models.protocol import BYTE_SECONDS, Framing
+from svmgate.sim import tools
 from svmgate.sim.check import Simulation, simulate_rtl
 from svmgate.sim.emulate import WRITE_BOARD, Cable, longest_silence
 from svmgate.synth import flow
 from svmgate.synth.bitstream import model_bitstream
 from svmgate.synth.boards import Board
+from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.devices import Device, find_device
-from svmgate.synth.tools import cached, run_tool
+from svmgate.synth.tools import run_tool, write_sources
 from svmgate.synth.verilog import PREAMBLE, core_rtl
 
 log = logging.getLogger(__name__)
@@ -40,15 +43,11 @@ def _need_ice40(device: Device, level: str) -> None:
 
 
 def simulate_netlist(model: Model, levels: Ints, device: Device) -> Simulation:
-    """`simulate_rtl`, with the core's Verilog replaced by Yosys's netlist of the device's own cells."""
+    """`simulate_rtl`, with the core's Verilog replaced by the netlist that `synth` places."""
     _need_ice40(device, "netlist")
+    tools.provide("iverilog")
     rtl = core_rtl(model)
-
-    def make(folder: Path) -> None:
-        (folder / "core.v").write_text(rtl.text)
-        flow.yosys(folder, "read_verilog core.v", rtl.top, device, netlist_verilog=True)
-
-    netlist = (cached("netlist", (rtl, device), make) / "netlist.v").read_text()
+    netlist = flow.placed_verilog(rtl, device)
     return simulate_rtl(model, levels, rtl=replace(rtl, text=PREAMBLE + netlist + ice40_models()))
 
 
@@ -85,6 +84,7 @@ def bitstream_answers(model: Model, levels: Ints, board: Board, bits: bytes) -> 
 def decode(bits: bytes, board: Board) -> str:
     """An iCE40 bitstream as a Verilog module `board`, from nothing but its bits and the board's pins."""
     platform = board.platform()
+    package = platform.package.lower()
     uart = {signal.name: signal.ios[0] for signal in platform.lookup("uart").ios}
     pins = {"oscillator": platform.lookup(platform.default_clk).ios[0], "rx": uart["rx"], "tx": uart["tx"]}
     constraints = "".join(f"set_io {name} {pin.names[0]}\n" for name, pin in pins.items())
@@ -97,26 +97,17 @@ def decode(bits: bytes, board: Board) -> str:
     def make(folder: Path) -> None:
         log.info("Decoding the bitstream")
         (folder / "top.bin").write_bytes(bits)
-        (folder / "pins.pcf").write_text(constraints)
+        write_sources(folder, {"pins.pcf": constraints})
         run_tool("iceunpack", ["top.bin", "top.asc"], folder)
-        command = [
-            _decoder(),
-            "-s",
-            "-n",
-            "board",
-            "-d",
-            platform.package.lower(),
-            "-p",
-            "pins.pcf",
-            "top.asc",
-        ]
+        command = [_decoder(), "-s", "-n", "board", "-d", package, "-p", "pins.pcf", "top.asc"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if done.returncode:
-            raise CheckFailed(f"icebox_vlog failed: {done.stderr.strip().splitlines()[-1]}")
-        (folder / "decoded.v").write_text(done.stdout)
+            raise CheckFailed(f"icebox_vlog failed: {done.stderr.strip()[-300:]}")
+        write_sources(folder, {"decoded.v": done.stdout})
         run_tool("yosys", ["-q", "-p", script], folder)
 
-    return (cached("decoded", (bits, constraints, script), make) / "board.v").read_text()
+    key = bits, constraints, package, digest(Path(_decoder())), source_digest("sim")
+    return (cached("decoded", key, make) / "board.v").read_text()
 
 
 def _parts() -> str:

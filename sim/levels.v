@@ -12,7 +12,8 @@ module divided_pll #(
     parameter DIVR = 0, DIVF = 0, DIVQ = 0
 ) (
     input reference, enable,
-    output reg clock = 0, locked = 0
+    output reg clock = 0,
+    output reg locked = 0
 );
   real start, half;
   initial begin

@@ -21,7 +21,7 @@ from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike, write_file
 from svmgate.sim import tools
 from svmgate.sim.probes import instances, read_samples
-from svmgate.synth.tools import cached
+from svmgate.synth.cache import cached
 from svmgate.synth.verilog import NamedProbe, Rtl
 
 log = logging.getLogger(__name__)

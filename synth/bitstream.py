@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from amaranth.build import Attrs, Pins, Resource
 from amaranth.hdl import Module
 from amaranth.lib import io
 
@@ -20,16 +21,16 @@ from svmgate.hdl.core import build_core
 from svmgate.models.errors import CheckFailed
 from svmgate.models.model import Model
 from svmgate.models.protocol import model_hash
+from svmgate.models.storage import fingerprint
 from svmgate.synth import flow, pll
 from svmgate.synth.boards import Board
+from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.devices import find_device
-from svmgate.synth.tools import cached, run_tool, source_digest
+from svmgate.synth.tools import run_tool, write_sources
 from svmgate.synth.verilog import to_verilog
 
 log = logging.getLogger(__name__)
 
-# The clock stays this far under the routed limit, for the PLL's jitter, which nextpnr leaves out.
-JITTER_SHARE = 0.02
 # Amaranth's names for the packages whose names nextpnr spells out.
 ECP5_PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
 
@@ -58,7 +59,7 @@ def model_bitstream(model: Model, board: Board) -> Bitstream:
         _store(folder, design_bitstream(m, board, platform))
 
     # Elaborating a large core takes seconds, so a repeat is known by its model.
-    return _load(cached("board", (model_hash(model), model.options, board, source_digest()), make))
+    return _load(cached("board", (fingerprint(model), model.options, board, source_digest()), make))
 
 
 def design_bitstream(design: Any, board: Board, platform: Any) -> Bitstream:
@@ -73,6 +74,7 @@ def design_bitstream(design: Any, board: Board, platform: Any) -> Bitstream:
     add_domains(
         m, pll.add_pll(m, board.pll, platform.request(platform.default_clk, dir="-"), target), reference
     )
+    _hold_pins(m, board, platform)
     if device.family == "ecp5":
         pins, text, packer = "lpf", "--textcfg", ["ecppack", "--compress"]
         package = ECP5_PACKAGES[platform.package[:2]] + platform.package[2:]
@@ -82,17 +84,18 @@ def design_bitstream(design: Any, board: Board, platform: Any) -> Bitstream:
     files = {name: plan.files[name] for name in ("top.il", f"top.{pins}")}
 
     def make(folder: Path) -> None:
-        for name, content in files.items():
-            (folder / name).write_text(content)
-        (folder / "top.v").write_text(to_verilog(files["top.il"], folder))
+        write_sources(folder, files | {"top.v": to_verilog(files["top.il"], folder)})
         flow.yosys(folder, "read_verilog top.v", "top", device)
         log.info("Placing and routing on the %s", device.name)
         arguments = [f"--{pins}", f"top.{pins}", text, "routed.txt", "--report", "timing.json"]
         use = flow.nextpnr(folder, folder / "netlist.json", device, arguments, package)
+        # nextpnr lets an ECP5 12F use all of the 25F, whose die it shares.
+        device.check(use)
         limit = clock_limit(json.loads((folder / "timing.json").read_text()), reference)
-        setting = pll.fastest(board.pll, reference, limit * (1 - JITTER_SHARE))
-        routed = folder / "routed.txt"
-        routed.write_text(pll.retune(board.pll, routed.read_text(), target, setting))
+        limit = min(limit, device.ceiling_mhz(use) * 1e6)
+        setting = pll.fastest(board.pll, reference, pll.less_jitter(board.pll, limit))
+        routed = (folder / "routed.txt").read_text()
+        write_sources(folder, {"routed.txt": pll.retune(board.pll, routed, target, setting)})
         run_tool(packer[0], [*packer[1:], "routed.txt", "top.bits"], folder)
         bits, sizes = (folder / "top.bits").read_bytes(), (use["cells"], use["brams"], use["dsps"])
         for path in folder.iterdir():
@@ -101,6 +104,17 @@ def design_bitstream(design: Any, board: Board, platform: Any) -> Bitstream:
         _store(folder, Bitstream(bits, round(setting.hz / 1e6, 3), round(limit / 1e6, 2), *sizes))
 
     return _load(cached("bitstream", (files, board, device, target, source_digest()), make))
+
+
+def _hold_pins(m: Module, board: Board, platform: Any) -> None:
+    for number, pin in enumerate(board.high + board.pulled_up):
+        way, mode = ("o", {"DRIVE": "4"}) if pin in board.high else ("i", {"PULLMODE": "UP"})
+        platform.add_resources(
+            [Resource("held", number, Pins(pin, dir=way), Attrs(IO_TYPE="LVCMOS33", **mode))]
+        )
+        m.submodules[f"held_{number}"] = buffer = io.Buffer(way, platform.request("held", number, dir="-"))
+        if way == "o":
+            m.d.comb += buffer.o.eq(1)
 
 
 def clock_limit(report: dict[str, Any], reference: float) -> float:

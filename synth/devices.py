@@ -1,5 +1,6 @@
 """The FPGAs that svmgate measures on."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +11,11 @@ RESOURCES = {"cells": "logic cells", "brams": "block RAMs", "dsps": "multipliers
 
 @dataclass(frozen=True)
 class Device:
-    """A part, its capacity, and its arguments for Yosys and nextpnr. Nothing places a Xilinx part."""
+    """A part, its capacity, and its arguments for Yosys and nextpnr. Nothing places a Xilinx part.
+
+    `dsp_mhz` is the data sheet's limit for multipliers that nextpnr does not time. A part loads only a
+    bitstream with its `id_code`, if it has one.
+    """
 
     name: str
     family: Literal["ice40", "ecp5", "xilinx"]
@@ -21,6 +26,8 @@ class Device:
     part: tuple[str, ...] = ()
     package: str = ""
     typical_mhz: float = 100.0
+    dsp_mhz: float = math.inf
+    id_code: int | None = None
 
     @property
     def fillable(self) -> int:
@@ -31,6 +38,10 @@ class Device:
     def placeable(self) -> int:
         """The most cells that a design chosen by estimate may take and still be sure to place."""
         return int(self.cells * 0.85)
+
+    def ceiling_mhz(self, use: dict[str, int]) -> float:
+        """The clock that a design may not pass, whatever nextpnr reports."""
+        return self.dsp_mhz if use["dsps"] else math.inf
 
     def share(self, use: dict[str, int]) -> float:
         """The sum of a design's shares of each resource: how `auto` compares sizes."""
@@ -49,17 +60,21 @@ class Device:
             raise DoesNotFit(f"the design does not fit the {self.name}: it needs {' and '.join(overflows)}")
 
 
-# Wide LUTs more than double the size of a popcount on ECP5.
-_ECP5 = "synth_ecp5 -nowidelut"
-# The slowest grade, as on the ULX3S.
-_ECP5_GRADE = ("--speed", "6")
+def _ecp5(size: str, cells: int, brams: int, dsps: int, id_code: int) -> Device:
+    # Wide LUTs more than double the size of a popcount. The grade is the slowest, as on the ULX3S.
+    synthesis, part = "synth_ecp5 -nowidelut", (f"--{size}", "--speed", "6")
+    return Device(f"ecp5-{size}", "ecp5", cells, brams, dsps, synthesis, part, "CABGA381", id_code=id_code)
+
+
 DEVICES = {
     device.name: device
     for device in [
         Device("hx8k", "ice40", 7680, 32, 0, "synth_ice40", ("--hx8k",), "ct256", 120),
-        Device("up5k", "ice40", 5280, 30, 8, "synth_ice40 -dsp", ("--up5k",), "sg48", 45),
-        Device("ecp5-25k", "ecp5", 24288, 56, 28, _ECP5, ("--25k", *_ECP5_GRADE), "CABGA381"),
-        Device("ecp5-85k", "ecp5", 83640, 208, 156, _ECP5, ("--85k", *_ECP5_GRADE), "CABGA381"),
+        Device("up5k", "ice40", 5280, 30, 8, "synth_ice40 -dsp", ("--up5k",), "sg48", 45, dsp_mhz=50.0),
+        _ecp5("12k", 12096, 32, 28, 0x21111043),
+        _ecp5("25k", 24288, 56, 28, 0x41111043),
+        _ecp5("45k", 43848, 108, 72, 0x41112043),
+        _ecp5("85k", 83640, 208, 156, 0x41113043),
         Device("xc3s", "xilinx", 66560, 104, 104, "synth_xilinx -family xc3s -flatten -noiopad -noclkbuf"),
         Device("xc7", "xilinx", 63400, 270, 240, "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf"),
     ]

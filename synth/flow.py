@@ -1,9 +1,9 @@
 """Synthesis, packing, placement and routing: what a core costs and how fast it runs."""
 
-import hashlib
 import json
 import logging
 import re
+import shutil
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,11 @@ import msgspec
 from svmgate.hdl.pipeline import APART
 from svmgate.models.errors import CheckFailed
 from svmgate.synth.block_ram import absorb_output_registers
+from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.carries import separate_carry_inputs
 from svmgate.synth.devices import Device
 from svmgate.synth.netlist import cells_by_stage, count_cells
-from svmgate.synth.tools import cached, run_tool
+from svmgate.synth.tools import run_tool, write_sources
 from svmgate.synth.verilog import Rtl
 
 log = logging.getLogger(__name__)
@@ -27,15 +28,6 @@ TARGET_MHZ = 200
 STATIC_PLACER_FFS = 12_000
 # The default router gives a faster clock, but is slow to finish an ECP5 design with more than this.
 SECOND_ROUTER_FFS = 3000
-
-
-def flow_digest() -> bytes:
-    """A hash of this flow's own code, for the cache keys of what it makes."""
-    own = [
-        files("svmgate.synth").joinpath(name)
-        for name in ("flow.py", "block_ram.py", "carries.py", "netlist.py")
-    ]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in own)).digest()
 
 
 def yosys(folder: Path, read: str, top: str, device: Device, netlist_verilog: bool = False) -> None:
@@ -50,13 +42,22 @@ def yosys(folder: Path, read: str, top: str, device: Device, netlist_verilog: bo
     # The step `check` only gives cells pretty names, which takes minutes on a large design.
     script = f"{read}; {synthesis}:check; blackbox =A:whitebox; hierarchy -purge_lib"
     script += f"; setattr -mod -unset keep_hierarchy *.*{APART}; flatten -noscopeinfo"
-    script += "; write_json netlist.json" + "; write_verilog -noattr netlist.v" * netlist_verilog
-    run_tool("yosys", ["-q", "-p", script], folder)
+    run_tool("yosys", ["-q", "-p", f"{script}; write_json netlist.json"], folder)
     if rewrite := {"ecp5": absorb_output_registers, "ice40": separate_carry_inputs}.get(device.family):
         netlist = msgspec.json.decode((folder / "netlist.json").read_bytes())
         for module in netlist["modules"].values():
             rewrite(module)
         (folder / "netlist.json").write_bytes(msgspec.json.encode(netlist))
+    if netlist_verilog:
+        _write_verilog(folder, top)
+
+
+def _write_verilog(folder: Path, top: str) -> None:
+    """The module `top` of `netlist.json`, which is what nextpnr reads, as `netlist.v`."""
+    script = (
+        f"read_json netlist.json; hierarchy -top {top}; opt_clean -purge; write_verilog -noattr netlist.v"
+    )
+    run_tool("yosys", ["-q", "-p", script], folder)
 
 
 def nextpnr(
@@ -67,7 +68,7 @@ def nextpnr(
     A design that is too large raises DoesNotFit, unless it is only packed.
     """
     if netlist != folder / "netlist.json":
-        (folder / "netlist.json").hardlink_to(netlist)
+        shutil.copy(netlist, folder / "netlist.json")
     part = [*device.part, "--package", package or device.package, "--seed", "1", "--timing-allow-fail"]
     flip_flops = netlist.read_bytes().count(b'"TRELLIS_FF"')
     part += ["--router", "router2"] * (flip_flops > SECOND_ROUTER_FFS)
@@ -101,8 +102,7 @@ def _synthesised(rtl: Rtl, device: Device) -> Path:
     harness = files("svmgate.synth").joinpath("harness.v").read_text()
 
     def make(folder: Path) -> None:
-        (folder / "core.v").write_text(rtl.text)
-        (folder / "harness.v").write_text(harness)
+        write_sources(folder, {"core.v": rtl.text, "harness.v": harness})
         defines = " ".join(f"-D{name}={value}" for name, value in rtl.defines.items())
         parameters = " ".join(f"-set {name} {value}" for name, value in rtl.parameters.items())
         read = f"read_verilog core.v; read_verilog {defines} harness.v; chparam {parameters} harness"
@@ -112,14 +112,26 @@ def _synthesised(rtl: Rtl, device: Device) -> Path:
         if device.part:
             packed = nextpnr(folder, folder / "netlist.json", device, ["--top", rtl.top, "--pack-only"])
             area |= {key: packed[key] for key in ("cells", "brams", "dsps")}
-        (folder / "area.json").write_text(json.dumps(area))
+        (folder / "area.json").write_bytes(msgspec.json.encode(area))
 
-    return cached("synth", (rtl, harness, device, flow_digest()), make)
+    return cached("synth", (rtl, device, APART, source_digest("synth")), make)
 
 
 def area(rtl: Rtl, device: Device) -> dict[str, Any]:
     """`cells`, `luts`, `ffs`, `brams`, `dsps` and `stages` of the core alone, whether or not it fits."""
     return json.loads((_synthesised(rtl, device) / "area.json").read_text())
+
+
+def placed_verilog(rtl: Rtl, device: Device) -> str:
+    """The core in the netlist that `fmax` places, as Verilog of the device's own cells."""
+    source = _synthesised(rtl, device)
+
+    def make(folder: Path) -> None:
+        shutil.copy(source / "netlist.json", folder)
+        _write_verilog(folder, rtl.top)
+        (folder / "netlist.json").unlink()
+
+    return (cached("netlist", source.name, make) / "netlist.v").read_text()
 
 
 def fmax(rtl: Rtl, device: Device) -> float:
@@ -130,6 +142,8 @@ def fmax(rtl: Rtl, device: Device) -> float:
     def make(folder: Path) -> None:
         log.info("Placing and routing on the %s", device.name)
         nextpnr(folder, source / "netlist.json", device, ["--top", "harness", "--freq", str(TARGET_MHZ)])
+        (folder / "netlist.json").unlink()
 
     routed = cached("route", (source.name, TARGET_MHZ), make)
-    return min(_read_log((routed / "nextpnr.log").read_text())["fmax_mhz"].values())
+    use = _read_log((routed / "nextpnr.log").read_text())
+    return min(*use["fmax_mhz"].values(), device.ceiling_mhz(use))

@@ -1,4 +1,4 @@
-"""PLL settings and primitives, within the limits that icepll and ecppll keep to."""
+"""PLL settings and primitives, within the limits of the data sheets."""
 
 from bisect import bisect
 from collections.abc import Iterator
@@ -18,6 +18,9 @@ FILTER_STEPS = (17, 26, 44, 66, 101)
 # neighbouring IO tiles.
 ICE40_FIELDS = {"DIVR": 4, "DIVF": 7, "DIVQ": 3, "FILTER_RANGE": 3}
 ICE40_PLL_BITS = ((0, 2), (0, 3), (3, 3), (2, 2), (2, 3), (5, 3), (4, 2), (4, 3), (7, 3))
+# The iCE40's period jitter, peak to peak (tOPJIT): a share of the period or a time. The data sheets differ
+# on which holds below 100 MHz, so the larger counts. An ECP5 is given the same share.
+JITTER_SHARE, ICE40_JITTER_SECONDS = 0.05, 450e-12
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,21 @@ def _ice40_settings(reference: float) -> Iterator[Setting]:
 
 
 def _ecp5_settings(reference: float) -> Iterator[Setting]:
-    for input_div, feedback_div in product(range(1, int(reference / 3.125e6) + 1), range(1, 81)):
-        hz = reference / input_div * feedback_div
-        # The oscillator, which may run from 400 to 800 MHz, stays nearest to the middle.
-        output_div = round(600e6 / hz)
-        if hz <= 400e6 and output_div <= 128 and 400e6 <= hz * output_div <= 800e6:
-            dividers = dict(CLKI_DIV=input_div, CLKFB_DIV=feedback_div, CLKOP_DIV=output_div)
-            yield Setting(hz, dividers | dict(CLKOP_CPHASE=output_div // 2))
+    """CLKOP only closes the loop. A clock taken from it would move in steps of 10 MHz or more."""
+    for input_div, loop_div in product(range(1, int(reference / 10e6) + 1), range(1, 129)):
+        vco = reference / input_div * loop_div
+        if 400e6 <= vco <= 800e6:
+            loop = dict(CLKI_DIV=input_div, CLKFB_DIV=1, CLKOP_DIV=loop_div, CLKOP_CPHASE=loop_div // 2)
+            for output_div in range(2, 129):
+                yield Setting(
+                    vco / output_div, loop | dict(CLKOS_DIV=output_div, CLKOS_CPHASE=output_div // 2)
+                )
+
+
+def less_jitter(kind: str, limit: float) -> float:
+    """The frequency whose shortest period, with all of the PLL's jitter, is still that of `limit`."""
+    seconds = 0 if kind == "ecp5" else ICE40_JITTER_SECONDS
+    return min(limit * (1 - JITTER_SHARE), 1 / (1 / limit + seconds))
 
 
 def fastest(kind: str, reference: float, limit: float) -> Setting:
@@ -75,6 +86,7 @@ def add_pll(m: Module, kind: str, oscillator: Any, setting: Setting) -> Signal:
     if kind == "ice40":
         m.submodules.pll = Instance("SB_PLL40_CORE", **ice40, i_REFERENCECLK=line, o_PLLOUTGLOBAL=core)
         return locked
+    feedback = Signal()
     m.submodules.pll = Instance(
         "EHXPLLL",
         **common,
@@ -85,9 +97,12 @@ def add_pll(m: Module, kind: str, oscillator: Any, setting: Setting) -> Signal:
         p_FEEDBK_PATH="CLKOP",
         p_CLKOP_ENABLE="ENABLED",
         p_CLKOP_FPHASE=0,
+        p_CLKOS_ENABLE="ENABLED",
+        p_CLKOS_FPHASE=0,
         i_CLKI=line,
-        i_CLKFB=core,
-        o_CLKOP=core,
+        i_CLKFB=feedback,
+        o_CLKOP=feedback,
+        o_CLKOS=core,
         i_RST=0,
         i_STDBY=0,
         i_PHASESEL0=0,

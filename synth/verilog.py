@@ -15,7 +15,8 @@ from svmgate.hdl.pipeline import APART
 from svmgate.hdl.probes import Probe
 from svmgate.models.model import Model
 from svmgate.models.storage import fingerprint
-from svmgate.synth.tools import cached, run_tool, source_digest
+from svmgate.synth.cache import cached, source_digest
+from svmgate.synth.tools import run_tool
 
 log = logging.getLogger(__name__)
 

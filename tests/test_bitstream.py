@@ -41,7 +41,8 @@ def test_the_bits_hold_the_reported_clock_and_it_meets_timing(tmp_path, engine):
     verilog = levels.decode((tmp_path / "top.bin").read_bytes(), BOARDS[BOARD_OF[engine]])
     divr, divf, divq = (int(re.search(rf"\.DIV{x}\(\d'h(\w+)\)", verilog)[1], 16) for x in "RFQ")
     assert 12 * (divf + 1) / (divr + 1) / 2**divq == pytest.approx(built["clock_mhz"], abs=1e-3)
-    assert 0.9 * built["fmax_mhz"] < built["clock_mhz"] < built["fmax_mhz"]
+    allowed = pll.less_jitter("ice40", built["fmax_mhz"] * 1e6) / 1e6
+    assert 0.97 * allowed < built["clock_mhz"] < min(allowed + 0.01, 0.9502 * built["fmax_mhz"])
 
 
 @needs_icestorm

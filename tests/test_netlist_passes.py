@@ -3,8 +3,12 @@
 import json
 
 import pytest
+from standins import random_rows, small_model
 
+import svmgate
+from svmgate.sim import tools
 from svmgate.synth import flow
+from svmgate.synth.carries import separate_carry_inputs
 from svmgate.synth.devices import DEVICES
 from svmgate.synth.tools import run_tool
 
@@ -57,3 +61,20 @@ def test_no_carry_has_one_net_on_both_inputs(tmp_path):
         " sat -verify -prove-asserts miter"
     )
     assert "SUCCESS" in run_tool("yosys", ["-p", script], tmp_path)
+
+
+def test_the_netlist_level_catches_a_fault_in_the_carry_rewrite(tmp_path, monkeypatch):
+    def faulty(module):
+        separate_carry_inputs(module)
+        for cell in module["cells"].values():
+            if cell["type"] == "SB_CARRY":
+                cell["connections"]["I1"] = cell["connections"]["I0"]
+
+    tools.provide("iverilog")
+    monkeypatch.setenv("SVMGATE_CACHE", str(tmp_path))
+    monkeypatch.setattr(flow, "separate_carry_inputs", faulty)
+    model = small_model("lns")
+    # Counters that have lost their carries may also break the stream's rules.
+    with pytest.raises(svmgate.CheckFailed, match=r"simulation failed|differs"):
+        if svmgate.simulate(model, random_rows(model, 10), level="netlist")["mismatches"]:
+            raise svmgate.CheckFailed("differs")

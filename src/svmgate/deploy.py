@@ -16,11 +16,14 @@ from svmgate.models.protocol import BAUD, model_hash
 from svmgate.sim import formal
 from svmgate.sim.emulate import Emulator, bridge_cable, longest_silence
 from svmgate.synth.bitstream import model_bitstream
-from svmgate.synth.boards import DEFAULT_BOARD, find_board
+from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, find_board
+from svmgate.synth.devices import find_device
 from svmgate.synth.verilog import core_rtl
 
 # What a bitstream has near its start, by the board's kind of file.
 PREAMBLES = {".bin": bytes.fromhex("7eaa997e"), ".bit": bytes.fromhex("ffffbdb3")}
+# The command of an ECP5 bitstream that the part's ID code follows.
+VERIFY_ID = bytes.fromhex("e2000000")
 
 
 def bitstream(model: Model, board: str, path: PathLike) -> dict[str, Any]:
@@ -39,7 +42,7 @@ def bitstream(model: Model, board: str, path: PathLike) -> dict[str, Any]:
     return {
         "board": board,
         **facts,
-        "lanes": model.options.lanes or 1,
+        "lanes": model.options.lane_count,
         "rate": rate,
         "baud": BAUD,
         "serial_rate": min(rate, line_rate),
@@ -58,6 +61,13 @@ def flash(path: PathLike, board: str = DEFAULT_BOARD) -> dict[str, Any]:
         raise BadInput(f"cannot read the bitstream {path}: {error.strerror}") from error
     if PREAMBLES[target.suffix] not in start:
         raise BadInput(f"{path} is not a bitstream for the {board}")
+    if find_device(target.device).id_code:
+        code = int.from_bytes(start.partition(VERIFY_ID)[2][:4])
+        fits = [name for name, other in BOARDS.items() if find_device(other.device).id_code == code]
+        if board not in fits:
+            raise BadInput(
+                f"{path} is a bitstream for {' or '.join(fits) or 'another part'}, not for {board}"
+            )
     command = [*target.programmer, str(Path(path).absolute())]
     if not shutil.which(command[0]):
         raise CheckFailed(
@@ -78,11 +88,11 @@ def flash(path: PathLike, board: str = DEFAULT_BOARD) -> dict[str, Any]:
 def emulate(model: Model, board: str = DEFAULT_BOARD) -> Emulator:
     """Simulate the board's top level behind the pseudo-terminal `.port`. Close it when done.
 
-    Lanes change no answer and slow a simulator, so the core has one unless the model sets them.
+    Its core is that of `bitstream`. Lanes change no answer, and slow the simulator.
     """
     if sys.platform == "win32":
         raise BadInput("emulation needs a pseudo-terminal, which Windows lacks: run it under WSL")
-    core = build_core(model)
+    core = build_core(model := fitted(model, board))
     bridge = Bridge(core, model_hash(model), find_board(board).oscillator_hz)
     return Emulator(bridge_cable(bridge), longest_silence(core))
 
@@ -90,11 +100,13 @@ def emulate(model: Model, board: str = DEFAULT_BOARD) -> Emulator:
 def prove(model: Model, seconds: int = formal.SECONDS) -> dict[str, Any]:
     """Prove the stream properties of the model's core, taking at most about `seconds` over each.
 
-    `proved` is true only if every assertion is proved and every cover is reached.
+    `proved` is true only if every assertion is proved and every cover is reached. `lanes=fill` fills the
+    default board.
     """
+    model = fitted(model)
     verdicts = formal.prove_streams(core_rtl(model), outline(model), seconds)
     return {
         "proved": all(verdict.outcome in ("proved", "covered") for verdict in verdicts.values()),
-        "lanes": model.options.lanes or 1,
+        "lanes": model.options.lane_count,
         "properties": {name: dict(vars(verdict)) for name, verdict in verdicts.items()},
     }

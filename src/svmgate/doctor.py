@@ -6,7 +6,8 @@ from typing import Any
 
 from svmgate.sim import tools as simulators
 from svmgate.synth.boards import BOARDS
-from svmgate.synth.tools import cache_folder, versions
+from svmgate.synth.cache import cache_folder
+from svmgate.synth.tools import versions
 
 SIMULATORS = {
     "iverilog": "simulation; installed on first use",

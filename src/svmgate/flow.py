@@ -23,9 +23,11 @@ from svmgate.models.files import PathLike, digest, outputs, refuse_foreign
 from svmgate.models.model import Model
 from svmgate.models.storage import fingerprint, is_model_file, load
 from svmgate.report import render
+from svmgate.sim.tools import provide
 from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, find_board
+from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.devices import find_device
-from svmgate.synth.tools import cached, source_digest, versions
+from svmgate.synth.tools import versions
 
 MODEL_FILE = "model.safetensors"
 RTL_FILES = [f"rtl/{name}" for name in (*rtl_files(DEFAULT_NAME), *VECTOR_FILES)]
@@ -50,6 +52,7 @@ def build(
     returns the report. It replaces no file that it did not write. Every step is cached by content.
     """
     folder, target = Path(folder), find_board(board)
+    provide("iverilog")
     bitstream = f"bitstream{target.suffix}"
     names = [bitstream, "report.json", "report.html", *RTL_FILES]
     # A bitstream for another family would be an earlier model's.

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 import typer
 
 from svmgate.cli import common
+from svmgate.cli.stopping import stoppable
 from svmgate.models.errors import SvmgateError
 
 COMMANDS = {
@@ -48,7 +49,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        with common.progress():
+        with stoppable(), common.progress():
             app()
     except SvmgateError as error:
         common.fail(str(error), error.exit_status)

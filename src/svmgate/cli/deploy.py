@@ -49,11 +49,8 @@ def emulate(model: ModelFile, board: Board = "icebreaker", sets: Sets = None, js
     """
     from svmgate import deploy, load
 
-    with (
-        deploy.emulate(load(model).with_options(pairs(sets)), board) as emulator,
-        suppress(KeyboardInterrupt),
-    ):
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    emulator = deploy.emulate(load(model).with_options(pairs(sets)), board)
+    with suppress(KeyboardInterrupt), emulator:
         signal.signal(signal.SIGUSR1, lambda *_: emulator.reset())
         finish({"port": emulator.port, "board": board}, json, [emulator.port])
         sys.stdout.flush()

@@ -18,10 +18,17 @@ class SerialLine:
         try:
             # Exclusive, because two programs on one line would each damage the other's requests.
             self._serial = serial.Serial(
-                os.fspath(port), BAUD, timeout=POLL_SECONDS, write_timeout=timeout, exclusive=True
+                os.fspath(port), timeout=POLL_SECONDS, write_timeout=timeout, exclusive=True
             )
         except (OSError, ValueError) as error:
             raise BadInput(f"cannot open the serial port {port}: {_cause(error)}") from error
+        try:
+            self._serial.baudrate = BAUD
+        except (OSError, ValueError) as error:
+            # So macOS answers for a pseudo-terminal, which needs no rate.
+            if getattr(error, "errno", None) != errno.ENOTTY:
+                self.close()
+                raise BadInput(f"the serial port {port} cannot do {BAUD:,} baud: {_cause(error)}") from error
         # Cuts an FTDI adapter's latency from 16 ms to 1 ms. Only Linux has it, and only for real ports.
         with suppress(AttributeError, NotImplementedError, ValueError):
             self._serial.set_low_latency_mode(True)
