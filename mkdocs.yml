@@ -13,6 +13,7 @@ nav:
   - Using it:
       - quickstart.md
       - data.md
+      - scores.md
       - engines.md
       - importing.md
       - integration.md

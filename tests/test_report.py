@@ -71,6 +71,20 @@ def test_the_verdict_follows_the_results(built):
     assert "not scored" in render(model, report | {"train": {"engine": "lns"}})
 
 
+def test_faults_of_the_model_are_shown(built):
+    _, report, model = built
+
+    def page(**scores):
+        return render(model, report | {"train": report["train"] | scores})
+
+    assert "Never found" not in page() and "were saturated" not in page(saturated=0)
+    assert 'Never found:</b>\n<span class="typed">&lt;b&gt;' in page(never_found=LABELS[:1])
+    assert "7 cell(s) of the held-back rows" in page(saturated=7)
+    assert "the mean has an RMS error of 3.5" in page(r2=-0.1, baseline_rms=3.5)
+    alarms = page(false_alarms=0.025, normal_rows=40, recall=None, anomalous_rows=0)
+    assert "<b>2.5%</b>false alarms" in alarms
+
+
 def test_the_front_rings_the_chosen_design(built):
     _, report, model = built
     points = [("sparse", 20, 0.8), ("lns", 700, 0.7), ("bvm", 2000, 1.0)]

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
-from sklearn.svm import SVC, SVR, LinearSVR, OneClassSVM
+from sklearn.svm import SVC, SVR, LinearSVR
 
 from svmgate.models.arrays import Array, Floats
 from svmgate.models.errors import BadInput
 from svmgate.models.importing.estimators import read_svm
 from svmgate.models.importing.original import rescaled
+from svmgate.models.lns import detector
 from svmgate.models.lns.kernel_precision import Quantiser, Svm, make_probes, probe_check
 from svmgate.models.model import Model
 from svmgate.models.precision import TRAINING_AGREEMENT, merit
@@ -27,10 +28,12 @@ if TYPE_CHECKING:
 # Rows for the final fit, by task, and for each fit of the search. A regressor keeps most as vectors.
 FIT_ROWS = {"classification": 15_000, "regression": 5000, "anomaly": 15_000}
 SEARCH_ROWS = 2000
-# The share of training rows that a detector calls outliers.
+# The share of unseen normal rows that a detector calls outliers.
 DEFAULT_NU = 0.02
 # A kernel must explain this much more of the variance than a line, whose core is far smaller.
 KERNEL_GAIN = 0.01
+# Rounding may be this share of a regressor's own error, which it then raises by 3%, up to this agreement.
+ROUNDING_SHARE, CLOSEST = 0.25, 0.9998
 # LIBSVM need not converge for a sigmoid kernel.
 MAX_ITERATIONS = 2_000_000
 
@@ -55,15 +58,29 @@ def fit(problem: Problem, settings: "Settings") -> Model:
         raise BadInput(
             f"a {settings.kernel} kernel cannot enclose the normal rows; the anomaly task takes rbf"
         )
-    schema = problem.schema(resolution=128, headroom=1.0)
+    headroom = detector.headroom(problem.table.values.shape[1]) if task == "anomaly" else 1.0
+    schema = problem.schema(resolution=128, headroom=headroom)
     problem = at_most(problem, FIT_ROWS[task])
     sample = problem.for_search(SEARCH_ROWS)
     recipe = _choose(sample, schema.levels(sample.table).astype(np.float64), settings)
     real = schema.levels(problem.table).astype(np.float64)
-    reference = _train(recipe, task, real, problem.y)
-
-    probes = make_probes(real, reference, problem.y, problem.seed)
-    check = probe_check(reference, schema, probes, TRAINING_AGREEMENT, TRAINING_AGREEMENT)
+    reference: Svm
+    if task == "anomaly":
+        reference = detector.fit_detector(problem, real, recipe.nu, recipe.gamma, settings.gamma is None)
+        recipe = replace(recipe, gamma=reference.gamma)
+        probes = detector.outward(
+            make_probes(real, reference, problem.y, problem.seed), reference, problem.seed
+        )
+        probes = schema.quantise(probes).astype(np.float64)
+    else:
+        reference = _train(recipe, task, real, problem.y)
+        probes = make_probes(real, reference, problem.y, problem.seed)
+    agreement = TRAINING_AGREEMENT
+    if task == "regression":
+        fitted = reference.predict(real)
+        error = float(np.std(fitted - problem.y) / (np.ptp(fitted) or 1.0))
+        agreement = float(np.clip(1 - ROUNDING_SHARE * error, agreement, CLOSEST))
+    check = probe_check(reference, schema, probes, agreement, agreement)
     quantiser = Quantiser(reference, schema, problem.output, probes)
     model = quantiser.narrowest([check], settings.fraction_bits, settings.product_bits)
     unused = {"C" if task == "anomaly" else "nu"} | {
@@ -116,16 +133,13 @@ def _choose(problem: Problem, real: Floats, settings: "Settings") -> Recipe:
 
 def _train(recipe: Recipe, task: str, real: Floats, y: Array) -> Svm:
     centre, spread = real.mean(axis=0), real.std(axis=0)
-    # A detector must notice when a column that was constant changes.
-    scale = np.divide(1, spread, out=np.full_like(spread, task == "anomaly"), where=spread > 0)
+    scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
     shared: dict[str, Any] = {key: getattr(recipe, key) for key in ("kernel", "gamma", "degree", "coef0")}
     shared["max_iter"] = MAX_ITERATIONS
     points = (real - centre) * scale
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if task == "classification":
             svm = read_svm(SVC(C=recipe.C, class_weight=class_weights(y), **shared).fit(points, y))
-        elif task == "anomaly":
-            svm = read_svm(OneClassSVM(nu=recipe.nu, **shared).fit(points))
         else:
             line = LinearSVR(C=recipe.C, loss="squared_epsilon_insensitive", dual=False)
             regressor = line if recipe.kernel == "linear" else SVR(C=recipe.C, **shared)

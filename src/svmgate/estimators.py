@@ -50,8 +50,12 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     random_state: Seed
 
     def fit(self, X: Any, y: Any) -> Self:
+        from svmgate.targets import labelled
         from svmgate.training import train
 
+        given = np.asarray(y, object)
+        if given.ndim == 1 and not labelled(given, len(given), "classification")[1].all():
+            raise BadInput("some rows have no label: y contains NaN, None or empty text")
         X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
         check_classification_targets(y)
         settings = {key: value for key, value in self.get_params().items() if value is not None}

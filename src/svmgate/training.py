@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 
 from svmgate.choice import choose
-from svmgate.data import Dataset, read_all, read_dataset
+from svmgate.data import Dataset, describe, read_all, read_dataset
+from svmgate.data.order import contiguous_blocks
 from svmgate.goal import Goal
 from svmgate.hardware import estimate
-from svmgate.models.arrays import Array
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
-from svmgate.models.model import Label, Model, Output
+from svmgate.models.model import Model, Output
 from svmgate.models.problem import Problem
 from svmgate.models.settings import Values, keys
 from svmgate.models.table import Table
-from svmgate.scoring import score
+from svmgate.scoring import saturated, score
 from svmgate.synth.boards import DEFAULT_BOARD
+from svmgate.targets import Targets, classes, read_targets
 
 log = logging.getLogger(__name__)
 
@@ -49,53 +50,47 @@ def train(
     `engine="auto"` takes the smallest design within one point of the best that fits `board`.
     `max_cells` takes the most accurate one within that many iCE40 cells, and `min_rate` rules out
     cores that give fewer results a second. `prune` shrinks a named engine's model until it fits `board`.
-    Rows with equal `groups` are never split between training and validation.
+    Rows with equal `groups` are never split between training and validation. Rows without a label are
+    left out, and so are those that `y` marks as anomalies where the task is to find them.
     """
-    problem = make_problem(Table.of(X), y, task, groups, input_formats, seed)
-    return choose(problem, engine, settings or {}, Goal(board, max_cells, min_rate, prune))
+    table = Table.of(X)
+    targets = read_targets(y, len(table), task)
+    for remark in targets.remarks:
+        log.warning("%s", remark)
+    # A threshold that is set on the neighbours of training rows is too tight for any later row.
+    if task == "anomaly" and groups is None and (blocks := contiguous_blocks(table, None, None)):
+        groups = blocks[0]
+    problem = make_problem(table, targets, task, groups, input_formats, seed)
+    model = choose(problem, engine, settings or {}, Goal(board, max_cells, min_rate, prune))
+    return model.with_notes(**targets.notes)
 
 
 def make_problem(
     table: Table, y: Any, task: str, groups: Any, formats: Mapping[str, str] | None, seed: int
 ) -> Problem:
+    """The rows that the labels or `Targets` in `y` leave to train on."""
     if task not in TASKS:
         raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
     if not 0 <= seed < 2**32:
         raise BadInput(f"the seed is 0 to {2**32 - 1}; got {seed}")
     if not table.values.size:
         raise BadInput(f"there is nothing to train on: the features have shape {table.values.shape}")
-    for name, values in {"labels": None if task == "anomaly" else y, "groups": groups}.items():
-        if values is not None and np.shape(values) != (len(table),):
-            raise BadInput(f"{len(table)} rows need as many {name}; got shape {np.shape(values)}")
+    if groups is not None and np.shape(groups) != (len(table),):
+        raise BadInput(f"{len(table)} rows need as many groups; got shape {np.shape(groups)}")
+    targets = y if isinstance(y, Targets) else read_targets(y, len(table), task)
+    rows = slice(None) if targets.usable.all() else targets.usable
+    table = table.take(rows)
     if task == "anomaly":
         output, target = Output("anomaly", (-1, 1)), np.ones(len(table), dtype=np.int64)
-    elif y is None:
+    elif targets.y is None:
         raise BadInput(f"{task} needs a label for each row")
     elif task == "regression":
-        output, target = Output("regression"), _values(y)
+        output, target = Output("regression"), targets.y[rows]
     else:
-        labels, target = _classes(np.asarray(y))
+        labels, target = classes(targets.y[rows], table)
         output = Output("classification", labels)
-    numbers = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    numbers = None if groups is None else np.unique(np.asarray(groups)[rows], return_inverse=True)[1]
     return Problem(table, target, output, numbers, dict(formats or {}), seed)
-
-
-def _values(y: Any) -> Array:
-    values = Table.of(np.asarray(y)[:, None])
-    if values.categories or not np.isfinite(values.values).all():
-        raise BadInput("regression needs a finite number as each row's label")
-    return values.values[:, 0]
-
-
-def _classes(y: Array) -> tuple[tuple[Label, ...], Array]:
-    if y.dtype.kind in "fO" and np.isin(y.astype(str), ["nan", "None", "<NA>"]).any():
-        raise BadInput("some rows have no label")
-    distinct, index = np.unique(np.array(y.tolist()) if y.dtype.kind == "O" else y, return_inverse=True)
-    if distinct.dtype.kind not in "biufU":
-        raise BadInput(f"labels must be numbers or text; got {distinct.dtype}")
-    if len(distinct) < 2:
-        raise BadInput(f"training needs two classes or more; got one class, {distinct[0].item()!r}")
-    return tuple(distinct.tolist()), index
 
 
 @dataclass(frozen=True)
@@ -114,7 +109,7 @@ class Split:
     """A file's rows to train on, and those held back for the score unless a test file is."""
 
     problem: Problem
-    summary: dict[str, Any]
+    notes: dict[str, Any]
     held_back: Dataset | None
     source: Source
 
@@ -126,10 +121,11 @@ class Split:
 
     def scored(self, model: Model) -> Model:
         """The model with the file's layout, its scores and its estimated size in its notes."""
-        model = model.with_notes(data=self.summary)
+        model = model.with_notes(**self.notes)
         rows = self.rows_to_score(model)
         scores = score(model, rows.table, rows.y)
         scores["scored_on"] = "held-back rows" if self.source.test is None else "rows of the test file"
+        scores["saturated_in_training"] = saturated(model, self.problem.table)
         return model.with_notes(scores=scores, estimate=estimate(model))
 
 
@@ -141,24 +137,23 @@ def split_file(
     data = read_dataset(
         path, label=source.label, drop=source.drop, keep=source.keep, group=source.group, task=task
     )
-    for line in data.describe():
+    targets = read_targets(data.y, len(data), task, data.label)
+    summary = data.summary | {"remarks": [*data.summary["remarks"], *targets.remarks]}
+    for line in describe(summary):
         log.info("%s", line)
-    y = data.y
-    if y is not None and task == "classification" and all(map(_is_plain_integer, np.unique(y).tolist())):
-        y = y.astype(np.int64)
-    problem = make_problem(data.table, y, task, data.groups, formats, seed)
+    y, usable, notes = targets.y, targets.usable, {"data": summary, **targets.notes}
+    if y is not None and task == "classification" and all(map(_is_plain_integer, np.unique(y[usable]))):
+        y = np.where(usable, y, "0").astype(np.int64)
+    problem = make_problem(data.table, replace(targets, y=y), task, data.groups, formats, seed)
     problem = replace(problem, output=replace(problem.output, column=data.label))
     if source.test is not None:
-        return Split(problem, data.summary, None, source)
+        return Split(problem, notes, None, source)
     fit, held = problem.hold_back(HELD_BACK)
     if len(fit) == len(problem):
         raise BadInput(f"{len(problem)} rows are too few to hold some back for a score; give a --test file")
-    return Split(
-        problem.take(fit),
-        data.summary,
-        Dataset(data.table.take(held), None if y is None else y[held]),
-        source,
-    )
+    held = np.union1d(np.flatnonzero(usable)[held], np.flatnonzero(targets.anomalous))
+    held_back = Dataset(data.table.take(held), None if y is None else y[held])
+    return Split(problem.take(fit), notes, held_back, source)
 
 
 def _is_plain_integer(word: str) -> bool:

@@ -2,8 +2,6 @@
 
 from svmgate.cli import common, summary
 
-SHOWN = 12
-
 
 def info(path: common.ModelFile, json: common.Json = False) -> None:
     """Show what a model takes, what it answers, its scores and its size."""
@@ -27,17 +25,11 @@ def info(path: common.ModelFile, json: common.Json = False) -> None:
     lines = [
         *summary.model_lines(model),
         summary.estimate_line(result["estimate"]),
-        summary.line("columns", f"{_some(result['columns'])}; {result['row_bits']:,} bits a row"),
-        summary.line("answers", _some(result["labels"]) if model.labels else model.output.task),
+        summary.line("columns", f"{summary.some(result['columns'])}; {result['row_bits']:,} bits a row"),
+        summary.line("answers", summary.some(result["labels"]) if model.labels else model.output.task),
     ]
     if result["data"]:
         lines += [
             summary.line("" if at else "training", text) for at, text in enumerate(describe(result["data"]))
         ]
     common.finish(result, json, lines)
-
-
-def _some(items: list[object]) -> str:
-    return ", ".join(map(str, items[:SHOWN])) + (
-        f", ... ({len(items):,} in all)" if len(items) > SHOWN else ""
-    )

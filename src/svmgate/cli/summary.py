@@ -1,12 +1,19 @@
 """Results as lines for people."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from svmgate.units import si
 
+SHOWN = 12
+
 
 def line(name: str, text: str) -> str:
     return f"{name:<12}{text}"
+
+
+def some(items: Sequence[object]) -> str:
+    return ", ".join(map(str, items[:SHOWN])) + f", ... ({len(items):,} in all)" * (len(items) > SHOWN)
 
 
 def size(use: dict[str, Any]) -> str:
@@ -38,22 +45,43 @@ def model_lines(model: Any) -> list[str]:
             )
     if not scores:
         return lines
-    rows = f"on {scores['rows']:,} {scores.get('scored_on', 'rows')}"
-    if scores.get("rmse") is not None:
-        lines.append(line("RMS error", f"{scores['rmse']:.4g} (float {scores['float_rmse']:.4g}) {rows}"))
-    elif scores["accuracy"] is not None:
-        lines.append(
-            line("accuracy", f"{scores['accuracy']:.1%} (float {scores['float_accuracy']:.1%}) {rows}")
-        )
-    lines.append(line("agreement", f"{scores['agreement']:.1%} with the float model"))
-    if scores.get("unknown_labels"):
-        lines.append(
-            line("unknown", f"{scores['unknown_labels']:,} rows have a label that training never saw")
-        )
+    lines += _score_lines(scores, model.labels)
     if notes.get("vectors", 0) < notes.get("unpruned_vectors", 0):
         kept = f"{notes['vectors']:,} of {notes['unpruned_vectors']:,} support vectors"
         lines.append(line("pruned", f"to {kept}; the float model has them all"))
     return lines
+
+
+def _score_lines(scores: dict[str, Any], labels: Sequence[object]) -> list[str]:
+    """An older model's scores lack some keys."""
+    source, lines = scores.get("scored_on", "rows"), []
+    rows = f"on {scores['rows']:,} {source}"
+    if "false_alarms" in scores:
+        if count := scores["normal_rows"]:
+            text = f"{scores['false_alarms']:.1%} false alarms on {count:,} {source}"
+            lines.append(line("normal", text + ", all taken for normal" * (scores["accuracy"] is None)))
+        if count := scores["anomalous_rows"]:
+            lines.append(line("anomalies", f"{scores['recall']:.1%} found, of {count:,}"))
+    elif scores.get("rmse") is not None:
+        lines.append(line("RMS error", f"{scores['rmse']:.4g} (float {scores['float_rmse']:.4g}) {rows}"))
+        if "r2" in scores:
+            text = f"{scores['baseline_rms']:.4g} for always answering the mean; R2 is {scores['r2']:.3f}"
+            lines.append(line("baseline", text))
+    elif scores["accuracy"] is not None:
+        text = f"{scores['accuracy']:.1%} (float {scores['float_accuracy']:.1%}) {rows}"
+        lines.append(line("accuracy", text))
+        counts = dict(zip(labels, map(sum, scores.get("confusion", ())), strict=False))
+        if lost := [f"{label} (0 of {counts[label]:,} rows)" for label in scores.get("never_found", ())]:
+            lines.append(line("never found", some(lost)))
+        if unscored := [label for label, count in counts.items() if not count]:
+            lines.append(line("not scored", f"{some(unscored)}: not among the {source}"))
+    lines.append(line("agreement", f"{scores['agreement']:.1%} with the float model"))
+    if count := scores.get("unknown_labels"):
+        lines.append(line("unknown", f"{count:,} rows have a label that training never saw"))
+    if count := scores.get("unlabelled"):
+        lines.append(line("left out", f"{count:,} {source} have no label, or a code for a missing one"))
+    in_training = _saturated(scores.get("saturated_in_training"), "training rows")
+    return [*lines, *in_training, *_saturated(scores.get("saturated"), source)]
 
 
 def estimate_line(estimate: dict[str, Any]) -> str:
@@ -69,12 +97,13 @@ def simulation_lines(result: dict[str, Any]) -> list[str]:
         text = f"{compared:,} internal scores, and the answers" if compared else "the answers only"
         lines.append(line("compared", text))
     latency = f"{result['latency_cycles']:,} clocks; a result every {result['interval_cycles']:g}"
-    return [*lines, *_saturated(result), line("latency", latency)]
+    return [*lines, *_saturated(result.get("saturated"), "simulated rows"), line("latency", latency)]
 
 
-def _saturated(result: dict[str, Any]) -> list[str]:
-    cells = result.get("saturated")
-    return [line("saturated", f"{cells:,} cell(s) lay outside their input field")] if cells else []
+def _saturated(cells: int | None, rows: str) -> list[str]:
+    return (
+        [line("saturated", f"{cells:,} cell(s) of the {rows} lay outside their input field")] if cells else []
+    )
 
 
 def synthesis_lines(result: dict[str, Any]) -> list[str]:

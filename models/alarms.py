@@ -1,0 +1,29 @@
+"""Set an alarm's threshold from the scores of normal rows that the model never saw."""
+
+import math
+
+import numpy as np
+from scipy.special import betaincinv
+
+from svmgate.models.arrays import Floats
+
+# How sure it is that false alarms stay within twice the share asked, plus one point.
+CONFIDENCE = 0.99
+# The highest scores, whose spread says how fast the tail falls.
+TAIL_ROWS = 10
+
+
+def threshold(scores: Floats, share: float) -> float:
+    """The score that `share` of new normal rows exceed, or fewer where the rows are too few to tell.
+
+    The share above the k-th highest of n scores follows Beta(k, n + 1 - k), whatever their distribution.
+    Where even the highest leaves too much, the threshold goes beyond it along an exponential tail.
+    """
+    falling, count, limit = np.sort(scores)[::-1], len(scores), 2 * share + 0.01
+    ranks = np.arange(1, np.clip(share * (count + 1), 1, count) // 1 + 1)
+    worst = betaincinv(ranks, count + 1 - ranks, CONFIDENCE)
+    if safe := int((worst <= limit).sum()):
+        return float(falling[safe - 1])
+    # So few rows may show a tail half as long as it is.
+    tail = falling[:TAIL_ROWS]
+    return float(tail[0] + 2 * np.mean(tail - tail[-1]) * math.log(worst[0] / limit))
