@@ -5,12 +5,24 @@ import math
 import numpy as np
 from scipy.special import betaincinv
 
-from svmgate.models.arrays import Floats
+from svmgate.models.arrays import Floats, Ints
 
 # How sure it is that false alarms stay within twice the share asked, plus one point.
 CONFIDENCE = 0.99
 # The highest scores, whose spread says how fast the tail falls.
 TAIL_ROWS = 10
+# Strays score this many times as high as the rest, and lie this many times the rest's tail beyond it.
+STRAY_RATIO, STRAY_GAP = 1.5, 6
+
+
+def strays(scores: Floats, share: float) -> Ints:
+    """The rows, up to `share` of them, whose positive scores stand too far above the rest to be normal."""
+    order = np.argsort(-scores)
+    for count in range(min(int(share * len(scores)), len(scores) - 2 * TAIL_ROWS), 0, -1):
+        least, tail = scores[order[count - 1]], scores[order[count : count + TAIL_ROWS]]
+        if least > max(STRAY_RATIO * tail[0], tail[0] + STRAY_GAP * np.mean(tail - tail[-1])):
+            return order[:count]
+    return order[:0]
 
 
 def threshold(scores: Floats, share: float) -> float:

@@ -29,6 +29,22 @@ def test_a_long_tail_is_normal_and_what_lies_beyond_it_is_not():
     assert np.all(model.predict(later[:100] + 25) == -1)
 
 
+def test_rare_flags_are_normal():
+    flags = np.random.default_rng(0).random((2100, 100)) < np.geomspace(0.003, 0.5, 100)
+    assert svmgate.score(svmgate.train(flags[:100], task="anomaly"), flags[100:])["false_alarms"] <= 0.05
+
+
+def test_a_change_in_a_constant_column_is_an_alarm():
+    X = np.c_[np.random.default_rng(0).normal(size=(200, 30)), np.zeros(200)]
+    assert np.all(svmgate.train(X, task="anomaly").predict(X + np.eye(31)[-1]) == -1)
+
+
+def test_a_stray_among_the_normal_rows_does_not_blind_the_detector():
+    X = np.random.default_rng(0).normal(size=(200, 40))
+    X[99:] += 2
+    assert np.all(svmgate.train(X[:100], task="anomaly").predict(X[99:]) == -1)
+
+
 def test_a_log_is_not_scored_on_its_neighbours():
     rng = np.random.default_rng(0)
     X = np.repeat(rng.normal(size=(100, 30)), 8, axis=0) + rng.normal(0, 0.25, (800, 30))

@@ -66,7 +66,10 @@ def fit(problem: Problem, settings: "Settings") -> Model:
     real = schema.levels(problem.table).astype(np.float64)
     reference: Svm
     if task == "anomaly":
-        reference = detector.fit_detector(problem, real, recipe.nu, recipe.gamma, settings.gamma is None)
+        tops = (1 << schema.widths) - 1
+        reference = detector.fit_detector(
+            problem, real, tops, recipe.nu, recipe.gamma, settings.gamma is None
+        )
         recipe = replace(recipe, gamma=reference.gamma)
         probes = detector.outward(
             make_probes(real, reference, problem.y, problem.seed), reference, problem.seed
