@@ -12,7 +12,7 @@ from svmgate.models.categories import word_fields
 from svmgate.models.errors import BadInput
 from svmgate.models.schema import Feature, Schema
 from svmgate.models.table import Table
-from svmgate.models.wild import beyond_field
+from svmgate.models.wild import beyond_field, drawn_in
 
 MAX_WIDTH = 16
 MAX_DECLARED_WIDTH = 32
@@ -51,7 +51,8 @@ def fit_schema(
             features.append(_sensor_word(blank, declared[index], seen))
             continue
         if (beyond := beyond_field(cells, y)).any():
-            seen = _drawn_in(cells[np.isfinite(cells) & ~beyond], cells[beyond])
+            rest = cells[np.isfinite(cells) & ~beyond]
+            seen = np.append(rest, np.unique(drawn_in(rest, cells[beyond])))
         features.append(number_field(blank, seen, resolution, headroom, counts))
         if np.isnan(cells).any():
             features.append(Feature(f"{name} is missing", index, 1, marks_missing=True))
@@ -81,7 +82,7 @@ def number_field(
         signed = (least if counts else low) < 0
         reach = max(math.ceil(high), -math.floor(low) - 1 if signed else 0)
         width = max(reach.bit_length() + signed, 1)
-        if width <= MAX_WIDTH:
+        if width <= widest:
             return replace(blank, width=width, signed=signed)
     if high == low:
         return replace(blank, offset=low)
@@ -109,13 +110,6 @@ def _step(seen: Floats, resolution: int) -> float:
     # Where a fifth of the values crowd together, as on a logarithmic scale, they too get steps of their own.
     spreads.append(4 * float(np.diff(np.quantile(distinct, [0.05, 0.25, 0.5, 0.75, 0.95])).min()))
     return min((spread for spread in spreads if spread > 0), default=1.0) / resolution
-
-
-def _drawn_in(rest: Floats, far: Floats) -> Floats:
-    """`rest`, and a value a little past each end that has `far` ones, so that they stay apart from it."""
-    margin = np.ptp(rest) / 4
-    margin = np.ceil(margin) if np.all(rest == np.rint(rest)) else margin
-    return np.append(rest, np.unique(far.clip(rest.min() - margin, rest.max() + margin)))
 
 
 def _declared(columns: tuple[str, ...], formats: Mapping[str, str], table: Table) -> dict[int, str]:

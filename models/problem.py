@@ -12,7 +12,7 @@ from svmgate.models.fields import fit_schema
 from svmgate.models.model import Output
 from svmgate.models.schema import Schema
 from svmgate.models.table import Table
-from svmgate.models.wild import tame_rows
+from svmgate.models.wild import shortened, tame_rows
 
 Split = tuple[Ints, Ints]
 
@@ -58,8 +58,9 @@ class Problem:
         return fit_schema(self.table, self.formats, resolution, headroom, self.y, self.output.task)
 
     def tamed(self) -> "Problem":
-        """Without the rows that hold a wild reading."""
-        return self.take(tame_rows(self.table, self.y))
+        """Without the rows that hold a wild reading, and with no column swamped by its furthest cells."""
+        tame = self.take(tame_rows(self.table, self.y))
+        return replace(tame, table=shortened(tame.table, tame.y))
 
     def take(self, rows: Ints) -> "Problem":
         groups = None if self.groups is None else self.groups[rows]

@@ -45,6 +45,18 @@ def test_one_wild_reading_costs_no_accuracy(rng, engine):
     assert min(np.mean(model.predict(X) == y), np.mean(model.predict_float(X) == y)) >= 0.95
 
 
+@pytest.mark.parametrize("task", ["classification", "regression", "anomaly"])
+def test_a_wild_reading_in_a_long_tail_does_not_hide_the_column(rng, task):
+    X = np.column_stack([rng.lognormal(0, 1, ROWS), rng.normal(size=ROWS)])
+    y, wild = X[:, 0] > 1 if task == "classification" else X.sum(axis=1), X.copy()
+    wild[np.argmin(X[:, 0]), 0] = 2500
+    model = svmgate.train(wild, None if task == "anomaly" else y, task=task, engine="lns")
+    if task == "anomaly":
+        assert model.predict([[100, 0], [-30, 0], [1, 0]]).tolist() == [-1, -1, 1]
+    else:
+        assert np.mean(np.abs(model.predict(X) - 1.0 * y) < 0.2) >= 0.95
+
+
 @pytest.mark.parametrize("tail", ["lognormal", "pareto"])
 def test_a_heavy_tail_keeps_every_row(rng, tail):
     table = Table(rng.lognormal(0, 1.5, (ROWS, 30)) if tail == "lognormal" else rng.pareto(1.2, (ROWS, 30)))
