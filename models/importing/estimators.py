@@ -32,6 +32,7 @@ LINEAR_MODELS = (
     linear_model.Ridge,
     linear_model.SGDRegressor,
 )
+USUAL_SCORE = 20.0
 
 
 def read_estimator(estimator: Any) -> Original:
@@ -56,16 +57,21 @@ def read_estimator(estimator: Any) -> Original:
         raise BadInput(f"{describe(name, last)} takes {last.n_features_in_} features and gets {len(fold)}")
     if target is not None:
         model = rescaled(model, 1 / target.matrix.data[0], -target.shift[0] / target.matrix.data[0])
+    vectors = _dense(last.support_vectors_) if isinstance(last, KERNEL_MODELS) else None
+    # Stochastic descent stops anywhere, so its scores have no usual size.
+    exact = isinstance(last, svm.LinearSVC | linear_model.LogisticRegression | linear_model.RidgeClassifier)
+    usual = USUAL_SCORE if exact else np.inf
+    original = partial(Original, svm=model, output=_output(last), vectors=vectors, usual_score=usual)
     if not hasattr(first, "feature_names_in_"):
         columns = tuple(f"x{index}" for index in range(first.n_features_in_))
-        return Original(columns, False, fold, model, _output(last), partial(_predict, estimator, fold, None))
+        return original(columns, False, fold, predict=partial(_predict, estimator, fold, None))
     # Named columns that a ColumnTransformer drops, such as an id, need not be in the data.
     names = [str(column) for column in first.feature_names_in_]
     used = sorted({source.column for source in fold.sources})
     position = {column: index for index, column in enumerate(used)}
     fold = replace(fold, sources=tuple(replace(s, column=position[s.column]) for s in fold.sources))
     columns = tuple(names[column] for column in used)
-    return Original(columns, True, fold, model, _output(last), partial(_predict, estimator, fold, names))
+    return original(columns, True, fold, predict=partial(_predict, estimator, fold, names))
 
 
 def read_svm(estimator: Any, name: str = "") -> Svm:

@@ -82,7 +82,8 @@ class LibsvmModel:
         if self.ranges and self.output.task == "regression":
             scale, shift = self.ranges.target
             svm = rescaled(svm, 1 / scale, -shift / scale)
-        return Original(tuple(f"x{index}" for index in range(columns)), False, fold, svm, self.output)
+        names = tuple(f"x{index}" for index in range(columns))
+        return Original(names, False, fold, svm, self.output, vectors=vectors)
 
 
 def read_libsvm(path: Path, range_path: Path | None = None) -> LibsvmModel:

@@ -10,7 +10,7 @@ import numpy as np
 from svmgate.models.arrays import Array, Floats
 from svmgate.models.errors import BadInput
 from svmgate.models.expansion import Expansion
-from svmgate.models.fields import fit_schema, holds_counts, number_field
+from svmgate.models.fields import MAX_WIDTH, fit_schema, holds_counts, number_field
 from svmgate.models.importing.fold import Fold, Source
 from svmgate.models.lns.kernel_precision import Svm
 from svmgate.models.model import Output
@@ -88,7 +88,8 @@ def _snapped(row: Floats, values: Floats) -> Floats:
 class Original:
     """`svm` takes the outputs of `fold`, whose sources point into `columns`.
 
-    `predict` is the model's own code, where that is at hand.
+    `predict` is the model's own code and `vectors` are its support vectors, where those are at hand.
+    A linear classifier has no vectors, but its fit leaves some rows with scores within `usual_score`.
     """
 
     columns: tuple[str, ...]
@@ -97,6 +98,8 @@ class Original:
     svm: Svm
     output: Output
     predict: Callable[[Table], Array] | None = None
+    vectors: Floats | None = None
+    usual_score: float = np.inf
 
     @cached_property
     def _fold(self) -> Fold:
@@ -121,11 +124,17 @@ class Original:
                 raise BadInput(f"column {feature.name!r} has {cause}, so the model has no answer there")
         return np.where(values == self._fills, _snapped(self._fills, values), values)
 
+    def points(self, values: Floats) -> Floats:
+        """What the SVM sees of the sources' values."""
+        return values @ self._fold.matrix + self._fold.shift
+
     def answers(self, values: Floats) -> Array:
         """The float model's class index or value for each row of the sources' values."""
         return self.reference(self.blank_schema, values).predict(values)
 
-    def schema(self, values: Floats, declared: Mapping[int, Feature], resolution: int) -> Schema:
+    def schema(
+        self, values: Floats, declared: Mapping[int, Feature], resolution: int, widest: int = MAX_WIDTH
+    ) -> Schema:
         """Fields that hold `values`, the support vectors and the imputed values, or are `declared`."""
         sample = np.vstack([values[:: len(values) // FIELD_ROWS + 1], _telling(values)])
         rows = Table(np.vstack([sample, self._other_values(sample)]))
@@ -133,7 +142,9 @@ class Original:
         headroom = RBF_HEADROOM if rbf else HEADROOM
         counts = self.output.task == "classification" and holds_counts(rows)
         fields = tuple(
-            number_field(replace(blank, fill=float(np.median(seen))), seen, resolution, headroom, counts)
+            number_field(
+                replace(blank, fill=float(np.median(seen))), seen, resolution, headroom, counts, widest
+            )
             for blank, seen in zip(self.blank_schema.features, rows.values.T, strict=True)
         )
         return self.with_fields(replace(self.blank_schema, features=fields), declared)

@@ -9,6 +9,7 @@ import numpy as np
 
 from svmgate.models.arrays import Floats
 from svmgate.models.errors import BadInput, CheckFailed
+from svmgate.models.fields import MAX_DECLARED_WIDTH, MAX_WIDTH
 from svmgate.models.importing.original import Original, unrounded
 from svmgate.models.lns.kernel_precision import (
     KERNEL_FRACTION_BITS,
@@ -57,20 +58,21 @@ def quantise_original(
 
     # The given rows may be many, and a format that passes the probes nearly always passes them too.
     # So they steer the search only when one of them, close to a boundary, fails that format.
-    for strict in False, True:
-        schema = _coarsest_schema(original, values, declared, [rows] * strict + [rounding])
+    # Wide fields come last: they hold a long tail and the detail of the other rows at once.
+    for strict, widest in (False, MAX_WIDTH), (True, MAX_WIDTH), (True, MAX_DECLARED_WIDTH):
+        schema = _coarsest_schema(original, values, declared, widest, [rows] * strict + [rounding])
         reference, given = original.reference(schema, values), replace(rows, real=unrounded(schema, values))
         unseen = probe_check(reference, schema, unrounded(schema, probes), min_agreement, margin)
         has_ties = original.output.task == "anomaly" or (strict and reference.expansion.rule == "sign")
         ties = tied_rows(reference, given.real) if has_ties else None
         quantiser = Quantiser(reference, schema, original.output, unseen.real, ties)
-        model = quantiser.narrowest([unseen] + [given] * strict, **vars(widths), at_any_cost=strict)
+        model = quantiser.narrowest([given] * strict + [unseen], **vars(widths), at_any_cost=strict)
         got = answers(model, given.real)
-        if given.meets(got):
+        overall, least = given.agreement(got)
+        on_probes = unseen.agreement(answers(model, unseen.real))[0]
+        if given.meets(got) and on_probes >= min(min_agreement, PROBE_FLOOR):
             break
-    overall, least = given.agreement(got)
-    on_probes = unseen.agreement(answers(model, unseen.real))[0]
-    if not given.meets(got) or on_probes < min(min_agreement, PROBE_FLOOR):
+    else:
         raise CheckFailed(
             f"no format reaches {min_agreement:.2%} agreement with the original: "
             f"{model.settings['fraction_bits']} fraction bits reach {overall:.2%} on the given rows, "
@@ -82,12 +84,12 @@ def quantise_original(
 
 
 def _coarsest_schema(
-    original: Original, values: Floats, declared: dict[int, Feature], checks: list[Check]
+    original: Original, values: Floats, declared: dict[int, Feature], widest: int, checks: list[Check]
 ) -> Schema:
     """The fields with which the float model passes `checks` on rounded rows, or else comes closest."""
     tried: dict[tuple[float, ...], tuple[list[tuple[bool, float]], Schema]] = {}
     for resolution in RESOLUTIONS:
-        schema = original.schema(values, declared, resolution)
+        schema = original.schema(values, declared, resolution, widest)
         if (steps := tuple(feature.step for feature in schema.features)) in tried:
             continue
         reference, results = original.reference(schema, values), []

@@ -1,10 +1,10 @@
 """Open the files in which fitted models are kept."""
 
+import io
+import json
 import zipfile
 from pathlib import Path
 from typing import Any
-
-from sklearn import feature_selection, metrics, model_selection
 
 from svmgate.models.errors import BadInput
 from svmgate.models.importing.estimators import read_estimator
@@ -15,26 +15,14 @@ from svmgate.models.importing.original import Original
 PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22\x4d\x18")
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")
 
-# What searches, selectors and sparse fits leave in a skops file beyond the types that skops trusts.
-# Each holds data or is a pure function of arrays, and none is called on import.
-HARMLESS = {
-    "numpy.dtype",
-    "scipy.sparse._csr.csr_array",
-    "scipy.sparse._csr.csr_matrix",
-    "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.metrics._scorer._MultimetricScorer",
-    "sklearn.metrics._scorer._PassthroughScorer",
-    "sklearn.metrics._scorer._Scorer",
-} | {
-    f"{member.__module__}.{name}"
-    for module, endings in [
-        (model_selection, ("Fold", "Split", "Out")),
-        (metrics, ("_score", "_error", "_loss", "_corrcoef")),
-        (feature_selection, ("_classif", "_regression", "chi2")),
-    ]
-    for name, member in vars(module).items()
-    if name.endswith(endings) and callable(member)
+# Containers of numbers that skops does not trust in every version.
+HARMLESS = {"numpy.dtype", "scipy.sparse._csr.csr_array", "scipy.sparse._csr.csr_matrix"}
+# Attributes that only fitting reads. They hold what could run code: scorers, splitters, distributions.
+FITTING_ONLY = {
+    *("param_grid", "param_distributions", "cv", "_checked_cv_orig", "cv_results_", "best_params_", "refit"),
+    *("scoring", "scorer_", "score_func", "transformers"),
 }
+PLACEHOLDER = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "true"}
 
 
 def open_saved(path: Path, range_path: Path | None, trust_pickle: bool) -> Original | LibsvmModel:
@@ -73,13 +61,26 @@ def _read(loader: Any, path: Path, *arguments: Any) -> Original:
 def _load_skops(path: Path, trust_all: bool) -> Any:
     import skops.io
 
-    types = skops.io.get_untrusted_types(file=path)
+    stripped = io.BytesIO()
+    with zipfile.ZipFile(path) as source, zipfile.ZipFile(stripped, "w") as copy:
+        schema = json.loads(source.read("schema.json"), object_hook=_without_fitting)
+        for name in source.namelist():
+            copy.writestr(name, json.dumps(schema) if name == "schema.json" else source.read(name))
+    types = skops.io.get_untrusted_types(data=stripped.getvalue())
     if (unknown := sorted(set(types) - HARMLESS)) and not trust_all:
         raise BadInput(
             f"{path} holds {unknown[0]!r}, which could run code when opened; "
             "pass --trust-pickle if you trust the file"
         )
-    return skops.io.load(path, trusted=types)
+    return skops.io.loads(stripped.getvalue(), trusted=types)
+
+
+def _without_fitting(node: dict[str, Any]) -> dict[str, Any]:
+    """A node of a skops file. What only fitting reads is never built, so it needs no trust."""
+    if node.get("__loader__") == "ObjectNode" and node["__module__"].startswith("sklearn."):
+        attributes = node.get("content", {}).get("content", {})
+        attributes.update(dict.fromkeys(FITTING_ONLY & set(attributes), PLACEHOLDER))
+    return node
 
 
 def _load_pickle(path: Path) -> Any:

@@ -16,6 +16,7 @@ from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike
 from svmgate.models.importing.estimators import read_estimator
 from svmgate.models.importing.libsvm import LibsvmModel
+from svmgate.models.importing.likeness import require_like_training
 from svmgate.models.importing.original import Original
 from svmgate.models.importing.quantising import Widths, quantise_original
 from svmgate.models.importing.saved import open_saved
@@ -121,6 +122,7 @@ def _convert(original: Original, X: Any, y: Any, options: Options) -> Model:
     check_keys(values, keys(declaration) + keys(CoreOptions))
     core = vars(parse(CoreOptions, {key: values.pop(key) for key in keys(CoreOptions) if key in values}))
     settings = parse(declaration, values)
+    require_like_training(original, table, None if y is None else np.asarray(y))
 
     if options.compress:
         from svmgate.models.importing.compression import compress_original
