@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from amaranth.hdl import Cat, Const, Value, unsigned
 
-from svmgate.hdl.pipeline import Pipeline
-from svmgate.hdl.serial import SerialCore
-from svmgate.hdl.tables import Table, Tables
+from svmgate.hdl.lns.serial import SerialCore
+from svmgate.hdl.parts.pipeline import Pipeline
+from svmgate.hdl.parts.tables import Table, Tables
 from svmgate.models.arrays import Ints
 from svmgate.models.model import Machine, Model
 from svmgate.models.reference import LinearReference

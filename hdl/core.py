@@ -8,8 +8,8 @@ from amaranth.hdl import Shape, unsigned
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from svmgate.hdl.probes import Probe
-from svmgate.hdl.tables import Tables
+from svmgate.hdl.parts.probes import Probe
+from svmgate.hdl.parts.tables import Tables
 from svmgate.models.arrays import Ints
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing, whole_bytes

@@ -8,8 +8,8 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from svmgate.hdl.core import Core, outline
-from svmgate.hdl.pipeline import register
-from svmgate.hdl.tables import OFFSET_BITS, WORD_BITS, Tables, holds
+from svmgate.hdl.parts.pipeline import register
+from svmgate.hdl.parts.tables import OFFSET_BITS, WORD_BITS, Tables, holds
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.model import Model

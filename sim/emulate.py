@@ -13,8 +13,8 @@ from typing import Self
 from amaranth.back import rtlil
 from amaranth.hdl import ClockSignal, Instance, Module, Signal
 
-from svmgate.hdl.bridge import SLOWEST_CORE_HZ, Bridge
-from svmgate.hdl.bridge_parts import add_domains
+from svmgate.hdl.bridge.parts import add_domains
+from svmgate.hdl.bridge.top import SLOWEST_CORE_HZ, Bridge
 from svmgate.hdl.core import Core
 from svmgate.models.errors import CheckFailed
 from svmgate.models.protocol import BAUD, BYTE_SECONDS

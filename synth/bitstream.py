@@ -15,8 +15,8 @@ from amaranth.build import Attrs, Pins, Resource
 from amaranth.hdl import Module
 from amaranth.lib import io
 
-from svmgate.hdl.bridge import Bridge
-from svmgate.hdl.bridge_parts import add_domains
+from svmgate.hdl.bridge.parts import add_domains
+from svmgate.hdl.bridge.top import Bridge
 from svmgate.hdl.core import build_core
 from svmgate.models.errors import CheckFailed
 from svmgate.models.model import Model

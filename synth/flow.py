@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from svmgate.hdl.pipeline import APART
+from svmgate.hdl.parts.pipeline import APART
 from svmgate.models.errors import CheckFailed
 from svmgate.synth.block_ram import absorb_output_registers
 from svmgate.synth.cache import cached, source_digest

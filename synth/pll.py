@@ -9,7 +9,7 @@ from typing import Any
 from amaranth.hdl import ClockSignal, Instance, Module, Signal
 from amaranth.lib import io
 
-from svmgate.hdl.bridge import SLOWEST_CORE_HZ
+from svmgate.hdl.bridge.top import SLOWEST_CORE_HZ
 from svmgate.models.errors import CheckFailed
 
 # The phase detector frequencies, in MHz, at which an iCE40's loop filter takes its next setting.

@@ -11,8 +11,8 @@ from amaranth.hdl import Signal
 
 from svmgate.hdl.axi import DEFAULT_NAME, axi_rtlil, top_name
 from svmgate.hdl.core import build_core
-from svmgate.hdl.pipeline import APART
-from svmgate.hdl.probes import Probe
+from svmgate.hdl.parts.pipeline import APART
+from svmgate.hdl.parts.probes import Probe
 from svmgate.models.model import Model
 from svmgate.models.storage import fingerprint
 from svmgate.synth.cache import cached, source_digest

@@ -10,7 +10,7 @@ import pytest
 from standins import BadLine, drop, flip, random_rows, small_model
 
 import svmgate
-from svmgate.hdl.bridge import Bridge
+from svmgate.hdl.bridge.top import Bridge
 from svmgate.host.driver import Session
 from svmgate.models.protocol import model_hash
 from svmgate.sim.emulate import bridge_cable

@@ -10,11 +10,12 @@ from amaranth.lib import wiring
 from standins import small_model
 
 import svmgate
-from svmgate.hdl import lns, multiplier, trees
 from svmgate.hdl.axi import axi_rtlil
 from svmgate.hdl.core import Core, build_core
-from svmgate.hdl.expansion import DRAIN_CLOCKS
-from svmgate.hdl.pipeline import Pipeline, register
+from svmgate.hdl.kernel_machine.core import DRAIN_CLOCKS
+from svmgate.hdl.lns import words as lns
+from svmgate.hdl.parts import multiplier, trees
+from svmgate.hdl.parts.pipeline import Pipeline, register
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.multiplier import Multiplier
 from svmgate.models.registry import ENGINES

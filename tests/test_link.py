@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from standins import BadLine, SumCore, drop, flip, insert, random_rows, sum_model
 
 from svmgate import BadInput, Board, CheckFailed
-from svmgate.hdl.bridge import Bridge
-from svmgate.hdl.uart import Receiver
+from svmgate.hdl.bridge.top import Bridge
+from svmgate.hdl.bridge.uart import Receiver
 from svmgate.host.driver import Session
 from svmgate.models.protocol import Framing, model_hash
 from svmgate.sim.emulate import Emulator, bridge_cable, longest_silence

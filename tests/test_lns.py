@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import svmgate
-from svmgate.hdl import lns as hardware
+from svmgate.hdl.lns import words as hardware
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.lns.linear import centred_logs
 from svmgate.sim import tools

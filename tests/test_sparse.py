@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import svmgate
 from svmgate.goal import Goal
+from svmgate.hdl.sparse.circuit import STAGE_DEPTH, circuit
 from svmgate.models.model import Model, Output
 from svmgate.models.schema import Feature, Schema
-from svmgate.models.sparse.circuit import STAGE_DEPTH, circuit
 from svmgate.models.sparse.inputs import Inputs
 from svmgate.models.sparse.machine import SparseMachine
 from svmgate.models.sparse.planes import transpose

@@ -6,8 +6,8 @@ from amaranth.back import rtlil
 from amaranth.hdl import Cat, Module, Signal, unsigned
 from amaranth.sim import Simulator
 
-from svmgate.hdl.pipeline import Pipeline
-from svmgate.hdl.tables import OFFSET_BITS, Table, Tables
+from svmgate.hdl.parts.pipeline import Pipeline
+from svmgate.hdl.parts.tables import OFFSET_BITS, Table, Tables
 
 
 def test_hundreds_of_banks_elaborate(monkeypatch):

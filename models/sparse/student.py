@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from svmgate.models.sparse.circuit import circuit
+from svmgate.hdl.sparse.circuit import circuit
 from svmgate.models.sparse.graph import tidy
 from svmgate.models.sparse.lessons import Lessons
 from svmgate.models.sparse.machine import MAX_VOTES

@@ -8,12 +8,12 @@ from typing import Annotated
 
 import msgspec
 
+from svmgate.hdl.sparse.circuit import circuit
 from svmgate.models.arrays import Ints, thread_count
 from svmgate.models.errors import DoesNotFit
 from svmgate.models.model import Model, Reference
 from svmgate.models.problem import Problem
 from svmgate.models.reference import KernelReference
-from svmgate.models.sparse.circuit import circuit
 from svmgate.models.sparse.lessons import Teacher, make_lessons
 from svmgate.models.sparse.student import Student
 from svmgate.models.sparse.teacher import Kind, fit_teacher

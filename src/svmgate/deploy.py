@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from svmgate.hardware import fitted
-from svmgate.hdl.bridge import Bridge, framing
+from svmgate.hdl.bridge.top import Bridge, framing
 from svmgate.hdl.core import build_core, outline
 from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike, write_file

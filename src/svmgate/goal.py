@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from svmgate.hardware import fitted, size_on
-from svmgate.hdl.bridge import bridge_size
+from svmgate.hdl.bridge.top import bridge_size
 from svmgate.hdl.core import Estimate, outline
 from svmgate.models.errors import BadInput
 from svmgate.models.model import Model

@@ -8,7 +8,7 @@ from svmgate.export.testbench import VECTOR_FILES
 from svmgate.export.verilog import rtl_files, write_rtl
 from svmgate.hdl import core as cores
 from svmgate.hdl.axi import DEFAULT_NAME
-from svmgate.hdl.bridge import bridge_size
+from svmgate.hdl.bridge.top import bridge_size
 from svmgate.models.arrays import Array, Ints
 from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.files import PathLike, outputs

@@ -3,7 +3,7 @@
 import string
 
 from svmgate.export.templates import render
-from svmgate.hdl.bridge import framing
+from svmgate.hdl.bridge.top import framing
 from svmgate.hdl.core import Core
 from svmgate.models import protocol
 from svmgate.models.model import Model

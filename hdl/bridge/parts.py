@@ -1,0 +1,138 @@
+"""The bridge's adapters between the line's clock and the core's."""
+
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, ClockDomain, Module, Mux, ResetSignal, Signal, Value
+from amaranth.lib import cdc, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from svmgate.hdl.parts.tables import logic_table
+from svmgate.models.packing import Packing
+
+# A transfer through a Crossing takes at most this many clocks of each side.
+CROSSING_CLOCKS = 5
+# The block RAM of an iCE40 reads as zero for about 3 microseconds after configuration.
+SETTLING_SECONDS = 15e-6
+
+
+class Crossing(wiring.Component):
+    """A handshake between two clocks.
+
+    It carries no data. A stream holds its payload until `ready`, so the far side reads it where it is:
+    it has stood still for two of that side's clocks by the time `o.valid` rises.
+    """
+
+    def __init__(self, i_domain: str, o_domain: str) -> None:
+        self.i_domain, self.o_domain = i_domain, o_domain
+        super().__init__({"i": In(stream.Signature(0)), "o": Out(stream.Signature(0))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        near, far = m.d[self.i_domain], m.d[self.o_domain]
+        request, requested, request_seen = Signal(), Signal(), Signal()
+        grant, granted, grant_seen = Signal(), Signal(), Signal()
+        waiting = Signal()
+        m.submodules.forward = cdc.FFSynchronizer(request, requested, o_domain=self.o_domain)
+        m.submodules.back = cdc.FFSynchronizer(grant, granted, o_domain=self.i_domain)
+        near += [
+            request.eq(request ^ (self.i.valid & ~waiting)),
+            waiting.eq(self.i.valid & ~self.i.ready),
+            grant_seen.eq(granted),
+            self.i.ready.eq(granted ^ grant_seen),
+        ]
+        far += [
+            request_seen.eq(requested),
+            self.o.valid.eq((requested ^ request_seen) | (self.o.valid & ~self.o.ready)),
+            grant.eq(grant ^ (self.o.valid & self.o.ready)),
+        ]
+        return m
+
+
+class Unpacker(wiring.Component):
+    """A row's bits, in words of `widths`, into the beats of `packing`.
+
+    Each word takes a clock more than the widest has bits. `done` marks the end of a row.
+    """
+
+    def __init__(self, widths: list[int], packing: Packing, beat: Any) -> None:
+        self.widths, self.packing = widths, packing
+        super().__init__({"i": In(stream.Signature(1)), "o": Out(stream.Signature(beat)), "done": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        packing, widths = self.packing, self.widths
+        widest = max(widths)
+        word, step = Signal(widest), Signal(range(widest + 1))
+        slot, beat = Signal(range(packing.per_beat)), Signal(range(packing.beats))
+        place = Cat(slot, beat)
+        places = [
+            index // packing.per_beat << len(slot) | index % packing.per_beat for index in range(len(widths))
+        ]
+
+        table = np.full(1 << len(place), widest)
+        table[places] = widths
+
+        row_ends = place == places[-1]
+        beat_ends = row_ends | (slot == packing.per_beat - 1)
+        with m.If(self.o.ready):
+            m.d.sync += self.o.valid.eq(0)
+        with m.If(step != widest):
+            m.d.comb += self.i.ready.eq(step < logic_table(table, place))
+            with m.If(self.i.valid | ~self.i.ready):
+                m.d.sync += [word.eq(Cat(word[1:], self.i.payload & self.i.ready)), step.eq(step + 1)]
+        with m.Elif(~self.o.valid):
+            # A register a slot, not one long shift register: bits that the core ignores then cost nothing.
+            for index, (low, width) in enumerate(
+                zip(packing.slot_positions, packing.slot_widths, strict=True)
+            ):
+                with m.If(slot == index):
+                    m.d.sync += self.o.payload.data[low : low + width].eq(word)
+            m.d.comb += self.done.eq(row_ends)
+            m.d.sync += [
+                step.eq(0),
+                slot.eq(Mux(beat_ends, 0, slot + 1)),
+                beat.eq(Mux(row_ends, 0, beat + beat_ends)),
+                self.o.valid.eq(beat_ends),
+                self.o.payload.last.eq(row_ends),
+            ]
+        return m
+
+
+class BusWriter(wiring.Component):
+    """One AXI4-Lite write on `bus` for each address and word. `refused` holds the last one's outcome."""
+
+    def __init__(self, bus: Any) -> None:
+        self.bus = bus
+        super().__init__({"i": In(stream.Signature(64)), "refused": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        bus, started = self.bus, Signal()
+        m.d.comb += [
+            bus.awaddr.eq(self.i.payload[:32]),
+            bus.wdata.eq(self.i.payload[32:]),
+            bus.bready.eq(1),
+        ]
+        m.d.sync += [
+            started.eq(self.i.valid),
+            bus.awvalid.eq((self.i.valid & ~started) | (bus.awvalid & ~bus.awready)),
+            bus.wvalid.eq((self.i.valid & ~started) | (bus.wvalid & ~bus.wready)),
+            self.i.ready.eq(bus.bvalid),
+        ]
+        with m.If(bus.bvalid):
+            m.d.sync += self.refused.eq(bus.bresp != 0)
+        return m
+
+
+def add_domains(m: Module, locked: Value, line_hz: float) -> None:
+    """Define `line` and `sync`, whose clocks the caller drives. `sync` leaves reset once, after `locked`.
+
+    Only configuration resets a board, so the bridge needs no reset: it starts from its initial values.
+    """
+    m.domains += [ClockDomain("line", reset_less=True), ClockDomain("sync")]
+    steady, timer = Signal(), Signal(int(SETTLING_SECONDS * line_hz).bit_length() + 1)
+    m.submodules.lock = cdc.FFSynchronizer(locked, steady, o_domain="line")
+    with m.If(~timer[-1]):
+        m.d.line += timer.eq(Mux(steady, timer + 1, 0))
+    m.submodules.reset = cdc.FFSynchronizer(~timer[-1], ResetSignal(), init=1)

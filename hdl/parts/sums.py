@@ -1,0 +1,39 @@
+"""The tables of a `WeightedSum` that every core holds in the same form."""
+
+from amaranth.hdl import Shape, signed
+
+from svmgate.hdl.core import class_index
+from svmgate.hdl.parts.tables import Table, Tables
+from svmgate.models.expansion import Rule
+from svmgate.models.weighted import WeightedSum
+
+
+def sum_width(weighted: WeightedSum, writable: bool, items: int) -> int:
+    """Bits that no sum overflows: for these weights, or if `writable` for any `items` of them."""
+    width = (weighted.bound() + 1).bit_length() + 1
+    if writable:
+        # Half the range for the terms, and half for a bias.
+        return max(width, weighted.multiplier.product_bits + items.bit_length() + 2) + 1
+    return width
+
+
+def answer_shape(weighted: WeightedSum, width: int) -> Shape:
+    return signed(width) if weighted.rule == "value" else class_index(weighted.classes)
+
+
+def held_low(rule: Rule) -> int:
+    """A core holds a sum one low, so that the sign bit alone says `sum > 0`, unless it is the answer."""
+    return int(rule != "value")
+
+
+def add_bias(tables: Tables, weighted: WeightedSum, width: int, one_line: bool = False) -> Table:
+    """The sums' start values."""
+    multiplier = weighted.multiplier
+    tables.shape.update(
+        rule=weighted.rule,
+        classes=weighted.classes,
+        fraction_bits=multiplier.fraction_bits,
+        product_bits=multiplier.product_bits,
+    )
+    bias = weighted.bias - held_low(weighted.rule)
+    return tables.add("bias", bias[None] if one_line else bias, signed(width - 1))

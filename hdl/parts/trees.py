@@ -1,0 +1,61 @@
+"""Pipelined trees: a sum of bits, and the first largest of several values."""
+
+from collections.abc import Sequence
+
+from amaranth.hdl import Cat, Const, Mux, Value
+from amaranth.utils import ceil_log2
+
+from svmgate.hdl.parts.pipeline import Pipeline, extend, register, wire
+
+# Full adders between registers: two levels of LUTs keep up with every other stage.
+LEVELS_PER_STAGE = 2
+
+
+def add_planes(pipe: Pipeline, planes: Sequence[Value], largest: int) -> Value:
+    """The sum of all bits of `planes`, where those of plane p weigh 2**p. It is at most `largest`.
+
+    Full adders bring each plane down to two bits, and one carry chain adds what is left. They work on
+    whole vectors, which keeps the Verilog short and quick to simulate.
+    """
+    width = max(largest.bit_length(), 1)
+    planes = [*planes, *[Cat()] * width][:width]
+    level = 0
+    while max(map(len, planes)) > 2:
+        level += 1
+        carry, reduced = Cat(), []
+        for plane in planes:
+            third = len(plane) // 3
+            a, b, c = (plane[part * third : (part + 1) * third] for part in range(3))
+            kept, carry = Cat(plane[3 * third :], a ^ b ^ c, carry), a & b | c & (a | b)
+            reduced.append(kept)
+        if level % LEVELS_PER_STAGE == 0 or max(map(len, reduced)) <= 2:
+            planes = pipe.cut_all(f"level{level}", reduced)
+        else:
+            planes = [wire(pipe.m, plane, f"level{level}_{p}") for p, plane in enumerate(reduced)]
+    first, second = (Cat(extend(plane, 2)[row] for plane in planes) for row in range(2))
+    return pipe.cut("count", (first + second)[:width])
+
+
+def popcount(pipe: Pipeline, bits: Value) -> Value:
+    """The number of ones in `bits`."""
+    return add_planes(pipe, [bits], len(bits))
+
+
+def argmax(pipe: Pipeline, values: Sequence[Value]) -> Value:
+    """The index of the first largest value. Takes `ceil(log2(len(values)))` clocks."""
+    entrants = [(value, Const(0, 0)) for value in values]
+    for depth in range(ceil_log2(len(values))):
+        winners = []
+        for at in range(0, len(entrants), 2):
+            (value, index), *rival = entrants[at : at + 2]
+            index = Cat(index, 0)
+            for other, other_index in rival:
+                later = other > value
+                value, index = Mux(later, other, value), Mux(later, Cat(other_index, 1), index)
+            name = f"{depth}_{at // 2}"
+            winners.append(
+                (register(pipe.m, value, f"best_{name}"), register(pipe.m, index, f"index_{name}"))
+            )
+        entrants = winners
+        pipe.advance()
+    return entrants[0][1]

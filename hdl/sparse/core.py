@@ -1,0 +1,153 @@
+"""The sparse engine's core: a LUT network, vote counters and a knock-out, one row every clock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Module, Signal, Value
+
+from svmgate.hdl.core import Core, Estimate, Family, class_index
+from svmgate.hdl.parts.pipeline import apart, submodule, wire
+from svmgate.hdl.parts.probes import Bit, Probe
+from svmgate.hdl.sparse.circuit import Section, circuit
+from svmgate.models.arrays import Ints
+from svmgate.models.model import Model
+from svmgate.models.packing import Packing
+from svmgate.models.sparse.machine import SparseMachine
+
+
+class SparseCore(Core):
+    """Takes a row in one beat and answers `latency` clocks later.
+
+    The handshake is one clock enable: the whole pipeline stands still while an answer waits.
+    """
+
+    def __init__(self, model: Model) -> None:
+        assert isinstance(model.machine, SparseMachine)
+        self._taps = model.machine.taps.tolist()
+        self._circuit = circuit(model.machine)
+        super().__init__(
+            Packing(model.schema, per_beat=len(model.schema.features)),
+            class_index(model.machine.classes),
+            interval=1,
+            patience=self._circuit.latency + 1,
+        )
+        self.latency, self.bits_read = self._circuit.latency, len(self._taps)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        valid = Signal(self.latency)
+        m.d.comb += [self.o.valid.eq(valid[-1]), self.i.ready.eq(self.o.ready | ~self.o.valid)]
+        with m.If(self.i.ready):
+            m.d.sync += valid.eq(Cat(self.i.valid, valid))
+        taps = [self._level_bit(m, feature, bit) for feature, bit in self._taps]
+        network, decision = self._circuit.network, self._circuit.decision
+        votes, kept = _lay_out(submodule(m, "kernel"), network, taps, self.i.ready, "vector")
+        answer, held = _lay_out(submodule(m, "decide"), decision, votes, self.i.ready, "decide")
+        m.d.comb += [self.o.payload.data.eq(Cat(answer)), self.o.payload.last.eq(1)]
+        held |= {vote: kept[out >> 1] for vote, out in zip(decision.inputs, network.outputs, strict=True)}
+        self.probes = [
+            Probe([Bit(self.i.ready), Bit(valid, network.stages - 1 + stage)], [held[s] for s in signals])
+            for stage, signals in self._watched.items()
+        ]
+        return m
+
+    @cached_property
+    def _watched(self) -> dict[int, list[int]]:
+        """The signals of the decision that give the counts, by the stage in which each is held."""
+        decision, stages = self._circuit.decision, defaultdict(list)
+        for signal in sorted(set().union(*filter(None, map(self._sources, self._circuit.counts)))):
+            stages[0 if signal in decision.inputs else decision.last[signal]].append(signal)
+        return stages
+
+    def _sources(self, literals: Sequence[int]) -> set[int] | None:
+        """The nearest signals in the core that give these. None if the core needs too few of them.
+
+        A count is missing where the next LUT has absorbed it, or where it cannot change the answer.
+        """
+        found: set[int] = set()
+        for signal in {literal >> 1 for literal in literals} - {0}:
+            if signal in self._circuit.decision.stage:
+                found.add(signal)
+            elif signal in self._circuit.drawn and (
+                inner := self._sources([2 * source for source in self._circuit.drawn[signal][0]])
+            ):
+                found |= inner
+            else:
+                return None
+        return found
+
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        circuit = self._circuit
+        if not samples:
+            return {}
+        seen = dict(zip(chain(*self._watched.values()), np.hstack(samples).T, strict=True))
+        inverted = dict(
+            divmod(output, 2) for output in circuit.decision.outputs if output >> 1 in circuit.drawn
+        )
+
+        def value(signal: int) -> Ints:
+            if signal in seen:
+                return seen[signal] ^ inverted.get(signal, 0)
+            sources, table = circuit.drawn[signal] if signal else ((), 0)
+            return table >> sum((value(s) << pin for pin, s in enumerate(sources)), 0 * samples[0][:, 0]) & 1
+
+        return {
+            label: -np.sum([(value(bit >> 1) ^ bit & 1) << place for place, bit in enumerate(count)], axis=0)
+            for label, count in enumerate(circuit.counts)
+            if self._sources(count) is not None
+        }
+
+    def _level_bit(self, m: Module, index: int, bit: int) -> Value:
+        feature = self.packing.schema.features[index]
+        # A wire of its own, or each layer would take the whole row as a port and keep its registers alive.
+        tap = wire(m, self.i.payload.data[self.packing.place(index)[1] + bit], f"feature{index}_bit{bit}")
+        return _flip(tap, feature.signed and bit == feature.width - 1)
+
+
+def _lay_out(
+    m: Module, section: Section, inputs: Sequence[Value], enable: Value, name: str
+) -> tuple[list[Value], dict[int, Signal]]:
+    """Add a section's LUTs and registers to `m`. Returns its outputs, and where each signal is held last."""
+    given = dict(zip(section.inputs, inputs, strict=True))
+    # An output's inversion is stored in its registers, where the LUT before them does it for nothing.
+    inverted = dict(divmod(output, 2) for output in section.outputs)
+    # Left to mix the layers, synthesis maps them to about a tenth more LUTs than were trained.
+    layers = {level: apart(m, f"{name}_layer{level}") for level in sorted(set(section.level.values()) - {0})}
+    values: dict[tuple[int, int], Value] = {(0, section.stages): Const(0, 1)}
+    held = {}
+    for signal, stage in section.stage.items():
+        invert = inverted.get(signal, 0)
+        if signal in given:
+            stored = _flip(given[signal], invert)
+        else:
+            sources, table = section.luts[signal]
+            entries = 1 << len(sources)
+            contents = Const(table ^ invert * (2**entries - 1), entries)
+            stored = Signal(name=f"{name}_{signal}")
+            address = Cat(values[source, stage] for source in sources)
+            layers[section.level[signal]].d.comb += stored.eq(contents.bit_select(address, 1))
+        values[signal, stage] = given[signal] if signal in given else _flip(stored, invert)
+        for later in range(stage + 1, section.last[signal] + 1):
+            register = Signal(name=f"{name}_{signal}_stage{later}", reset_less=True)
+            with m.If(enable):
+                m.d.sync += register.eq(stored)
+            stored, values[signal, later] = register, _flip(register, invert)
+        held[signal] = stored
+    return [_flip(values[output >> 1, section.stages], output & 1) for output in section.outputs], held
+
+
+def _flip(value: Value, invert: int) -> Value:
+    return ~value if invert else value
+
+
+def build(model: Model) -> Core:
+    return SparseCore(model)
+
+
+def estimate(model: Model, family: Family = "ice40") -> Estimate:
+    assert isinstance(model.machine, SparseMachine)
+    return Estimate(circuit(model.machine).cells, brams=0, dsps=0, interval=1)
