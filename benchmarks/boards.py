@@ -9,7 +9,7 @@ from pathlib import Path
 
 import svmgate
 from benchmarks.common import print_table, split
-from svmgate.models.registry import ENGINES
+from svmgate.models.engine import BUILT_IN
 from svmgate.synth.boards import BOARDS
 
 
@@ -36,7 +36,7 @@ def measure(model, board, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="iris")
-    parser.add_argument("--engines", nargs="+", default=list(ENGINES))
+    parser.add_argument("--engines", nargs="+", default=list(BUILT_IN))
     parser.add_argument("--boards", nargs="+", default=list(BOARDS))
     parser.add_argument("--lanes", type=int, default=1)
     parser.add_argument("--rows", type=int, help="rows to simulate; by default, all test rows")

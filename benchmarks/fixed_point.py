@@ -8,8 +8,9 @@ from amaranth.hdl import Cat, Const, Value, unsigned
 
 from svmgate.hdl.lns.serial import SerialCore
 from svmgate.hdl.parts.pipeline import Pipeline
-from svmgate.hdl.parts.tables import Table, Tables
+from svmgate.hdl.parts.tables import Lookup, Tables
 from svmgate.models.arrays import Ints
+from svmgate.models.expansion import Rule
 from svmgate.models.model import Machine, Model
 from svmgate.models.reference import LinearReference
 
@@ -19,18 +20,15 @@ class FixedMachine(Machine):
     """Features and weights of `bits` bits. A product keeps its top `bits` bits, and the sum is exact."""
 
     kind: ClassVar[str] = "fixed"
-    engine: ClassVar[str] = "fixed"
 
     bits: int
     weights: Ints
     bias: int = 0
+    rule: Rule = "sign"
 
     def scores(self, levels: Ints) -> Ints:
         words = levels - (1 << self.bits - 1)
         return (words * self.weights >> self.bits - 1).sum(axis=1, keepdims=True) + self.bias
-
-    def decide(self, scores: Ints) -> Ints:
-        return (scores[:, 0] > 0).astype(np.int64)
 
 
 def fixed_point(lns: Model, bits: int, X: Any) -> Model:
@@ -65,7 +63,7 @@ class FixedCore(SerialCore):
 
     def accumulate(self, pipe: Pipeline, feature: Value, position: Value) -> list[Value]:
         machine = self.machine
-        (weight,) = Table.fixed("weights", machine.weights).read(pipe.m, position)
+        (weight,) = Lookup.fixed("weights", machine.weights).read(pipe.m, position)
         product = pipe.cut("product", (feature * weight).shift_right(machine.bits - 1)[: machine.bits])
         width = (int(np.abs(machine.weights).sum()) + abs(machine.bias) + 1).bit_length() + 1
         bias = Const(machine.bias - 1)

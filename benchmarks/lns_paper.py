@@ -130,7 +130,7 @@ def toggles(name: str, design: Design) -> float:
     X = rows(name)[0]
     levels = model.schema.levels(X.take(np.random.default_rng(0).permutation(len(X))[:TOGGLE_ROWS]))
     netlist = PREAMBLE + (synthesised(rtl, ICE40) / "netlist.v").read_text() + ice40_models()
-    stimulus = Stimulus(packets(Packing(model.schema).pack(levels)), patience=1000)
+    stimulus = Stimulus(packets(Packing(model.schema).pack(levels)), deadline=1000)
     with tempfile.TemporaryDirectory() as folder:
         trace = run(replace(rtl, text=netlist), stimulus, waves=Path(folder) / "waves.vcd")
         head, _, changes = (Path(folder) / "waves.vcd").read_text().partition("$enddefinitions")

@@ -8,14 +8,14 @@ import os
 
 import svmgate
 from benchmarks.common import print_table, split
-from svmgate.hdl.core import outline
-from svmgate.models.registry import ENGINES
+from svmgate.hdl.build import build_core
+from svmgate.models.engine import BUILT_IN
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default="iris")
-    parser.add_argument("--engines", nargs="+", default=list(ENGINES))
+    parser.add_argument("--engines", nargs="+", default=list(BUILT_IN))
     parser.add_argument("--lanes", type=int, default=1)
     options = parser.parse_args()
     X, _, y, _ = split(options.data)
@@ -31,7 +31,7 @@ def main():
             {
                 "engine": engine,
                 "lanes": options.lanes,
-                "patience, clocks": outline(model).patience,
+                "deadline, clocks": build_core(model).deadline,
                 "result": "proved" if proof["proved"] else "not proved: " + ", ".join(open_ones),
                 "CPU seconds": round(sum(os.times()[:4]) - start),
             }

@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks import speed_engines, speed_others, speed_peers
 from benchmarks.common import print_table
 from benchmarks.shapes import SHAPES, tables
-from svmgate.models.registry import ENGINES
+from svmgate.models.engine import BUILT_IN
 
 BY_ENGINE = {
     "train": speed_engines.training,
@@ -34,7 +34,7 @@ BY_SHAPE = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name, known in {"shapes": SHAPES, "engines": ENGINES, "parts": BY_ENGINE | BY_SHAPE}.items():
+    for name, known in {"shapes": SHAPES, "engines": BUILT_IN, "parts": BY_ENGINE | BY_SHAPE}.items():
         parser.add_argument(f"--{name}", nargs="*", choices=known, default=list(known))
     parser.add_argument(
         "--peers", type=Path, nargs=2, metavar=("VENV", "SCRIPTS"), help="run the peers on the first shape"

@@ -3,42 +3,53 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
+from svmgate.models import storage
 from svmgate.models.arrays import CHUNK_CELLS, Array, Floats, Ints, in_parts, map_rows
+from svmgate.models.engine import Engine, Task, engines
 from svmgate.models.errors import BadInput
+from svmgate.models.expansion import Rule, decide
 from svmgate.models.files import PathLike
 from svmgate.models.schema import Schema
 from svmgate.models.settings import CoreOptions, Values, parse
 
-Task = Literal["classification", "regression", "anomaly", "search"]
 Label = bool | int | float | str
 
 
 class Machine:
     """An engine's integer tables and their golden model. Subclasses are frozen dataclasses.
 
-    `kind` is the tag in model files and the name of the module in `svmgate.hdl` that builds the core.
+    `kind` is its key among the `engine`'s machines.
     Tables are stored as the core reads them, and those that it could not hold cannot be constructed.
     """
 
     kind: ClassVar[str]
-    engine: ClassVar[str]
+    engine: ClassVar[Engine]
 
     def scores(self, levels: Ints) -> Ints:
         """Rows by the integers that the core decides on."""
         raise NotImplementedError
 
+    @property
+    def rule(self) -> Rule:
+        return "argmax"
+
     def decide(self, scores: Ints) -> Ints:
         """For each row of scores, a class index, an integer value, or several ids."""
-        raise NotImplementedError
+        return decide(scores, self.rule)
 
     @property
     def row_values(self) -> int:
         """About how many values `scores` holds for each row."""
         return 1
+
+    @property
+    def vector_count(self) -> int:
+        """The support vectors, or other items, that a core goes through for each row."""
+        return 0
 
     def predict(self, levels: Ints) -> Ints:
         """What the core answers for each row."""
@@ -50,6 +61,10 @@ class Machine:
     def support_rows(self) -> Array | None:
         """Unrounded levels at the support vectors, if it has any."""
         return None
+
+    @staticmethod
+    def upgrade(version: int, fields: dict[str, Any], tensors: dict[str, Array]) -> None:
+        """Bring the stored `fields` of a file of this format `version` up to date, in place."""
 
 
 class Reference:
@@ -108,7 +123,7 @@ class Model:
 
     @property
     def engine(self) -> str:
-        return self.machine.engine
+        return self.machine.engine.name
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -138,9 +153,9 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write a safetensors file that `svmgate.load` opens."""
-        from svmgate.models.storage import save
-
-        save(self, path)
+        storage.save(
+            path, {"machine": self.machine.kind, "reference": self.reference and self.reference.kind}, self
+        )
 
     def __repr__(self) -> str:
         answer = f"{len(self.labels)} classes" if self.labels else self.output.task
@@ -156,3 +171,22 @@ class Model:
         return map_rows(
             lambda rows: function(self.schema.real(replace(table, values=rows))), table.values, chunk
         )
+
+
+def load(path: PathLike) -> Model:
+    """Open a model file. It holds data only, so opening it runs no code."""
+    with storage.opened(path) as file:
+        kind, reference = file.kinds["machine"], file.kinds["reference"]
+        if not (engine := next((engine for engine in engines() if kind in engine.machines), None)):
+            raise file.unknown(f"a {kind!r} machine")
+        types = {
+            Machine: engine.machine_type(kind),
+            Reference: reference and engine.reference_type(reference),
+        }
+        types[Machine].upgrade(file.format_version, file.model["machine"], file.tensors)
+        return file.build(Model, types)
+
+
+def fingerprint(model: Model) -> str:
+    """A SHA-256 in hex of all that decides the model's answers."""
+    return storage.digest([model.machine.kind, model.schema, model.machine, model.output])

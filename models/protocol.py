@@ -8,10 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from svmgate.models.arrays import Array, Ints
-from svmgate.models.model import Model
+from svmgate.models.model import Model, fingerprint
 from svmgate.models.packing import Packing
 from svmgate.models.schema import Schema
-from svmgate.models.storage import fingerprint
 
 VERSION = 1
 BAUD = 3_000_000

@@ -2,28 +2,72 @@
 
 import hashlib
 import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, TypeVar, get_origin
 
 import msgspec
 import numpy as np
 import safetensors
 import safetensors.numpy
 
-from svmgate.models import registry
+import svmgate
 from svmgate.models.arrays import Array
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike, write_file
-from svmgate.models.migrations import MIGRATIONS
-from svmgate.models.model import Machine, Model, Reference
 
+T = TypeVar("T")
+
+# Raise it whenever an older release would misread a file.
 FORMAT_VERSION = 2
 MAX_BYTES = 16 << 30
 
 
-def save(model: Model, path: PathLike) -> None:
-    kinds = {"machine": model.machine.kind, "reference": model.reference and model.reference.kind}
-    body, tensors = _flatten({"kinds": kinds, "model": model})
+@dataclass(frozen=True)
+class Contents:
+    """A file's `model` as JSON values, with names for its `tensors`, and the `kinds` of its parts."""
+
+    path: PathLike
+    tensors: dict[str, Array]
+    format_version: int
+    kinds: dict[str, Any]
+    model: dict[str, Any]
+    written_by: str
+
+    def build(self, declared: type[T], types: Mapping[Any, Any]) -> T:
+        """The model as `declared`, with `types` in place of the base classes that they stand for."""
+
+        def decode(wanted: Any, value: Any) -> Any:
+            if (get_origin(wanted) or wanted) is np.ndarray:
+                return self.tensors[value]
+            return msgspec.convert(value, types[wanted], dec_hook=decode)
+
+        built = msgspec.convert(self.model, declared, dec_hook=decode)
+        for name in _dropped(self.model, _flatten(built)[0]):
+            raise self.unknown(f"the field {name}")
+        return built
+
+    def unknown(self, what: str) -> BadInput:
+        return BadInput(
+            f"{self.path} was written by svmgate {self.written_by} and has {what}, which this installation"
+            f" of svmgate {svmgate.__version__} does not know; upgrade svmgate to open it"
+        )
+
+
+def _dropped(stored: Any, kept: Any, path: str = "model") -> Iterator[str]:
+    """The names of the fields in `stored` that did not come through into `kept`."""
+    if isinstance(stored, list):
+        for pair in zip(stored, kept, strict=True):
+            yield from _dropped(*pair, path)
+    elif isinstance(stored, dict):
+        for key, value in stored.items():
+            yield from _dropped(value, kept[key], f"{path}.{key}") if key in kept else [f"{path}.{key}"]
+
+
+def save(path: PathLike, kinds: dict[str, Any], model: object) -> None:
+    body, tensors = _flatten({"kinds": kinds, "model": model, "written_by": svmgate.__version__})
     header = {"format_version": FORMAT_VERSION, "sha256": _digest(body, tensors), **body}
     # The header may take up to the 100 MB that safetensors allows.
     _check_size(path, sum(tensor.nbytes for tensor in tensors.values()) + 10**8)
@@ -31,8 +75,9 @@ def save(model: Model, path: PathLike) -> None:
     write_file(path, safetensors.numpy.save(tensors, {"svmgate": json.dumps(header)}))
 
 
-def load(path: PathLike) -> Model:
-    """Open a model file. It holds data only, so opening it runs no code.
+@contextmanager
+def opened(path: PathLike) -> Iterator[Contents]:
+    """A file's contents. Whatever the block finds wrong with them is reported as damage.
 
     Safetensors refuses a header that claims more bytes than the file has, before reading any.
     """
@@ -41,14 +86,17 @@ def load(path: PathLike) -> Model:
         with safetensors.safe_open(Path(path), "numpy") as file:
             header = json.loads((file.metadata() or {})["svmgate"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if (version := header.pop("format_version")) > FORMAT_VERSION:
-            raise BadInput(f"{path} has format version {version}; upgrade svmgate to open it")
-        if header.pop("sha256") != _digest(header, tensors):
+        version, checksum = header.pop("format_version"), header.pop("sha256", None)
+        # Only format version 1 does not name its writer.
+        writer = header.get("written_by", "0.1.0")
+        contents = Contents(path, tensors, version, header.get("kinds"), header.get("model"), writer)
+        if version > FORMAT_VERSION:
+            raise contents.unknown(f"format version {version}")
+        if checksum != _digest(header, tensors):
             raise BadInput(f"{path} is damaged: its contents do not match its checksum")
-        for earlier in range(version, FORMAT_VERSION):
-            for migrate in MIGRATIONS[earlier]:
-                migrate(header, tensors)
-        return _rebuild(header, tensors)
+        for name in header.keys() - {"kinds", "model", "written_by"}:
+            raise contents.unknown(f"the field {name}")
+        yield contents
     except BadInput:
         raise
     except OSError as error:
@@ -79,9 +127,9 @@ def is_model_file(path: PathLike) -> bool:
         return Path(path).suffix == ".safetensors"
 
 
-def fingerprint(model: Model) -> str:
-    """A SHA-256 in hex of all that decides the model's answers."""
-    return _digest(*_flatten([model.machine.kind, model.schema, model.machine, model.output]))
+def digest(value: object) -> str:
+    """A SHA-256 in hex of anything that can be stored."""
+    return _digest(*_flatten(value))
 
 
 def _flatten(value: Any) -> tuple[Any, dict[str, Array]]:
@@ -96,21 +144,6 @@ def _flatten(value: Any) -> tuple[Any, dict[str, Array]]:
         return name
 
     return json.loads(msgspec.json.encode(value, enc_hook=encode)), tensors
-
-
-def _rebuild(header: dict[str, Any], tensors: dict[str, Array]) -> Model:
-    def decode(wanted: Any, value: Any) -> Any:
-        if wanted is Machine:
-            return msgspec.convert(value, registry.machine_type(header["kinds"]["machine"]), dec_hook=decode)
-        if wanted is Reference:
-            return msgspec.convert(
-                value, registry.reference_type(header["kinds"]["reference"]), dec_hook=decode
-            )
-        if (get_origin(wanted) or wanted) is np.ndarray:
-            return tensors[value]
-        raise TypeError(f"no value of type {wanted} can be stored")
-
-    return msgspec.convert(header["model"], Model, dec_hook=decode)
 
 
 def _digest(body: Any, tensors: dict[str, Array]) -> str:

@@ -123,12 +123,17 @@ class WeightedMachine(Machine):
     def scores(self, levels: Ints) -> Ints:
         return self.weighted.sums(self.operands(levels))
 
-    def decide(self, scores: Ints) -> Ints:
-        return decide(scores, self.weighted.rule)
+    @property
+    def rule(self) -> Rule:
+        return self.weighted.rule
+
+    @property
+    def vector_count(self) -> int:
+        return len(self.weighted.weights)
 
     @property
     def row_values(self) -> int:
-        return max(len(self.weighted.weights), len(self.weighted.bias))
+        return max(self.vector_count, len(self.weighted.bias))
 
 
 @compiled

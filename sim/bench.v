@@ -56,7 +56,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
 `endif
 `include "probes.vh"
 
-  integer beats, writes, answers, starts, responses, ports, samples, patience, spell, status;
+  integer beats, writes, answers, starts, responses, ports, samples, deadline, spell, status;
   integer clock = 0, sent = 0, received = 0, quiet = 0, spell_left = 0;
   reg [31:0] noise;
   reg [INPUT_BITS+7:0] line;
@@ -66,7 +66,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
   reg [OUTPUT_BITS+1:0] offered;
 
   initial begin
-    status = $value$plusargs("patience=%d", patience);
+    status = $value$plusargs("deadline=%d", deadline);
     status = $value$plusargs("spell=%d", spell);
     status = $value$plusargs("seed=%d", noise);
 `ifndef VERILATOR
@@ -154,7 +154,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
     end
 
     // The run always ends with a quiet time, in which a surplus answer would show.
-    if (quiet > patience || unknown) begin
+    if (quiet > deadline || unknown) begin
       stuck <= have_line || s_valid || write_open;
       $fclose(answers);
       $fclose(starts);

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.hdl.core import Core, estimate, outline
+from svmgate.hdl.build import build_core
+from svmgate.hdl.core import Core
 from svmgate.models.arrays import Ints, in_parts, map_rows
 from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike
@@ -14,6 +15,7 @@ from svmgate.models.model import Model
 from svmgate.models.protocol import answer_values
 from svmgate.sim import tools
 from svmgate.sim.run import DRAIN, STALL, Stimulus, Trace, packets, run
+from svmgate.synth.devices import DEFAULT_DEVICE, DEVICES
 from svmgate.synth.verilog import Rtl, core_rtl
 
 log = logging.getLogger(__name__)
@@ -64,21 +66,23 @@ def simulate_rtl(
     """
     if not len(levels):
         raise BadInput("there are no rows to simulate")
-    core, lanes = outline(model), model.options.lane_count
+    core, lanes = build_core(model), model.options.lane_count
     packed, expected = core.packing.pack(levels), map_rows(model.machine.predict, levels, 4096)
     # A lone row, then enough rows back to back to settle into whole passes, then all rows with stalls.
     trial = np.arange(4 * lanes + 3) % len(levels)
     beats = np.concatenate([packets(packed[trial]), packets(packed, STALL)])
     beats[[core.packing.beats, len(trial) * core.packing.beats], -1] |= DRAIN
 
-    clocks = core.interval * (len(trial) + len(levels)) + core.patience
+    clocks = core.interval * (len(trial) + len(levels)) + core.deadline
     simulator = simulator or (
-        "iverilog" if waves else _quickest(icarus_seconds(clocks, estimate(model).cells))
+        "iverilog"
+        if waves
+        else _quickest(icarus_seconds(clocks, core.estimate(DEVICES[DEFAULT_DEVICE].fabric).cells))
     )
     rtl = replace(rtl, probes=()) if rtl else core_rtl(model)
     log.info("Simulating %s rows", f"{len(levels):,}")
     spell = int(4 * core.interval * lanes) + 16
-    trace = run(rtl, Stimulus(beats, core.patience, spell, seed), simulator, waves, rtl.probes, **defines)
+    trace = run(rtl, Stimulus(beats, core.deadline, spell, seed), simulator, waves, rtl.probes, **defines)
 
     answers, ends = _answers(trace, core, len(trial) + len(levels))
     timed, answers = np.split(answers.reshape(-1, *expected.shape[1:]), [len(trial)])

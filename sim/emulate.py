@@ -119,7 +119,7 @@ def bridge_cable(bridge: Bridge) -> Cable:
 
 def longest_silence(core: Core) -> float:
     """Seconds after which a board that neither hears nor says anything has nothing left to say."""
-    return 2 * core.patience / SLOWEST_CORE_HZ + 64 * BYTE_SECONDS
+    return 2 * core.deadline / SLOWEST_CORE_HZ + 64 * BYTE_SECONDS
 
 
 class Emulator:

@@ -92,8 +92,8 @@ def _only(name: str) -> str:
 def prove_streams(
     rtl: Rtl, core: Core, seconds: int = SECONDS, names: Sequence[str] = (*ASSERTIONS, *COVERS)
 ) -> dict[str, Verdict]:
-    """Each property's verdict for `rtl`, whose beats and patience are those of `core`."""
-    sizes = {"BEATS": core.packing.beats, "ANSWER_BEATS": core.answer_beats, "PATIENCE": core.patience}
+    """Each property's verdict for `rtl`, whose beats and deadline are those of `core`."""
+    sizes = {"BEATS": core.packing.beats, "ANSWER_BEATS": core.answer_beats, "DEADLINE": core.deadline}
     defines = " ".join(f"-D{name}={value}" for name, value in rtl.defines.items())
     parameters = " ".join(f"-set {name} {value}" for name, value in (rtl.parameters | sizes).items())
     script = (

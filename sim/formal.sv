@@ -2,7 +2,7 @@
 // assumption: a sender may even withdraw a beat, or send a packet of any length.
 // `CORE is the core's top module. `RELOAD is defined where it has a bus, which stays idle here.
 module stream_properties #(
-    parameter INPUT_BITS = 8, OUTPUT_BITS = 8, BEATS = 1, ANSWER_BEATS = 1, PATIENCE = 16
+    parameter INPUT_BITS = 8, OUTPUT_BITS = 8, BEATS = 1, ANSWER_BEATS = 1, DEADLINE = 16
 ) (
     input clk, scripted, any_rst, any_valid, any_last, any_ready,
     input [INPUT_BITS-1:0] s_data
@@ -25,7 +25,7 @@ module stream_properties #(
   reg started = 0, was_reset = 0, stalled = 0, mid_row = 0, interrupted = 0, answered = 0;
   reg [OUTPUT_BITS-1:0] data_before;
   reg [1:0] flags_before;
-  reg [$clog2(PATIENCE+1):0] owed = 0, waited = 0;
+  reg [$clog2(DEADLINE+1):0] owed = 0, waited = 0;
   reg [$clog2(ANSWER_BEATS):0] beats_out = 0;
   reg [$clog2(BEATS):0] beats_in = 0;
 
@@ -59,7 +59,7 @@ module stream_properties #(
     if (stalled) data_holds : assert (m_data == data_before);
     if (stalled) handshake_holds : assert (m_valid && {m_last, m_user} == flags_before);
     if (m_valid) no_row_doubled : assert (owed != 0 && m_last == (beats_out == ANSWER_BEATS - 1));
-    no_row_lost : assert (waited <= PATIENCE);
+    no_row_lost : assert (waited <= DEADLINE);
     if (was_reset) reset_empties : assert (!m_valid);
 
     if (!rst) begin

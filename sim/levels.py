@@ -8,7 +8,7 @@ from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
-from svmgate.hdl.core import outline
+from svmgate.hdl.build import build_core
 from svmgate.host.driver import Session
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput, CheckFailed
@@ -68,7 +68,9 @@ def simulate_bitstream(model: Model, levels: Ints, board: Board) -> Simulation:
 def bitstream_answers(model: Model, levels: Ints, board: Board, bits: bytes) -> Ints:
     """What a board configured with `bits` answers, through the driver that a real board is used with."""
     sources = {"board.v": decode(bits, board), "parts.v": _parts(), "cells.v": ice40_models()}
-    timeout = 10 * (longest_silence(outline(model)) + 4 * Framing(model.schema).request_bytes * BYTE_SECONDS)
+    timeout = 10 * (
+        longest_silence(build_core(model)) + 4 * Framing(model.schema).request_bytes * BYTE_SECONDS
+    )
     log.info("Simulating %s rows on the bitstream's serial pins", f"{len(levels):,}")
     with closing(Cable(sources, board.oscillator_hz)) as cable:
         try:

@@ -38,7 +38,7 @@ class Stimulus:
     """
 
     beats: Array
-    patience: int
+    deadline: int
     spell: int = 32
     seed: int = 0
     writes: Sequence[tuple[int, int, int]] = field(default_factory=list)
@@ -139,7 +139,7 @@ def run(
         folder = Path(name)
         (folder / "beats.hex").write_text(hex_lines(stimulus.beats))
         (folder / "writes.hex").write_text("".join(f"{a:08x}{b:08x}{c:08x}\n" for a, b, c in stimulus.writes))
-        plusargs = [f"+patience={stimulus.patience}", f"+spell={stimulus.spell}", f"+seed={stimulus.seed}"]
+        plusargs = [f"+deadline={stimulus.deadline}", f"+spell={stimulus.spell}", f"+seed={stimulus.seed}"]
         # The runner turns Icarus's dump off, and only this variable comes after that.
         vcd = patch.dict(os.environ, SIM_CMD_SUFFIX="-vcd") if waves else nullcontext()
         # The runner exits on a failure only under pytest, so the results file is what counts.

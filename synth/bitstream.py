@@ -17,11 +17,10 @@ from amaranth.lib import io
 
 from svmgate.hdl.bridge.parts import add_domains
 from svmgate.hdl.bridge.top import Bridge
-from svmgate.hdl.core import build_core
+from svmgate.hdl.build import build_core
 from svmgate.models.errors import CheckFailed
-from svmgate.models.model import Model
+from svmgate.models.model import Model, fingerprint
 from svmgate.models.protocol import model_hash
-from svmgate.models.storage import fingerprint
 from svmgate.synth import flow, pll
 from svmgate.synth.boards import Board
 from svmgate.synth.cache import cached, source_digest

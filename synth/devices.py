@@ -4,9 +4,20 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from svmgate.hdl.parts.costs import Fabric
 from svmgate.models.errors import BadInput, DoesNotFit
 
 RESOURCES = {"cells": "logic cells", "brams": "block RAMs", "dsps": "multipliers"}
+ICE40_FABRIC = Fabric(((256, 16), (512, 8), (1024, 4), (2048, 2)), rom_bits=1024)
+ECP5_FABRIC = Fabric(
+    ((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)),
+    rom_bits=2048,
+    lut_ram=True,
+    register_in_ram=True,
+    multipliers=True,
+    lut_share=0.9,
+    flip_flop_share=0.64,
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,10 @@ class Device:
     typical_mhz: float = 100.0
     dsp_mhz: float = math.inf
     id_code: int | None = None
+
+    @property
+    def fabric(self) -> Fabric:
+        return ECP5_FABRIC if self.family == "ecp5" else ICE40_FABRIC
 
     @property
     def fillable(self) -> int:

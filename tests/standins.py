@@ -8,7 +8,7 @@ import numpy as np
 from amaranth.hdl import Array, Module, Signal, signed
 
 from svmgate.hdl.core import Core
-from svmgate.models import registry
+from svmgate.models.engine import Engine, find_engine
 from svmgate.models.model import Machine, Model, Output
 from svmgate.models.packing import Packing
 from svmgate.models.problem import Problem
@@ -21,7 +21,9 @@ class SumMachine(Machine):
     """Answers `bias` plus the sum of the levels, then that less one, and so on, `values` times."""
 
     kind: ClassVar[str] = "sum"
-    engine: ClassVar[str] = "sum"
+    engine: ClassVar[Engine] = Engine(
+        "sum", "", {"sum": ("standins:SumMachine", "standins:SumCore")}, ("",) * 3
+    )
     bias: int
     values: int
 
@@ -38,7 +40,7 @@ class SumCore(Core):
         packing = Packing(model.schema, per_beat)
         clocks = packing.beats + delay + self.machine.values + 1
         super().__init__(
-            packing, signed(24), interval=clocks, patience=clocks, answer_beats=self.machine.values
+            packing, signed(24), interval=clocks, deadline=clocks, answer_beats=self.machine.values
         )
 
     def elaborate(self, platform):
@@ -94,8 +96,8 @@ def small_model(engine, seed=0, top=16, **settings):
     """The smallest model of an engine, with one lane, on four columns of integers below `top`."""
     X = np.random.default_rng(seed).integers(0, top, (24, 4))
     y = (X[:, 0] + X[:, 1] > X[:, 2] + X[:, 3]).astype(np.int64) ^ seed % 2
-    module, problem = registry.engine(engine), Problem(Table.of(X), y, Output(labels=("low", "high")))
-    return next(module.Trainer(problem, module.Settings(**settings)).ladder()).with_options({"lanes": 1})
+    engine, problem = find_engine(engine), Problem(Table.of(X), y, Output(labels=("low", "high")))
+    return next(engine.trainer(problem, engine.settings_type(**settings)).ladder()).with_options({"lanes": 1})
 
 
 class BadLine:

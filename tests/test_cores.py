@@ -6,7 +6,7 @@ from sklearn import datasets
 
 import svmgate
 from svmgate.data import read_dataset
-from svmgate.hdl.core import outline
+from svmgate.hdl.build import build_core
 from svmgate.models.protocol import answer_values
 from svmgate.sim.check import simulate_rtl
 from svmgate.sim.run import DRAIN, RESET, STALL, Stimulus, packets, run
@@ -55,13 +55,13 @@ def test_hardware_equals_model(trained):
     result = simulate_rtl(model, levels)
     assert result.answers.tolist() == model.machine.predict(levels).tolist()
     assert len(set(result.answers.tolist())) > 1
-    assert result.interval_cycles == pytest.approx(outline(model).interval)
+    assert result.interval_cycles == pytest.approx(build_core(model).interval)
     assert result.latency_cycles == core_rtl(model).latency
 
 
 def test_wrong_lengths_are_flagged_and_resets_recover(trained):
     model, levels = trained
-    core, rng = outline(model), np.random.default_rng(1)
+    core, rng = build_core(model), np.random.default_rng(1)
     expected, stimulus, epochs = model.machine.predict(levels), [], [[]]
     for row, packed in enumerate(core.packing.pack(levels)):
         fault = rng.choice(["none", "none", "short", "long", "reset"])
@@ -81,7 +81,7 @@ def test_wrong_lengths_are_flagged_and_resets_recover(trained):
             epochs.append([])
         stimulus.append(beats)
         epochs[-1].append(expected[row])
-    trace = run(core_rtl(model), Stimulus(np.concatenate(stimulus), core.patience, spell=200))
+    trace = run(core_rtl(model), Stimulus(np.concatenate(stimulus), core.deadline, spell=200))
     answers = [
         "flagged" if error else value
         for error, value in zip(trace.error, answer_values(trace.data, False), strict=True)
@@ -96,9 +96,9 @@ def test_wrong_lengths_are_flagged_and_resets_recover(trained):
 
 def test_bits_outside_the_fields_are_ignored(trained):
     model, levels = trained
-    core = outline(model)
+    core = build_core(model)
     fields = core.packing.pack(any_levels(model, 0) ^ [-f.low for f in model.schema.features])[1]
-    trace = run(core_rtl(model), Stimulus(packets(core.packing.pack(levels[:12]) | ~fields), core.patience))
+    trace = run(core_rtl(model), Stimulus(packets(core.packing.pack(levels[:12]) | ~fields), core.deadline))
     assert answer_values(trace.data, False).tolist() == model.machine.predict(levels[:12]).tolist()
 
 
@@ -115,7 +115,7 @@ def test_tables_in_several_banks():
     model = svmgate.train(
         X, np.random.default_rng(0).permutation(y), engine="bvm", settings=BVM | {"bits": 2, "code": "binary"}
     )
-    assert len(outline(model).weights.banks) > 1
+    assert len(build_core(model).weights.banks) > 1
     assert svmgate.simulate(model, X[:12], simulator="iverilog")["mismatches"] == 0
 
 

@@ -11,7 +11,7 @@ from sklearn.datasets import load_wine, make_blobs
 
 import svmgate
 from svmgate import DoesNotFit, EVPIndex
-from svmgate.hdl.core import outline
+from svmgate.hdl.build import build_core
 from svmgate.sim.check import answer_values, simulate_rtl
 from svmgate.sim.run import RESET, STALL, Stimulus, packets, run
 from svmgate.synth.verilog import core_rtl
@@ -80,12 +80,12 @@ def test_a_core_carries_on_after_a_wrong_length_or_a_reset(engine):
         model = search_model(X, 3, lanes=2, rotate=False)
     else:
         model = svmgate.train(X, y, engine=engine, settings={"features": 16} if engine == "fastfood" else {})
-    core = outline(model)
+    core = build_core(model)
     good = packets(core.packing.pack(model.schema.levels(X[:1])), STALL)
     short, long, reset = good[-2:], np.vstack([good[:-1], good]), good[:1].copy()
     reset[0, -1] = RESET
     beats = np.vstack([good] * 6 + [good[:2], reset] + [short, good, long, good] * 3)
-    trace = run(core_rtl(model), Stimulus(beats, core.patience, 200))
+    trace = run(core_rtl(model), Stimulus(beats, core.deadline, 200))
     after = slice(np.flatnonzero(trace.reset)[0] + 1, None)
     assert trace.error[after].tolist() == np.repeat([True, False] * 6, core.answer_beats).tolist()
     answers = answer_values(trace.data[after], core.answer.signed).reshape(12, -1)

@@ -11,26 +11,29 @@ from standins import small_model
 
 import svmgate
 from svmgate.hdl.axi import axi_rtlil
-from svmgate.hdl.core import Core, build_core
+from svmgate.hdl.build import build_core
+from svmgate.hdl.core import Core
+from svmgate.hdl.decide import AtOnce, decide
 from svmgate.hdl.kernel_machine.core import DRAIN_CLOCKS
 from svmgate.hdl.lns import words as lns
+from svmgate.hdl.lns.logarithm import centred_log, log_ceiling
 from svmgate.hdl.parts import multiplier, trees
 from svmgate.hdl.parts.pipeline import Pipeline, register
+from svmgate.models.engine import BUILT_IN
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.multiplier import Multiplier
-from svmgate.models.registry import ENGINES
 from svmgate.sim import formal
 from svmgate.synth.verilog import core_rtl, to_verilog
 
 SMALLEST = {"evp": {"rotate": False}, "fastfood": {"features": 4, "rounds": 1}}
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", BUILT_IN)
 def test_a_small_core_of_each_engine_is_proved(engine, monkeypatch):
     # Training never makes a transform this short, but it has every kind of stage that a long one has.
     monkeypatch.setattr("svmgate.models.fastfood.training.MIN_BLOCK", 4)
     # With so short a pass its answer queue would be too deep to enumerate, so it gets the usual depth.
-    monkeypatch.setattr("svmgate.hdl.fastfood.TRANSFORM_CLOCKS", -DRAIN_CLOCKS)
+    monkeypatch.setattr("svmgate.hdl.fastfood.core.TRANSFORM_CLOCKS", -DRAIN_CLOCKS)
     proof = svmgate.prove(small_model(engine, **SMALLEST.get(engine, {})), seconds=200)
     outcomes = {name: verdict["outcome"] for name, verdict in proof["properties"].items()}
     assert outcomes == dict.fromkeys(formal.ASSERTIONS, "proved") | dict.fromkeys(formal.COVERS, "covered")
@@ -40,7 +43,7 @@ def test_a_small_core_of_each_engine_is_proved(engine, monkeypatch):
 class Faulty(Core):
     def __init__(self, core, fault):
         self.core, self.fault = core, fault
-        super().__init__(core.packing, core.answer, interval=core.interval, patience=core.patience)
+        super().__init__(core.packing, core.answer, interval=core.interval, deadline=core.deadline)
 
     def elaborate(self, platform):
         m = Module()
@@ -111,7 +114,7 @@ def test_popcount_is_the_sum_of_its_bits(tmp_path, width):
 
 
 def argmax(pipe, *values):
-    return trees.argmax(pipe, values)
+    return decide(AtOnce(pipe, values), "argmax")
 
 
 def is_largest(index, values, beats):
@@ -171,7 +174,7 @@ def test_an_lns_sum_is_the_rounded_logarithm_of_the_exact_sum(tmp_path):
 
 def test_the_logarithm_of_a_centred_level_is_within_one_step(tmp_path):
     bits, fraction = 7, 4
-    ceiling = multiplier.log_ceiling(bits, fraction)
+    ceiling = log_ceiling(bits, fraction)
     # In eighths of a step.
     exact = Array(round(8 * 2**fraction * math.log2(2 * half + 1)) for half in range(2**bits))
 
@@ -180,7 +183,7 @@ def test_the_logarithm_of_a_centred_level_is_within_one_step(tmp_path):
         return (abs(error) <= 8) & (result.negative == (level < centre))
 
     def unit(pipe, level, centre):
-        return multiplier.centred_log(pipe, level, centre, fraction)
+        return centred_log(pipe, level, centre, fraction)
 
     assert outcome(tmp_path, [bits, bits], unit, claim) == "proved"
 

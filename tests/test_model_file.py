@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import svmgate
-from svmgate.models.storage import fingerprint
+from svmgate.models.model import fingerprint
 
 X = np.random.default_rng(0).normal(size=(60, 3))
 

@@ -5,8 +5,9 @@ import pytest
 from sklearn.datasets import make_blobs
 
 import svmgate
-from svmgate.hdl.core import outline
-from svmgate.hdl.reload import SLVERR, writes
+from svmgate.hdl.build import build_core
+from svmgate.hdl.bus import SLVERR
+from svmgate.hdl.reload import writes
 from svmgate.models.protocol import answer_values
 from svmgate.sim.run import RESET, STALL, Stimulus, packets, run
 from svmgate.synth.verilog import core_rtl
@@ -31,12 +32,12 @@ def trained(engine, settings, seed, count=90, classes=3):
 )
 def test_a_second_model_is_loaded_while_rows_keep_coming(engine, settings, classes):
     first, second = trained(engine, settings, 0, 90, classes), trained(engine, settings, 1, 60, classes)
-    core = outline(first)
+    core = build_core(first)
     words = np.random.default_rng(0).integers(256, size=(60, 5))
     # The same words mean other levels to a model whose fields are wider.
     packed = core.packing.pack(words)
     load = [(20, address, word) for address, word in writes(first, second)]
-    trace = run(core_rtl(first), Stimulus(packets(packed, STALL), core.patience, 50, writes=load))
+    trace = run(core_rtl(first), Stimulus(packets(packed, STALL), core.deadline, 50, writes=load))
 
     assert not trace.responses.any() and len(trace.responses) == len(load)
     # The release takes effect within the write that makes it, which starts after the last table's response.
@@ -49,22 +50,22 @@ def test_a_second_model_is_loaded_while_rows_keep_coming(engine, settings, class
 
 def test_tables_refuse_writes_while_rows_may_flow():
     first, second = trained("lns", {}, 0), trained("lns", {}, 1)
-    core, words = outline(first), np.random.default_rng(0).integers(256, size=(40, 5))
+    core, words = build_core(first), np.random.default_rng(0).integers(256, size=(40, 5))
     unheld = [(0, address, word) for address, word in writes(first, second)[1:-1]]
-    trace = run(core_rtl(first), Stimulus(packets(core.packing.pack(words)), core.patience, writes=unheld))
+    trace = run(core_rtl(first), Stimulus(packets(core.packing.pack(words)), core.deadline, writes=unheld))
     assert set(trace.responses) == {SLVERR}
     assert answer_values(trace.data, False).tolist() == first.machine.predict(words).tolist()
 
 
 def test_a_reset_in_mid_load_lets_no_row_in():
     first, second = trained("lns", {}, 0), trained("lns", {}, 1)
-    core = outline(first)
+    core = build_core(first)
     beats = packets(core.packing.pack(np.zeros((9, 5), dtype=np.int64)))
     reset = np.zeros_like(beats[:1])
     reset[0, -1] = RESET
     half = [(0, address, word) for address, word in writes(first, second)[:1]]
     with pytest.raises(svmgate.CheckFailed, match="stopped taking input"):
-        run(core_rtl(first), Stimulus(np.vstack([beats[:5], reset, beats]), core.patience, writes=half))
+        run(core_rtl(first), Stimulus(np.vstack([beats[:5], reset, beats]), core.deadline, writes=half))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 
 import svmgate
 from svmgate.data import read_all
-from svmgate.models import registry
+from svmgate.models.engine import engines
 from svmgate.models.multiplier import Multiplier
 from svmgate.sim import check
 from svmgate.sim.hard_rows import hard_rows
@@ -26,7 +26,7 @@ def any_levels(model, count):
     return np.random.default_rng(0).integers(1 << model.schema.widths, size=(count, len(model.schema.widths)))
 
 
-@pytest.mark.parametrize("kind", registry.MACHINES)
+@pytest.mark.parametrize("kind", [kind for engine in engines() for kind in engine.machines])
 @settings(max_examples=settings().max_examples // 10, phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32))
 def test_random_models(kind, seed, tmp_path_factory):
@@ -69,7 +69,7 @@ def test_an_error_of_one_unit_in_a_core_is_seen(name, monkeypatch):
     model = svmgate.load(SAVED / f"{name}.safetensors")
     faulty = replace(model, machine=off_by_one(model.machine))
     monkeypatch.setattr(check, "core_rtl", lambda _: core_rtl(faulty))
-    monkeypatch.setattr(check, "outline", lambda _, outline=check.outline: outline(faulty))
+    monkeypatch.setattr(check, "build_core", lambda _, build_core=check.build_core: build_core(faulty))
     levels = model.schema.levels(model.notes["rows"])[:10]
     assert check.simulate_rtl(model, levels).wrong_scores
 

@@ -1,5 +1,6 @@
 """Model files: those of earlier releases still open."""
 
+import dataclasses
 import json
 import subprocess
 import sys
@@ -10,16 +11,21 @@ import pytest
 import safetensors.numpy
 
 import svmgate
-from svmgate.models import registry
-from svmgate.models.storage import fingerprint
+from svmgate.models import storage
+from svmgate.models.engine import SVMS, engines
+from svmgate.models.model import fingerprint
 
 SAVED = sorted((Path(__file__).parent / "models").glob("*.safetensors"))
 
 
 def test_every_kind_of_machine_and_float_model_has_a_saved_file():
     models = [svmgate.load(path) for path in SAVED]
-    assert {model.machine.kind for model in models} == set(registry.MACHINES)
-    assert {model.reference.kind for model in models} == set(registry.REFERENCES)
+    assert {model.machine.kind for model in models} == {
+        kind for engine in engines() for kind in engine.machines
+    }
+    assert {model.reference.kind for model in models} == set(SVMS).union(
+        *(engine.references for engine in engines())
+    )
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
@@ -61,6 +67,22 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "m").open("wb") as file:
         file.truncate(17 << 30)
     with pytest.raises(svmgate.BadInput, match="limit is 16 GiB"):
+        svmgate.load(tmp_path / "m")
+
+
+@pytest.mark.parametrize("place", ["", "output.", "machine.weighted.multiplier.", "schema.features."])
+def test_a_field_of_a_later_release_is_refused(place, tmp_path, monkeypatch):
+    model = svmgate.load(SAVED[0].with_stem("linear"))
+    part = fields = dataclasses.asdict(model)
+    for key in place.split(".")[:-1]:
+        part = part[key][-1] if key == "features" else part[key]
+    part["colour"] = "red"
+    with monkeypatch.context() as later:
+        later.setattr(svmgate, "__version__", "7.0")
+        storage.save(
+            tmp_path / "m", {"machine": model.machine.kind, "reference": model.reference.kind}, fields
+        )
+    with pytest.raises(svmgate.BadInput, match=rf"by svmgate 7.0 and has the field model.{place}colour"):
         svmgate.load(tmp_path / "m")
 
 

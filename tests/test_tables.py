@@ -7,13 +7,13 @@ from amaranth.hdl import Cat, Module, Signal, unsigned
 from amaranth.sim import Simulator
 
 from svmgate.hdl.parts.pipeline import Pipeline
-from svmgate.hdl.parts.tables import OFFSET_BITS, Table, Tables
+from svmgate.hdl.parts.tables import OFFSET_BITS, Lookup, Tables
 
 
 def test_hundreds_of_banks_elaborate(monkeypatch):
-    monkeypatch.setattr("svmgate.hdl.tables.BANK_DEPTHS", (4,))
+    monkeypatch.setattr("svmgate.hdl.parts.tables.BANK_DEPTHS", (4,))
     pipe = Pipeline(Module())
-    (line,) = Table.fixed("lines", np.arange(1200)).stream(pipe, index := Signal(range(1200)))
+    (line,) = Lookup.fixed("lines", np.arange(1200)).stream(pipe, index := Signal(range(1200)))
     pipe.m.d.comb += (out := Signal(11)).eq(line)
     assert "lines_from1197" in rtlil.convert(pipe.m, ports=[index, out])
     assert pipe.delay == 10

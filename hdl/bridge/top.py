@@ -55,7 +55,7 @@ class Bridge(wiring.Component):
         beat = max(core.packing.per_beat * (max(frames.packing.slot_widths) + 1), crossing)
         answer = core.answer_beats * (len(core.o.payload.data) // 8 * byte + crossing)
         row = max(core.packing.beats * beat + 8 + core.interval * ratio, answer)
-        tail = 2 * core.patience * ratio + answer + (HEADER.size + TRAILER.size + 2 * CRC_BYTES) * byte
+        tail = 2 * core.deadline * ratio + answer + (HEADER.size + TRAILER.size + 2 * CRC_BYTES) * byte
         # A twentieth to spare, for a host whose baud rate is a little high.
         line = 0.95 * frames.request_bytes * byte
         return frames.rows * row + tail < line and tail < protocol.REQUEST_BYTES * byte

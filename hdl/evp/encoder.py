@@ -8,11 +8,11 @@ from typing import Any
 
 from amaranth.hdl import Array, Cat, Module, Mux, Signal, Value, signed
 
-from svmgate.hdl.core import Family
-from svmgate.hdl.parts.costs import Cost
+from svmgate.hdl.parts.costs import Cost, Fabric
 from svmgate.hdl.parts.hadamard import Projector
-from svmgate.hdl.parts.pipeline import Pipeline, extend, register, stalled, submodule
+from svmgate.hdl.parts.pipeline import Pipeline, register, saturate, stalled, submodule
 from svmgate.hdl.parts.rows import REPLAY_DELAY, drive, replay, replay_cost, row_stream
+from svmgate.hdl.parts.trees import rank
 from svmgate.models.arrays import Ints
 from svmgate.models.evp.codes import MAGNITUDE_BITS, TernaryEncoder
 
@@ -45,12 +45,12 @@ class Selector:
         m.d.comb += rows.ready.eq(o.ready | ~o.valid)
         return drive(m, o, *self._select(stalled(m, "select", rows.ready), rows))
 
-    def cost(self, family: Family) -> Cost:
+    def cost(self, fabric: Fabric) -> Cost:
         dimensions, value = self.encoder.dimensions, self.projector.bits - self.encoder.shift
         counts = (1.6 * 2**self.digit_bits + 1) * (dimensions.bit_length() + 2)
-        sweeps = replay_cost(dimensions, dimensions + GAP, self.row_clocks, MAGNITUDE_BITS + 1, family)
+        sweeps = replay_cost(dimensions, dimensions + GAP, self.row_clocks, MAGNITUDE_BITS + 1, fabric)
         return (
-            self.projector.cost(family)
+            self.projector.cost(fabric)
             + sweeps
             + Cost(2 * value + 13 * MAGNITUDE_BITS + 2 * self.sweeps + counts)
         )
@@ -62,7 +62,7 @@ class Selector:
         pipe = Pipeline(stalled(m, "stages", o.ready), valid=values.valid, last=values.p.last)
         value = values.p.data.shift_right(self.encoder.shift)
         negative, magnitude = pipe.cut_all("absolute", [value[-1], abs(value)])
-        small = extend(magnitude, MAGNITUDE_BITS) | magnitude[MAGNITUDE_BITS:].any().replicate(MAGNITUDE_BITS)
+        small = saturate(magnitude, MAGNITUDE_BITS)
         saturated = pipe.cut("saturated", Cat(small, negative))
         self.delay += pipe.delay
         return drive(m, o, saturated, pipe.tags)
@@ -88,7 +88,7 @@ class Selector:
             )
             m.d.sync += count.eq(count + reaches)
         enough = Cat(~count[-1] for count in counts[:-1])
-        digit = register(m, Cat(enough[(1 << bit) - 1 :: 1 << bit].xor() for bit in range(step)), "digit")
+        digit = register(m, rank(enough), "digit")
 
         ties = Signal(shape, reset_less=True)
         tied, emits = equal & ties[-1], pipe.tags["valid"] & sweep[-1]

@@ -1,21 +1,20 @@
 """The `fastfood` core: Hadamard stages and a cosine table in front of the shared weighted sum."""
 
-from dataclasses import replace
 from typing import Any
 
-from amaranth.hdl import Cat, Module, Signal, Value
-from amaranth.lib.memory import Memory
+from amaranth.hdl import Module, Value
 
-from svmgate.hdl.core import Estimate, Family, unbuilt
 from svmgate.hdl.kernel_machine.core import ExpansionCore
+from svmgate.hdl.kernel_machine.costs import estimate_machine
 from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts import costs
+from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.fields import Fields
 from svmgate.hdl.parts.hadamard import Projector
 from svmgate.hdl.parts.multiplier import Log
 from svmgate.hdl.parts.pipeline import Pipeline, ring, stalled
-from svmgate.hdl.parts.rows import drive, row_stream
-from svmgate.hdl.parts.tables import Table, Tables
+from svmgate.hdl.parts.rows import drive, row_stream, stored_row
+from svmgate.hdl.parts.tables import Lookup, Tables
 from svmgate.models.arrays import Ints
 from svmgate.models.fastfood.machine import TABLE_BITS, FastfoodMachine
 from svmgate.models.model import Model
@@ -31,7 +30,10 @@ class Cosines:
     def __init__(self, machine: FastfoodMachine, widths: Ints) -> None:
         phases, (attenuations, negative) = machine.phases, machine.cosines
         self.projector = Projector(phases.scaler, phases.rotation, widths, phases.bits)
-        self.table, self.count = Table.fixed("cosines", attenuations << 1 | negative), phases.rotation.outputs
+        self.table, self.count = (
+            Lookup.fixed("cosines", attenuations << 1 | negative),
+            phases.rotation.outputs,
+        )
 
     def __call__(self, m: Module, beats: Any) -> Any:
         phases, o = self.projector(m, beats), row_stream(self.table.width, "cosine")
@@ -47,42 +49,36 @@ class Cosines:
         return pipe.cut("slot", slot)
 
     def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
-        m, bank = pipe.m, Signal()
-        place = ring(m, write, self.count, "place").number
-        m.submodules.cosines = memory = Memory(
-            shape=len(part), depth=2 << len(place), init=[], attrs={"no_rw_check": 1}
-        )
-        store, read = memory.write_port(), memory.read_port()
-        m.d.sync += bank.eq(bank ^ swap)
-        m.d.comb += [store.addr.eq(Cat(~bank, place)), store.data.eq(part), store.en.eq(write)]
-        m.d.comb += read.addr.eq(Cat(bank, word))
-        pipe.advance()
-        entry = pipe.cut("entry", pipe.cut("stored", read.data))
+        place = ring(pipe.m, write, self.count, "place").number
+        entry = pipe.cut("entry", stored_row(pipe, part, place, write, swap, word[: len(place)]))
         return Log(entry[1:], entry[0])
 
 
-def build(model: Model) -> ExpansionCore:
-    assert isinstance(model.machine, FastfoodMachine)
-    tables, cosines = Tables(False), Cosines(model.machine, model.schema.widths)
-    schedule = Schedule(model.machine.weighted, replace(model.options, reload=False))
-    return ExpansionCore(
-        Fields(Packing(model.schema), tables),
-        cosines,
-        cosines,
-        schedule,
-        tables,
-        cosines.count,
-        TRANSFORM_CLOCKS,
-    )
+class FastfoodCore(ExpansionCore):
+    """A cosine a clock."""
 
+    def __init__(self, model: Model) -> None:
+        assert isinstance(model.machine, FastfoodMachine)
+        tables = Tables(False)
+        cosines = self.cosines = Cosines(model.machine, model.schema.widths)
+        schedule = Schedule(model.machine.weighted, model.options)
+        super().__init__(
+            Fields(Packing(model.schema), tables),
+            cosines,
+            cosines,
+            schedule,
+            tables,
+            cosines.count,
+            TRANSFORM_CLOCKS,
+        )
 
-def estimate(model: Model, family: Family) -> Estimate:
-    core = unbuilt(build(model))
-    cosines = core.encoder
-    assert isinstance(cosines, Cosines)
-    width, address = cosines.table.width, (cosines.count - 1).bit_length()
-    encoder = (
-        cosines.projector.cost(family) + costs.table(cosines.table, family, smooth=True) + costs.Cost(width)
-    )
-    lane = costs.ram(2 << address, width, family) + costs.Cost(width + 2 * address)
-    return costs.expansion_core(core, family, encoder, costs.Cost(address), lane)
+    def estimate(self, fabric: Fabric) -> Estimate:
+        cosines = self.cosines
+        width, address = cosines.table.width, (cosines.count - 1).bit_length()
+        encoder = (
+            cosines.projector.cost(fabric)
+            + costs.table(cosines.table, fabric, smooth=True)
+            + costs.Cost(width)
+        )
+        lane = costs.ram(2 << address, width, fabric) + costs.Cost(width + 2 * address)
+        return estimate_machine(self, fabric, encoder, costs.Cost(address), lane)

@@ -17,9 +17,9 @@ from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.kernel_machine.sequencer import Program, time_pass, walk
 from svmgate.hdl.kernel_machine.stations import Kernel, Stations
 from svmgate.hdl.parts.fields import Fields
-from svmgate.hdl.parts.pipeline import Pipeline, register, ring, submodule
-from svmgate.hdl.parts.sums import answer_shape, sum_width
+from svmgate.hdl.parts.pipeline import Pipeline, register, ring, rows_between, submodule
 from svmgate.hdl.parts.tables import Tables
+from svmgate.hdl.sums import answer_shape, sum_width
 from svmgate.models.arrays import Ints
 
 # About how long an answer takes to leave after its pass.
@@ -38,9 +38,7 @@ def admit(m: Module, fields: Fields, i: Any, o: Any, errors: SyncFIFOBuffered) -
     """The beats, held back while as many rows are between `i` and `o` as `errors` has room for flags."""
     beats = fields.read(submodule(m, "input"), i)
     admitted = stream.Signature(beats.p.shape()).create(path=("admitted",))
-    ends = register(m, beats.valid & beats.ready & beats.p.last, "row_ends", reset=0)
-    inside = Signal(range(errors.depth + 1))
-    m.d.sync += inside.eq(inside + ends - register(m, o.valid & o.ready & o.p.last, "row_left", reset=0))
+    inside, ends = rows_between(m, beats, o, errors.depth)
     # Registered, so it lags by the two rows that may end meanwhile.
     room = register(m, inside < errors.depth - 2, "room", reset=0)
     m.d.comb += [
@@ -86,7 +84,7 @@ class ExpansionCore(Core):
             fields.packing,
             answer,
             interval=max(schedule.clocks / schedule.lanes, row_clocks),
-            patience=3 * longest + 4 * row_clocks + 2 * schedule.lanes + 256,
+            deadline=3 * longest + 4 * row_clocks + 2 * schedule.lanes + 256,
             tables=tables,
         )
         # Answers of one pass, rows in the next, rows that wait for the one after, and those in between.

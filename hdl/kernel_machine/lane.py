@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed
-from amaranth.lib import data
+from amaranth.hdl import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib.memory import Memory
 
+from svmgate.hdl.decide import InTurn, decide
 from svmgate.hdl.parts.multiplier import POSITIVE, Log, Term, multiply
 from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, extend, register, submodule
-from svmgate.models.expansion import Rule
 from svmgate.models.multiplier import Multiplier
+from svmgate.models.weighted import WeightedSum
 
 # A step reaches the lanes this many clocks before its products, to read its sum from memory.
 NEAR_LEAD, FAR_LEAD = 2, 3
@@ -88,35 +88,11 @@ def accumulate(m: Module, term: Term, steps: list[Any], sums: int, block_clocks:
     return total
 
 
-def decide(pipe: Pipeline, total: Value, step: Any, rule: Rule, answer: Shape, columns: int) -> Value:
-    """The answer, from the sums as they are read out. It holds until the next pass finishes."""
-    m, layout = pipe.m, step.shape()
-    pipe.tags = {"step": step.as_value()}
-    total = total.as_signed()
-    result = total if rule == "value" else ~total[-1]
-    if rule in ("vote", "ranked"):
-        turned = Mux(step.second, ~total, total)
-        votes = Signal(range(columns + 1), reset_less=True)
-        m.d.sync += votes.eq(Mux(step.opens, 0, votes) + ~turned[-1])
-        total = votes
-        if rule == "ranked":
-            # A sum is held one low, which turning it over makes exact.
-            width = len(turned) + columns.bit_length()
-            margin = Signal(width, reset_less=True)
-            m.d.sync += margin.eq(add_with_carry(Mux(step.opens, 0, margin), turned, ~step.second, width))
-            total = Cat(margin[:-1], ~margin[-1], votes)
-        pipe.advance()
-    if rule not in ("sign", "value"):
-        step = data.View(layout, pipe.tags["step"])
-        best, result = (
-            Signal(total.shape(), name="best", reset_less=True),
-            Signal(answer, name="leader", reset_less=True),
-        )
-        with m.If(step.closes & ((step.candidate == Const(0)) | (total > best))):
-            m.d.sync += [best.eq(total), result.eq(step.candidate)]
-        pipe.advance()
-    held = Signal(answer.width, name="answer", reset_less=True)
-    with m.If(data.View(layout, pipe.tags["step"]).finishes):
-        m.d.sync += held.eq(extend(result, answer.width))
-    pipe.advance()
-    return held
+def conclude(m: Module, total: Value, step: Any, weighted: WeightedSum, width: int) -> tuple[Value, int]:
+    """The answer, which holds until the next pass finishes, and its clocks after the last sum."""
+    pipe, held = Pipeline(m, step=step.as_value()), Signal(width, name="answer", reset_less=True)
+    scores = InTurn(pipe, [total.as_signed()], step.shape(), weighted.classes)
+    answer = decide(scores, weighted.rule)
+    with m.If(scores.step.finishes):
+        m.d.sync += held.eq(extend(answer, width))
+    return held, pipe.delay + 1

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Signal, Value, unsigned
+from amaranth.hdl import Cat, Const, Value, unsigned
 
-from svmgate.hdl.core import Family
 from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts import costs
+from svmgate.hdl.parts.costs import Fabric
 from svmgate.hdl.parts.multiplier import Log
 from svmgate.hdl.parts.pipeline import Pipeline, extend, wire
+from svmgate.hdl.parts.rows import held_row
 from svmgate.hdl.parts.tables import Tables, logic_table
 from svmgate.hdl.parts.trees import add_planes
 from svmgate.models.arrays import Array
@@ -36,7 +37,6 @@ def rank_distance(pipe: Pipeline, a: Value, b: Value, bits: int, top: int) -> Va
 
     It is the sum of the ranks' differences, which takes far fewer cells than the codes' own bits.
     """
-    b = wire(pipe.m, b, "vector")
     pairs = [(a[at : at + bits], b[at : at + bits]) for at in range(0, len(a), bits)]
     if bits == 2:
         gaps = np.abs(np.subtract.outer(range(4), range(4))).ravel()
@@ -86,24 +86,21 @@ class Scan:
         shifts = [] if tables.writable else range(multiplier.log_bits)
         self.shift = next((s for s in shifts if np.array_equal(visible(distances << s), wanted)), None)
 
-    def lane_cost(self, family: Family) -> costs.Cost:
+    def lane_cost(self, fabric: Fabric) -> costs.Cost:
         """Two rows, the first stage of the distance, its sum, and the table."""
         cost = costs.Cost(self.bits, bare=2 * self.bits) + costs.add_planes(self.bits)
         if self.shift is None:
-            cost += costs.table(self.table, family, smooth=True) + costs.Cost(self.table.width)
+            cost += costs.table(self.table, fabric, smooth=True) + costs.Cost(self.table.width)
         return cost
 
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
-        return Cat(extend(field, self.field_bits) for field in self.vectors.stream(pipe, slot))
+        # Amaranth copies an expression for each slice of it, so a long one is named before it is cut up.
+        return wire(
+            pipe.m, Cat(extend(field, self.field_bits) for field in self.vectors.stream(pipe, slot)), "vector"
+        )
 
     def evaluate(self, pipe: Pipeline, part: Value, write: Value, swap: Value, word: Value) -> Log:
-        m = pipe.m
-        waiting, row = Signal(len(part) * self.parts, reset_less=True), Signal(self.bits, reset_less=True)
-        with m.If(write):
-            m.d.sync += waiting.eq(Cat(waiting[len(part) :], part))
-        with m.If(swap):
-            m.d.sync += row.eq(waiting)
-        apart = self.measure(pipe, row, word)
+        apart = self.measure(pipe, held_row(pipe.m, part, self.parts, write, swap)[: self.bits], word)
         if self.shift is not None:
             return Log(Cat(Const(0, self.shift), apart))
         return Log(*self.table.stream(pipe, apart))

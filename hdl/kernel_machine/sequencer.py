@@ -8,8 +8,8 @@ from amaranth.lib import data
 
 from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register
-from svmgate.hdl.parts.sums import add_bias
-from svmgate.hdl.parts.tables import Table, Tables
+from svmgate.hdl.parts.tables import Lookup, Tables
+from svmgate.hdl.sums import add_bias
 from svmgate.models.expansion import pair_table
 
 
@@ -82,7 +82,7 @@ class Program:
         if schedule.groups > 1:
             pairs, second = pair_table(schedule.groups)
             padded = np.pad(pairs << 1 | second, [(0, 0), (0, (1 << len(column)) - schedule.columns)])
-            (step,) = Table.fixed("pairs", padded.ravel()).read(m, Cat(column, group))
+            (step,) = Lookup.fixed("pairs", padded.ravel()).read(m, Cat(column, group))
             pipe.tags |= {"opens": column == 0, "closes": column == schedule.columns - 1, "candidate": group}
             pipe.advance()
             step = pipe.cut("pair", step)

@@ -7,12 +7,12 @@ import numpy as np
 from amaranth.hdl import Const, Module, Mux, ResetInserter, Shape, Signal, Value
 from amaranth.lib import data
 
+from svmgate.hdl.decide import held_low
 from svmgate.hdl.kernel_machine import lane
 from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts.multiplier import POSITIVE, Log
 from svmgate.hdl.parts.pipeline import Pipeline, apart, extend, register, submodule
 from svmgate.hdl.parts.probes import Bit, Probe
-from svmgate.hdl.parts.sums import held_low
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import CheckFailed
 from svmgate.models.expansion import pair_table
@@ -21,6 +21,10 @@ from svmgate.models.expansion import pair_table
 LANES_PER_STATION = 4
 # So many stations reach across a chip.
 FAR_STATIONS = 3
+
+
+def count_stations(lanes: int) -> int:
+    return -(-lanes // LANES_PER_STATION)
 
 
 class Kernel(Protocol):
@@ -58,7 +62,7 @@ class Stations:
 
     @property
     def count(self) -> int:
-        return -(-self.schedule.lanes // LANES_PER_STATION)
+        return count_stations(self.schedule.lanes)
 
     @property
     def lead(self) -> int:
@@ -128,13 +132,12 @@ class Stations:
             term = lane.negate_if(weigh, term, steps[self.lead - 1].second)
         total = lane.accumulate(weigh.m, term, steps, len(weighted.bias), schedule.block_clocks)
 
-        decide = Pipeline(submodule(m, "decide"))
-        answer = lane.decide(
-            decide, total, steps[self.lead + 1], weighted.rule, self.answer, schedule.columns
+        answer, deciding = lane.conclude(
+            submodule(m, "decide"), total, steps[self.lead + 1], weighted, self.answer.width
         )
         closes = Bit(steps[self.lead + 1].as_value(), self.step["closes"].offset)
         self.probes.append(Probe([Bit(shared["start"])], [waits]))
         self.probes.append(Probe([closes], [total], True, 1 if schedule.groups == 1 else schedule.columns))
         polled = register(m, shared["poll"] & (shared["polled"] == number), "polled")
-        delays = Delays(kernel.delay, weigh.delay, weigh.delay + 1 + decide.delay)
+        delays = Delays(kernel.delay, weigh.delay, weigh.delay + 1 + deciding)
         return extend(Mux(polled, answer, 0), self.answer.width), delays

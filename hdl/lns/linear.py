@@ -5,13 +5,15 @@ from typing import Any
 
 from amaranth.hdl import Const, Mux, Signal, Value, signed, unsigned
 
-from svmgate.hdl.core import Estimate, Family, unbuilt
+from svmgate.hdl.decide import held_low
+from svmgate.hdl.lns.logarithm import log_ceiling
 from svmgate.hdl.lns.serial import SerialCore
 from svmgate.hdl.parts import costs
-from svmgate.hdl.parts.multiplier import Log, log_ceiling, multiply
+from svmgate.hdl.parts.costs import Estimate, Fabric
+from svmgate.hdl.parts.multiplier import Log, multiply
 from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, register, submodule
-from svmgate.hdl.parts.sums import add_bias, answer_shape, held_low, sum_width
 from svmgate.hdl.parts.tables import Tables
+from svmgate.hdl.sums import add_bias, answer_shape, sum_width
 from svmgate.models.arrays import Ints
 from svmgate.models.lns.linear import LinearMachine
 from svmgate.models.model import Model
@@ -59,14 +61,8 @@ class LinearCore(SerialCore):
     def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
         return dict(enumerate(samples[0].T + held_low(self.rule)))
 
-
-def build(model: Model) -> LinearCore:
-    return LinearCore(model)
-
-
-def estimate(model: Model, family: Family) -> Estimate:
-    core = unbuilt(build(model))
-    sums = core.weights.contents.shape[1]
-    mac = costs.multiply(core.multiplier, True, family) + costs.Cost(2 * core.width)
-    rest = core.cost(family, core.multiplier.fraction_bits, sums, core.width, depth=5)
-    return (mac * sums + rest).estimate(family, core.interval)
+    def estimate(self, fabric: Fabric) -> Estimate:
+        sums = self.weights.contents.shape[1]
+        mac = costs.multiply(self.multiplier, True, fabric) + costs.Cost(2 * self.width)
+        rest = self.cost(fabric, self.multiplier.fraction_bits, sums, self.width, depth=5)
+        return (mac * sums + rest).estimate(fabric, self.interval)

@@ -5,11 +5,12 @@ from typing import Any
 
 from amaranth.hdl import Cat, Const, Mux, Signal, Value, unsigned
 
-from svmgate.hdl.core import Estimate, Family, class_index, unbuilt
+from svmgate.hdl.decide import class_index
 from svmgate.hdl.lns import words as lns
+from svmgate.hdl.lns.logarithm import log_ceiling
 from svmgate.hdl.lns.serial import SerialCore
 from svmgate.hdl.parts import costs
-from svmgate.hdl.parts.multiplier import log_ceiling
+from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.pipeline import Pipeline, extend
 from svmgate.hdl.parts.tables import Tables
 from svmgate.models.arrays import Ints
@@ -57,14 +58,8 @@ class LnsSumCore(SerialCore):
         # Only the sign of a lone score is read, and zero must count as not positive.
         return (word[-1] | (magnitude == 0)).as_signed() if self.rule == "sign" else score
 
-
-def build(model: Model) -> LnsSumCore:
-    return LnsSumCore(model)
-
-
-def estimate(model: Model, family: Family) -> Estimate:
-    core = unbuilt(build(model))
-    sums, lns_format = core.weights.contents.shape[1], core.format
-    mac = costs.Cost(14 * lns_format.width + 0.45 * lns_format.tables.size)
-    rest = core.cost(family, lns_format.fraction_bits, sums, lns_format.width, depth=2)
-    return (mac * sums + rest).estimate(family, core.interval)
+    def estimate(self, fabric: Fabric) -> Estimate:
+        sums, lns_format = self.weights.contents.shape[1], self.format
+        mac = costs.Cost(14 * lns_format.width + 0.45 * lns_format.tables.size)
+        rest = self.cost(fabric, lns_format.fraction_bits, sums, lns_format.width, depth=2)
+        return (mac * sums + rest).estimate(fabric, self.interval)

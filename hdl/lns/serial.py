@@ -2,19 +2,20 @@
 
 from typing import Any
 
-import numpy as np
-from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, unsigned
+from amaranth.hdl import Module, Mux, Shape, Signal, Value, unsigned
 
-from svmgate.hdl.core import Core, Family
+from svmgate.hdl.core import Core
+from svmgate.hdl.decide import AtOnce, decide
+from svmgate.hdl.lns.logarithm import centred_log, centred_log_cost
 from svmgate.hdl.parts import costs
+from svmgate.hdl.parts.costs import Fabric
 from svmgate.hdl.parts.fields import Fields, serial_packing
-from svmgate.hdl.parts.multiplier import Log, centred_log
-from svmgate.hdl.parts.pipeline import Pipeline, extend, register, stalled, submodule
+from svmgate.hdl.parts.multiplier import Log
+from svmgate.hdl.parts.pipeline import Pipeline, extend, stalled, submodule
 from svmgate.hdl.parts.probes import Bit, Probe
 from svmgate.hdl.parts.tables import Tables
-from svmgate.hdl.parts.trees import argmax, popcount
 from svmgate.models.arrays import Ints
-from svmgate.models.expansion import Rule, pair_classes, pair_table
+from svmgate.models.expansion import Rule, pair_classes
 from svmgate.models.model import Model
 
 
@@ -23,14 +24,12 @@ class SerialCore(Core):
 
     def __init__(self, model: Model, answer: Shape, rule: Rule, centre: Ints | None, tables: Tables) -> None:
         packing = serial_packing(model)
-        tables.shape.update(
-            engine=model.machine.kind, rule=rule, input="lns" if centre is None else "integer"
-        )
+        tables.shape.update(rule=rule, input="lns" if centre is None else "integer")
         self.rule = rule
         self.fields = Fields(packing, tables)
         self.centres = None if centre is None else tables.add("centres", centre, unsigned(self.fields.width))
         super().__init__(
-            packing, answer, interval=packing.beats, patience=2 * packing.beats + 64, tables=tables
+            packing, answer, interval=packing.beats, deadline=2 * packing.beats + 64, tables=tables
         )
 
     def encode(self, pipe: Pipeline, beat: Any) -> Any:
@@ -62,17 +61,17 @@ class SerialCore(Core):
             m.d.sync += [total.eq(add(Mux(fresh, extend(bias, width), total))), fresh.eq(pipe.tags["last"])]
         return total
 
-    def cost(self, family: Family, fraction_bits: int, sums: int, width: int, depth: int) -> costs.Cost:
+    def cost(self, fabric: Fabric, fraction_bits: int, sums: int, width: int, depth: int) -> costs.Cost:
         """All but the products and sums, for `sums` scores of `width` bits and `depth` stages of product."""
         assert self.tables is not None
-        total = costs.fields(self.fields, family) + costs.Cost(
+        total = costs.fields(self.fields, fabric) + costs.Cost(
             3 * depth + self.packing.beats.bit_length() + 12
         )
         for table in self.tables.tables[2:]:
-            total += costs.table(table, family)
+            total += costs.table(table, fabric)
         total += costs.Cost(self.fields.width)
         if self.centres is not None:
-            total += costs.centred_log(self.fields.width, fraction_bits, family) + costs.Cost(
+            total += centred_log_cost(self.fields.width, fraction_bits, fabric) + costs.Cost(
                 3 * self.fields.width.bit_length() + 9
             )
         if self.rule == "argmax":
@@ -106,7 +105,7 @@ class SerialCore(Core):
         self.probes = [Probe([Bit(advance), Bit(pipe.tags["valid"])], sums, signed=True)]
 
         pipe.m = stalled(m, "decide", advance)
-        m.d.comb += self.o.p.data.eq(decide(pipe, list(map(self.score, sums)), self.rule))
+        m.d.comb += self.o.p.data.eq(decide(AtOnce(pipe, list(map(self.score, sums))), self.rule))
         m.d.comb += [
             self.o.valid.eq(pipe.tags["valid"]),
             self.o.p.error.eq(pipe.tags["error"]),
@@ -114,33 +113,3 @@ class SerialCore(Core):
         ]
         self.latency = self.packing.beats + pipe.delay
         return m
-
-
-def _total(values: list[Value]) -> Value:
-    """By halves: Amaranth recurses through an expression, and a long chain exhausts Python's stack."""
-    half = len(values) // 2
-    return _total(values[:half]) + _total(values[half:]) if half else values[0]
-
-
-def decide(pipe: Pipeline, scores: list[Value], rule: Rule) -> Value:
-    """`models.expansion.decide` on signed scores that are one less than the sums, or the value itself."""
-    if rule == "value":
-        return scores[0]
-    if rule == "sign":
-        return ~scores[0][-1]
-    if rule == "argmax":
-        return argmax(pipe, scores)
-    pairs, second = pair_table(pair_classes(len(scores)))
-    keys = []
-    for label, (own, flips) in enumerate(zip(pairs, second, strict=True)):
-        tally = Pipeline(submodule(pipe.m, f"class{label}"))
-        turned = [~scores[pair] if flip else scores[pair] for pair, flip in zip(own, flips, strict=True)]
-        key = popcount(tally, Cat(~score[-1] for score in turned))
-        if rule == "ranked":
-            # A score that is not turned lacks 1, and a turned one is exact.
-            margin = _total([*turned, Const(int(np.sum(~flips)))])
-            margin = extend(margin, len(scores[0]) + len(own).bit_length() + 1)
-            key = Cat(register(tally.m, Cat(margin[:-1], ~margin[-1]), "margin", tally.delay), key)
-        keys.append(key)
-    pipe.follow(tally)
-    return argmax(pipe, keys)

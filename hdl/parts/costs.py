@@ -5,29 +5,42 @@ A cell is a LUT with the flip-flop behind it, so a stage costs its LUTs plus its
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from svmgate.hdl.core import Estimate, Family
-from svmgate.hdl.kernel_machine.lane import NEAR_LEAD, SUM_LOOP, step_lead
 from svmgate.hdl.parts.fields import Fields
 from svmgate.hdl.parts.multiplier import ONE_LUT_TABLE
-from svmgate.hdl.parts.tables import Table, shape_of
+from svmgate.hdl.parts.tables import Lookup, shape_of
 from svmgate.models.curve import Curve
-from svmgate.models.lns.linear import log_table
 from svmgate.models.multiplier import Multiplier
 
-if TYPE_CHECKING:
-    from svmgate.hdl.kernel_machine.core import ExpansionCore
 
-# A block RAM's shapes as (lines, bits), and the bits of a ROM that Yosys values one at.
-BLOCK_RAMS = {
-    "ice40": ([(256, 16), (512, 8), (1024, 4), (2048, 2)], 1024),
-    "ecp5": ([(512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)], 2048),
-}
-# ECP5 places LUTs and flip-flops apart, and the more numerous count. These are its shares of each in a cell.
-ECP5_LUTS, ECP5_FLIP_FLOPS = 0.9, 0.64
+@dataclass(frozen=True)
+class Fabric:
+    """What an estimate must know of a family.
+
+    `block_rams` are a block RAM's shapes as (lines, bits), and `rom_bits` the size of a ROM that Yosys
+    values one at. Where LUTs and flip-flops are placed apart, the more numerous count, and `lut_share` and
+    `flip_flop_share` say how many of each a cell has.
+    """
+
+    block_rams: tuple[tuple[int, int], ...]
+    rom_bits: int
+    lut_ram: bool = False
+    register_in_ram: bool = False
+    multipliers: bool = False
+    lut_share: float = 1
+    flip_flop_share: float = 1
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A core's size without synthesis, and the clocks between its results."""
+
+    cells: int
+    brams: int
+    dsps: int
+    interval: float
 
 
 @dataclass(frozen=True)
@@ -47,35 +60,33 @@ class Cost:
     def __mul__(self, count: int) -> "Cost":
         return Cost(self.cells * count, self.brams * count, self.dsps * count, self.bare * count)
 
-    def estimate(self, family: Family, interval: float) -> Estimate:
-        cells = self.cells + self.bare
-        if family == "ecp5":
-            cells = max(ECP5_LUTS * self.cells, ECP5_FLIP_FLOPS * self.cells + self.bare)
+    def estimate(self, fabric: Fabric, interval: float) -> Estimate:
+        cells = max(fabric.lut_share * self.cells, fabric.flip_flop_share * self.cells + self.bare)
         return Estimate(round(cells), self.brams, self.dsps, interval)
 
 
-def _blocks(depth: int, width: int, family: Family) -> Cost:
+def _blocks(depth: int, width: int, fabric: Fabric) -> Cost:
     """Block RAMs in the shape that needs fewest, and the multiplexers that join their lines."""
-    banks = [(math.ceil(depth / lines), bits) for lines, bits in BLOCK_RAMS[family][0]]
+    banks = [(math.ceil(depth / lines), bits) for lines, bits in fabric.block_rams]
     count, deep = min((math.ceil(deep * width / bits), deep) for deep, bits in banks)
     return Cost(0.8 * width * (deep - 1), count)
 
 
-def ram(depth: int, width: int, family: Family) -> Cost:
+def ram(depth: int, width: int, fabric: Fabric) -> Cost:
     """A writable memory with one read port."""
-    blocks = _blocks(depth, width, family)
-    if family == "ecp5" and depth * width <= BLOCK_RAMS[family][1] * blocks.brams:
+    blocks = _blocks(depth, width, fabric)
+    if fabric.lut_ram and depth * width <= fabric.rom_bits * blocks.brams:
         return Cost(math.ceil(depth / 16) * math.ceil(width / 4) * (6 if depth <= 16 else 9))
     return Cost(1.7 * depth * width + depth) if depth * width < 64 * blocks.brams else blocks
 
 
-def table(lookup: Table, family: Family, smooth: bool = False) -> Cost:
+def table(lookup: Lookup, fabric: Fabric, smooth: bool = False) -> Cost:
     """One read of a table. A `smooth` one holds a function, whose high bits take little logic."""
     if lookup.port is not None:
-        return ram(lookup.depth, lookup.width, family) + Cost(4)
+        return ram(lookup.depth, lookup.width, fabric) + Cost(4)
     columns = lookup.changing_bits
-    blocks = _blocks(lookup.depth, len(columns), family)
-    if lookup.in_memory and lookup.depth * len(columns) > BLOCK_RAMS[family][1] * blocks.brams:
+    blocks = _blocks(lookup.depth, len(columns), fabric)
+    if lookup.in_memory and lookup.depth * len(columns) > fabric.rom_bits * blocks.brams:
         return blocks
     # A LUT holds 16 lines; a bit that is nearly always the same takes fewer.
     ones = np.clip(columns.mean(axis=1), 1e-9, 1 - 1e-9)
@@ -88,48 +99,36 @@ def table(lookup: Table, family: Family, smooth: bool = False) -> Cost:
     return Cost(float(np.sum(luts)))
 
 
-def stream(lookup: Table, family: Family, smooth: bool = False) -> Cost:
-    """`Table.stream`."""
+def stream(lookup: Lookup, fabric: Fabric, smooth: bool = False) -> Cost:
+    """`Lookup.stream`."""
     banks = lookup.banks
     width = len(lookup.changing_bits) if lookup.port is None else lookup.width
-    # On ECP5, a bank's first register is inside its RAM.
-    first = len(banks) * (family == "ice40")
-    own = Cost(bare=first * width)
+    own = Cost(bare=0 if fabric.register_in_ram else len(banks) * width)
     if len(banks) > 1:
         own += Cost(width * math.ceil((len(banks) - 1) / 3) + 22 * len(banks), bare=(len(banks) + 1) * width)
-    return sum((table(bank, family, smooth) for bank in banks), own)
+    return sum((table(bank, fabric, smooth) for bank in banks), own)
 
 
-def fields(front: Fields, family: Family) -> Cost:
+def fields(front: Fields, fabric: Fabric) -> Cost:
     """`Fields.read`."""
     index = front.packing.beats.bit_length()
     own = Cost(12 + 2.5 * index + sum(front.packing.slot_widths))
-    return own + table(front.masks, family) + table(front.flips, family)
+    return own + table(front.masks, fabric) + table(front.flips, fabric)
 
 
-def curve(curve: Curve, family: Family) -> Cost:
+def curve(curve: Curve, fabric: Fabric) -> Cost:
     """`curve.look_up`."""
-    knots = Table.fixed("knots", curve.knots[:-1])
-    cost = table(knots, family, smooth=True) + Cost(knots.width * knots.in_memory)
+    knots = Lookup.fixed("knots", curve.knots[:-1])
+    cost = table(knots, fabric, smooth=True) + Cost(knots.width * knots.in_memory)
     if not curve.low_bits:
         return cost
     slope = shape_of(curve.slopes).width
-    product = Cost(0, dsps=1) if family == "ecp5" else Cost(2.6 * slope * curve.low_bits)
-    cost += table(Table.fixed("slopes", curve.slopes), family, smooth=True) + product
+    product = Cost(0, dsps=1) if fabric.multipliers else Cost(2.6 * slope * curve.low_bits)
+    cost += table(Lookup.fixed("slopes", curve.slopes), fabric, smooth=True) + product
     return cost + Cost(2 * (knots.width + slope + curve.low_bits))
 
 
-def centred_log(width: int, fraction_bits: int, family: Family) -> Cost:
-    """`multiplier.centred_log`."""
-    stages = width.bit_length()
-    shifters = sum(min(width + 1, fraction_bits + 2 + (1 << stage)) + stage + 4 for stage in range(stages))
-    lookup = Cost(fraction_bits * max(2 ** min(fraction_bits + 2, width) / 20, 1))
-    if fraction_bits >= 6:
-        lookup = table(Table.fixed("logs", log_table(fraction_bits)), family, smooth=True)
-    return Cost(4 * width + shifters + stages) + lookup
-
-
-def multiply(multiplier: Multiplier, signed: bool, family: Family) -> Cost:
+def multiply(multiplier: Multiplier, signed: bool, fabric: Fabric) -> Cost:
     """`multiplier.multiply`."""
     lookup = multiplier.mantissa_bits * max(2**multiplier.fraction_bits / 18, 1)
     octave = multiplier.log_bits - multiplier.fraction_bits
@@ -139,7 +138,7 @@ def multiply(multiplier: Multiplier, signed: bool, family: Family) -> Cost:
     own = Cost(multiplier.log_bits + 2 * octave + shifts + 8 * signed)
     if multiplier.fraction_bits < 7:
         return own + Cost(lookup)
-    return own + curve(multiplier.curve, family) + Cost(multiplier.mantissa_bits + octave + 6)
+    return own + curve(multiplier.curve, fabric) + Cost(multiplier.mantissa_bits + octave + 6)
 
 
 def argmax(count: int, width: int) -> Cost:
@@ -150,41 +149,3 @@ def argmax(count: int, width: int) -> Cost:
 def add_planes(bits: int) -> Cost:
     """`trees.add_planes`."""
     return Cost(2.2 * bits)
-
-
-def expansion_core(
-    core: "ExpansionCore", family: Family, encoder: Cost, kernel_shared: Cost, kernel_lane: Cost
-) -> Estimate:
-    """A whole kernel machine, from the costs of the engine's own parts."""
-    schedule, weighted, width = core.schedule, core.schedule.weighted, core.width
-    multiplier, count, sums = weighted.multiplier, schedule.multipliers, len(weighted.bias)
-    signed = not schedule.signs_follow_classes
-    lane = kernel_lane + (multiply(multiplier, signed, family) + Cost(multiplier.log_bits + signed)) * count
-    lane += Cost((count - 1) * (multiplier.product_bits + count.bit_length() + signed) + 2 * width + 8)
-    if sums > 1:
-        lane += (
-            ram(sums, width, family) + Cost(bare=width * (1 + 2 * (step_lead(sums) > NEAR_LEAD)))
-            if schedule.block_clocks >= SUM_LOOP
-            else Cost(sums * width * 1.7)
-        )
-        lane += Cost(width * {"argmax": 2, "vote": 0.3, "ranked": 5}[weighted.rule] + 7 * core.answer.width)
-    lane += Cost(2 * core.answer.width)
-
-    line = (schedule.max_blocks * schedule.block_clocks).bit_length()
-    shared = (
-        encoder
-        + kernel_shared
-        + fields(core.fields, family)
-        + Cost(75 + 9 * line + 12 * schedule.lanes.bit_length())
-    )
-    shared += stream(core.weights, family) + stream(core.signs, family, smooth=schedule.groups > 1) * signed
-    shared += stream(core.program.blocks, family, smooth=True) + table(core.program.bias, family)
-    step = width + 2 * sums.bit_length() + 10 if sums > 1 else 3
-    shared += Cost(count + 4 * step + 1.2 * sums * (schedule.groups > 1) * sums.bit_length() ** 0.5)
-    depth = core.rows_inside
-    shared += (
-        ram(depth, 1, family) + ram(depth, core.answer.width + 1, family) + Cost(14 * depth.bit_length())
-    )
-    station = Cost(2.5 * step, bare=core.weights.width + count + (kernel_lane.cells + kernel_lane.bare) / 5)
-    shared += station * (core.stations.count - 1)
-    return (shared + lane * schedule.lanes).estimate(family, core.interval)

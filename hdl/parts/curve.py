@@ -3,7 +3,7 @@
 from amaranth.hdl import Value
 
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register
-from svmgate.hdl.parts.tables import Table, shape_of
+from svmgate.hdl.parts.tables import Lookup, shape_of
 from svmgate.models.curve import Curve
 
 
@@ -12,12 +12,12 @@ def look_up(pipe: Pipeline, name: str, curve: Curve, argument: Value) -> Value:
 
     Takes 1 clock from logic, 2 from block RAM, and 4 if it interpolates.
     """
-    m, index, knots = pipe.m, argument[curve.low_bits :], Table.fixed(name, curve.knots[:-1])
+    m, index, knots = pipe.m, argument[curve.low_bits :], Lookup.fixed(name, curve.knots[:-1])
     (knot,) = knots.read(m, index)
     pipe.advance()
     if not curve.low_bits:
         return pipe.cut(f"{name}_value", knot) if knots.in_memory else knot
-    (slope,) = Table.fixed(f"{name}_slopes", curve.slopes).read(m, index)
+    (slope,) = Lookup.fixed(f"{name}_slopes", curve.slopes).read(m, index)
     rest = register(m, argument[: curve.low_bits], f"{name}_rest", 2)
     rise = pipe.cut(f"{name}_rise", (pipe.cut(f"{name}_slope", slope) * rest).shift_right(curve.low_bits))
     value = register(m, knot, f"{name}_knot", 2) + rise

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from amaranth.hdl import Module, Mux, Signal, unsigned
+from amaranth.hdl import Module, Signal, unsigned
 from amaranth.lib import data, stream
 
-from svmgate.hdl.parts.pipeline import extend, register, stalled
+from svmgate.hdl.parts.pipeline import extend, register, ring, stalled
 from svmgate.hdl.parts.tables import Tables
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
@@ -52,20 +52,11 @@ class Fields:
         layout = data.StructLayout({"levels": levels, "index": range(beats), "last": 1, "error": 1})
         o = stream.Signature(layout).create(path=("beat",))
 
-        index = Signal(range(beats))
-        at_end = Signal(init=beats == 1)
-        padding, overrun = Signal(), Signal()
-        emit = padding | i.valid & (~at_end | i.p.last)
-        m.d.comb += i.ready.eq(o.ready & ~padding)
-
-        body = stalled(m, "stage", o.ready)
+        body, padding, overrun, emit = stalled(m, "stage", o.ready), Signal(), Signal(), Signal()
+        index, at_end = ring(body, emit, beats, "index")
+        m.d.comb += [emit.eq(padding | i.valid & (~at_end | i.p.last)), i.ready.eq(o.ready & ~padding)]
         with body.If(emit):
-            body.d.sync += [
-                index.eq(Mux(at_end, 0, index + 1)),
-                at_end.eq(index == beats - 2 if beats > 1 else 1),
-                padding.eq(~at_end & (padding | i.p.last)),
-                overrun.eq(0),
-            ]
+            body.d.sync += [padding.eq(~at_end & (padding | i.p.last)), overrun.eq(0)]
         with body.Elif(i.valid):
             body.d.sync += overrun.eq(1)
         m.d.comb += [

@@ -10,13 +10,12 @@ import numpy as np
 from amaranth.hdl import Const, Module, Mux, Signal, Value, signed
 from amaranth.lib.memory import Memory
 
-from svmgate.hdl.core import Family
 from svmgate.hdl.kernel_machine.sequencer import time_pass
 from svmgate.hdl.parts import costs
-from svmgate.hdl.parts.costs import Cost
+from svmgate.hdl.parts.costs import Cost, Fabric
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register, stalled, submodule
 from svmgate.hdl.parts.rows import REPLAY_DELAY, drive, replay, replay_cost, row_stream, times
-from svmgate.hdl.parts.tables import Table
+from svmgate.hdl.parts.tables import Lookup
 from svmgate.models.arrays import Ints
 from svmgate.models.fastfood.projection import MANTISSA_BITS, Rotation, Scaler
 
@@ -38,10 +37,10 @@ class Projector:
         self.scaled_bits = min(int(reach.max()).bit_length() + 1, self.bits)
         self.stages = range(rotation.block.bit_length() - 2, -1, -1)
         self.exponent = int(scaler.exponents.max())
-        self.mantissas = Table.fixed("mantissas", scaler.mantissas)
-        self.drops = Table.fixed("drops", self.exponent - scaler.exponents)
-        self.centres = Table.fixed("centres", scaler.centres % 2**self.scaled_bits)
-        self.signs = [Table.fixed("signs", (signs < 0).astype(np.int64)) for signs in rotation.signs]
+        self.mantissas = Lookup.fixed("mantissas", scaler.mantissas)
+        self.drops = Lookup.fixed("drops", self.exponent - scaler.exponents)
+        self.centres = Lookup.fixed("centres", scaler.centres % 2**self.scaled_bits)
+        self.signs = [Lookup.fixed("signs", (signs < 0).astype(np.int64)) for signs in rotation.signs]
 
     def __call__(self, m: Module, beats: Any) -> Any:
         rotation, scaled = self.rotation, self._scale(submodule(m, "scale"), beats)
@@ -68,7 +67,7 @@ class Projector:
         pipe = Pipeline(stalled(m, "stages", o.ready), valid=beats.valid, last=beats.p.last)
         m.d.comb += beats.ready.eq(o.ready)
 
-        def entry(table: Table, due: int) -> Value:
+        def entry(table: Lookup, due: int) -> Value:
             """The table's entry for a beat, `due` clocks after it."""
             (read,) = table.read(pipe.m, register(pipe.m, beats.p.index, f"{table.name}_index", due - 2))
             return register(pipe.m, read, f"{table.name}_entry")
@@ -81,22 +80,22 @@ class Projector:
         self.delay = pipe.delay
         return drive(m, o, centred, pipe.tags)
 
-    def cost(self, family: Family) -> Cost:
+    def cost(self, fabric: Fabric) -> Cost:
         rotation, level, width = self.rotation, self.level_bits, self.scaled_bits
         mantissa, drop = len(self.mantissas.changing_bits), len(self.drops.changing_bits)
         cost = Cost(
             12 + level * (4 + 1.3 * mantissa) + width * (2 + 0.7 * drop) + 3 * rotation.features.bit_length()
         )
         for table in (self.mantissas, self.drops, self.centres):
-            cost += costs.table(table, family) + Cost(len(table.changing_bits))
+            cost += costs.table(table, fabric) + Cost(len(table.changing_bits))
         if self.signs:
-            cost += replay_cost(rotation.features, rotation.period, rotation.outputs, width, family)
+            cost += replay_cost(rotation.features, rotation.period, rotation.outputs, width, fabric)
             cost += Cost(width + 2 * rotation.outputs.bit_length())
         for signs in self.signs:
-            cost += costs.table(signs, family) + Cost(3 * width + rotation.outputs.bit_length() + 5)
+            cost += costs.table(signs, fabric) + Cost(3 * width + rotation.outputs.bit_length() + 5)
             for stage in self.stages:
                 width, clocks = min(width + 1, self.bits), 1 << stage
-                line = costs.ram(clocks, width, family) + Cost(width + 2 * stage)
+                line = costs.ram(clocks, width, fabric) + Cost(width + 2 * stage)
                 cost += Cost(4.3 * width + stage + 3) + (
                     line if clocks >= MEMORY_DELAY else Cost((clocks - 1) * width)
                 )
@@ -109,7 +108,7 @@ def _position(m: Module, lead: Value, bits: int) -> Value:
     return position
 
 
-def _flip(m: Module, value: Value, lead: Value, signs: Table) -> tuple[Value, Value]:
+def _flip(m: Module, value: Value, lead: Value, signs: Lookup) -> tuple[Value, Value]:
     (negative,) = signs.read(m, _position(m, lead, (signs.depth - 1).bit_length()))
     inverted = register(m, register(m, value, "held") ^ negative.replicate(len(value)), "inverted")
     flipped = register(m, (inverted + register(m, negative, "carry"))[: len(value)], "flipped")

@@ -1,4 +1,4 @@
-"""Into logarithms and out again: the two halves of the weight multiplier."""
+"""The weight multiplier: add two logarithms, then look up the antilogarithm."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,7 @@ from amaranth.hdl import Cat, Const, Mux, Value
 
 from svmgate.hdl.parts.curve import look_up
 from svmgate.hdl.parts.pipeline import Pipeline, register
-from svmgate.hdl.parts.tables import Table, logic_table
-from svmgate.models.lns.linear import log_table
+from svmgate.hdl.parts.tables import logic_table
 from svmgate.models.multiplier import Multiplier
 
 POSITIVE = Const(0, 1)
@@ -27,36 +26,6 @@ class Term(NamedTuple):
 
     value: Value
     carry: Value
-
-
-def centred_log(pipe: Pipeline, level: Value, centre: Value, fraction_bits: int) -> Log:
-    """`models.lns.linear.centred_logs`, as an attenuation below `log_ceiling(len(level), fraction_bits)`.
-
-    Takes `3 + ceil(log2(len(level) + 1))` clocks.
-    """
-    m, width = pipe.m, len(level)
-    difference = pipe.cut("difference", (level - centre)[: width + 1])
-    negative = register(m, difference[-1], "below")
-    magnitude = Cat(1, pipe.cut("magnitude", difference[:-1] ^ difference[-1].replicate(width)))
-    zeros = Cat()
-    for power in reversed(range(width.bit_length())):
-        shift = 1 << power
-        empty = magnitude[-shift:] == 0
-        shifted = Mux(empty, Cat(Const(0, shift), magnitude[:-shift]), magnitude)
-        # Later shifts bring up at most `shift - 1` more bits.
-        magnitude = pipe.cut(f"normal_{shift}", shifted[-(fraction_bits + 2 + shift) :])
-        zeros = register(m, Cat(empty, zeros), f"zeros_{shift}")
-        negative = register(m, negative, f"below_{shift}")
-    after_one = Cat(Const(0, fraction_bits + 3 - len(magnitude)), magnitude[:-1])
-    (fraction,) = Table.fixed("log_table", (1 << fraction_bits) - 1 - log_table(fraction_bits)).read(
-        m, after_one
-    )
-    return Log(Cat(fraction, pipe.cut("octaves", zeros)), register(m, negative, "negative"))
-
-
-def log_ceiling(width: int, fraction_bits: int) -> int:
-    """The logarithm that attenuation 0 stands for in `centred_log` of a `width`-bit level."""
-    return (width + 1 << fraction_bits) - 1
 
 
 def multiply(pipe: Pipeline, multiplier: Multiplier, a: Log, b: Log) -> Term:

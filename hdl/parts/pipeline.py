@@ -1,7 +1,7 @@
 """Registers between stages, counted as they are made, so that no latency is ever typed in."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from amaranth.hdl import Cat, Const, EnableInserter, Module, Mux, Signal, Value
 
@@ -42,6 +42,11 @@ def extend(value: Value, width: int) -> Value:
     return Cat(value[:width], fill.replicate(max(width - len(value), 0)))
 
 
+def saturate(value: Value, width: int, also: Value | int = 0) -> Value:
+    """`value` in `width` bits, or all ones if it needs more or `also` is set."""
+    return extend(value, width) | (value[width:].any() | also).replicate(width)
+
+
 class Ring(NamedTuple):
     number: Value
     at_end: Value
@@ -54,6 +59,17 @@ def ring(m: Module, step: Value, count: int, name: str) -> Ring:
         with m.If(step):
             m.d.sync += [number.eq(Mux(at_end, 0, number + 1)), at_end.eq(number == count - 2)]
     return Ring(number, at_end)
+
+
+def rows_between(m: Module, i: Any, o: Any, most: int) -> tuple[Value, Value]:
+    """The packets that have ended on stream `i` but not on `o`, and a pulse in the clock after one enters."""
+    entered, left = (
+        register(m, port.valid & port.ready & port.p.last, name, reset=0)
+        for port, name in [(i, "entered"), (o, "left")]
+    )
+    inside = Signal(range(most + 1))
+    m.d.sync += inside.eq(inside + entered - left)
+    return inside, entered
 
 
 class Pipeline:

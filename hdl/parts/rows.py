@@ -1,4 +1,4 @@
-"""Rows as streams of one value a clock: their store and a small multiplier."""
+"""Rows as streams of one value a clock: their stores and a small multiplier."""
 
 from typing import Any
 
@@ -7,9 +7,8 @@ from amaranth.lib import data, stream
 from amaranth.lib.memory import Memory
 from amaranth.utils import ceil_log2
 
-from svmgate.hdl.core import Family
 from svmgate.hdl.parts import costs
-from svmgate.hdl.parts.costs import Cost
+from svmgate.hdl.parts.costs import Cost, Fabric
 from svmgate.hdl.parts.pipeline import Pipeline, ring, stalled
 
 # From a row's last value in to its first value out.
@@ -27,6 +26,30 @@ def drive(m: Module, o: Any, value: Value, tags: dict[str, Value]) -> Any:
     m.d.comb += [o.valid.eq(tags["valid"]), o.p.data.eq(value)]
     m.d.comb += [o.p[name].eq(tags[name]) for name, _ in o.p.shape() if name != "data"]
     return o
+
+
+def held_row(m: Module, part: Value, parts: int, write: Value, swap: Value) -> Value:
+    """A lane's row in registers. The next gathers from each `part` with `write`, and follows at `swap`."""
+    waiting, row = (Signal(len(part) * parts, name=name, reset_less=True) for name in ("waiting", "row"))
+    with m.If(write):
+        m.d.sync += waiting.eq(Cat(waiting[len(part) :], part))
+    with m.If(swap):
+        m.d.sync += row.eq(waiting)
+    return row
+
+
+def stored_row(pipe: Pipeline, value: Value, place: Value, write: Value, swap: Value, wanted: Value) -> Value:
+    """Value number `wanted` of a lane's row, from a memory whose other half takes the next row."""
+    m, half = pipe.m, Signal()
+    m.submodules.rows = rows = Memory(
+        shape=len(value), depth=2 << len(place), init=[], attrs={"no_rw_check": 1}
+    )
+    writing, reading = rows.write_port(), rows.read_port()
+    m.d.sync += half.eq(half ^ swap)
+    m.d.comb += [writing.addr.eq(Cat(place, ~half)), writing.data.eq(value), writing.en.eq(write)]
+    m.d.comb += reading.addr.eq(Cat(wanted, half))
+    pipe.advance()
+    return pipe.cut("row", reading.data)
 
 
 def times(pipe: Pipeline, value: Value, factor: Value) -> Value:
@@ -78,6 +101,6 @@ def replay(m: Module, i: Any, count: int, period: int, length: int) -> Any:
     return drive(m, o, pipe.cut("value", Mux(pipe.tags["live"], read.data, 0)), pipe.tags)
 
 
-def replay_cost(count: int, period: int, length: int, width: int, family: Family) -> Cost:
+def replay_cost(count: int, period: int, length: int, width: int, fabric: Fabric) -> Cost:
     counters = ceil_log2(count) + ceil_log2(period) + ceil_log2(length)
-    return Cost(24 + 1.8 * counters + width) + costs.ram(2 << ceil_log2(count), width, family)
+    return Cost(24 + 1.8 * counters + width) + costs.ram(2 << ceil_log2(count), width, fabric)

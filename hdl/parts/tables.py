@@ -60,7 +60,7 @@ def logic_table(contents: Array, index: Value) -> Value:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Lookup:
     """Lines of fields of one shape, with room for `depth` lines. A writable one has a `port`.
 
     One of several `banks` has the line `first` of the whole table after its blank line.
@@ -75,9 +75,9 @@ class Table:
     first: int | None = None
 
     @staticmethod
-    def fixed(name: str, contents: Array) -> "Table":
+    def fixed(name: str, contents: Array) -> "Lookup":
         """A table that is part of the arithmetic, not of the model."""
-        return Table(name, shape_of(contents), contents.reshape(len(contents), -1), len(contents))
+        return Lookup(name, shape_of(contents), contents.reshape(len(contents), -1), len(contents))
 
     @property
     def width(self) -> int:
@@ -111,7 +111,7 @@ class Table:
         return self._stored[0]
 
     @cached_property
-    def banks(self) -> list["Table"]:
+    def banks(self) -> list["Lookup"]:
         """The table in parts as deep as block RAM is by itself. Of several, each begins with a blank line."""
         if _bank_depth(self.depth) == self.depth:
             return [self]
@@ -125,15 +125,15 @@ class Table:
 
     def read(self, m: Module, index: Value) -> list[Value]:
         """The fields of line `index`, one clock later."""
-        bits = _bits(self.contents, self.shape.width)
         index = index[: ceil_log2(self.depth)]
         if self.port is not None:
-            parts = np.split(bits, range(WORD_BITS, self.width, WORD_BITS), axis=1)
+            parts = self._words(self.contents)
             line = Cat(self._memory(m, part, index, word) for word, part in enumerate(parts))
         elif self.constant:
             return [Const(int(value), self.shape) for value in self.contents[0]]
         elif not self.in_memory:
-            line = register(m, Cat(logic_table(column, index) for column in bits.T), self.name)
+            columns = _bits(self.contents, self.shape.width).T
+            line = register(m, Cat(logic_table(column, index) for column in columns), self.name)
         else:
             columns, sources = self._stored
             known = [Const(0, 1), Const(1, 1), *self._memory(m, columns.T, index, 0)]
@@ -189,12 +189,14 @@ class Table:
         m.d.comb += read.addr.eq(index)
         return read.data
 
+    def _words(self, contents: Array) -> list[Array]:
+        return np.split(_bits(contents, self.shape.width), range(WORD_BITS, self.width, WORD_BITS), axis=1)
+
     def words(self, contents: Array) -> list[tuple[int, int]]:
         """The word addresses and words that load `contents` into this table."""
-        parts = np.split(_bits(contents, self.shape.width), range(WORD_BITS, self.width, WORD_BITS), axis=1)
         return [
             (self.number << OFFSET_BITS | line << self.word_select_bits | word, value)
-            for word, part in enumerate(parts)
+            for word, part in enumerate(self._words(contents))
             for line, value in enumerate(_integers(part))
         ]
 
@@ -204,7 +206,7 @@ class Tables:
 
     def __init__(self, writable: bool, **shape: object) -> None:
         self.shape = shape
-        self.tables: list[Table] = []
+        self.tables: list[Lookup] = []
         layout = data.StructLayout({"data": WORD_BITS, "offset": OFFSET_BITS, "table": 6, "enable": 1})
         self.port: Any = Signal(layout, name="load", reset_less=True) if writable else None
 
@@ -212,17 +214,17 @@ class Tables:
     def writable(self) -> bool:
         return self.port is not None
 
-    def add(self, name: str, contents: ArrayLike, room: Shape, depth: int = 0) -> Table:
+    def add(self, name: str, contents: ArrayLike, room: Shape, depth: int = 0) -> Lookup:
         """A table of `contents`: lines, or lines by fields.
 
         A writable table has fields of shape `room` and at least `depth` lines, for models to come.
         """
         contents = np.asarray(contents, dtype=np.int64)
         contents = contents.reshape(len(contents), -1)
-        table = Table.fixed(name, contents)
+        table = Lookup.fixed(name, contents)
         if self.writable:
             if not holds(room, contents):
                 raise DoesNotFit(f"the model's {name} need more than a reloadable core's {room.width} bits")
-            table = Table(name, room, contents, max(depth, len(contents)), self.port, len(self.tables) + 1)
+            table = Lookup(name, room, contents, max(depth, len(contents)), self.port, len(self.tables) + 1)
         self.tables.append(table)
         return table

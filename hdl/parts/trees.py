@@ -1,11 +1,10 @@
-"""Pipelined trees: a sum of bits, and the first largest of several values."""
+"""Pipelined trees that count bits."""
 
 from collections.abc import Sequence
 
-from amaranth.hdl import Cat, Const, Mux, Value
-from amaranth.utils import ceil_log2
+from amaranth.hdl import Cat, Value
 
-from svmgate.hdl.parts.pipeline import Pipeline, extend, register, wire
+from svmgate.hdl.parts.pipeline import Pipeline, extend, wire
 
 # Full adders between registers: two levels of LUTs keep up with every other stage.
 LEVELS_PER_STAGE = 2
@@ -41,21 +40,6 @@ def popcount(pipe: Pipeline, bits: Value) -> Value:
     return add_planes(pipe, [bits], len(bits))
 
 
-def argmax(pipe: Pipeline, values: Sequence[Value]) -> Value:
-    """The index of the first largest value. Takes `ceil(log2(len(values)))` clocks."""
-    entrants = [(value, Const(0, 0)) for value in values]
-    for depth in range(ceil_log2(len(values))):
-        winners = []
-        for at in range(0, len(entrants), 2):
-            (value, index), *rival = entrants[at : at + 2]
-            index = Cat(index, 0)
-            for other, other_index in rival:
-                later = other > value
-                value, index = Mux(later, other, value), Mux(later, Cat(other_index, 1), index)
-            name = f"{depth}_{at // 2}"
-            winners.append(
-                (register(pipe.m, value, f"best_{name}"), register(pipe.m, index, f"index_{name}"))
-            )
-        entrants = winners
-        pipe.advance()
-    return entrants[0][1]
+def rank(thermometer: Value) -> Value:
+    """The number of ones in a thermometer code: bit b flips at every 2**b-th threshold."""
+    return Cat(thermometer[(1 << bit) - 1 :: 1 << bit].xor() for bit in range(len(thermometer).bit_length()))

@@ -6,20 +6,23 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
+from svmgate.hdl.decide import knock_out
 from svmgate.hdl.sparse.netlist import FALSE, TRUE, Literal, Lut, Netlist, table_of
 from svmgate.models.sparse.machine import MAX_VOTES, SparseMachine
 
 # LUTs in a row between two registers, after the votes.
 STAGE_DEPTH = 4
 
-Count = tuple[Literal, Literal]
+Tally = tuple[Literal, Literal]
+# A class's tally of votes, and the bits of its index so far.
+Player = tuple[Tally, list[Literal]]
 
 
 @dataclass(frozen=True)
 class Section:
     """A pipelined netlist. Its inputs arrive in stage 0, and its outputs leave from registers.
 
-    For each input and LUT, `level` counts the LUTs up to it, `stage` is where it has its value, and
+    For each input and LUT, `layer` counts the LUTs up to it, `stage` is where it has its value, and
     `last` is the latest stage that reads it.
     """
 
@@ -27,7 +30,7 @@ class Section:
     luts: dict[int, Lut]
     outputs: list[Literal]
     stages: int
-    level: dict[int, int]
+    layer: dict[int, int]
     stage: dict[int, int]
     last: dict[int, int]
     cells: int
@@ -42,7 +45,7 @@ class Circuit:
 
     network: Section
     decision: Section
-    counts: list[Count]
+    counts: list[Tally]
     drawn: dict[int, Lut]
 
     @property
@@ -82,7 +85,7 @@ def circuit(machine: SparseMachine) -> Circuit:
     )
 
 
-def _count(netlist: Netlist, votes: list[Literal]) -> Count:
+def _count(netlist: Netlist, votes: list[Literal]) -> Tally:
     """Count up to 3. Any two LUTs turn four bits into two, so each vote costs one cell."""
     bias = min(votes.count(TRUE), MAX_VOTES)
     terms = [[(vote, 1)] for vote in votes if vote > TRUE]
@@ -111,40 +114,36 @@ _LEAST_HIGH = table_of(lambda a0, a1, b0, b1: a1 & b1, 4)
 _SELECT = table_of(lambda select, first, second: second if select else first, 3)
 
 
-def _fewest(netlist: Netlist, counts: list[Count]) -> list[Literal]:
-    """The index of the first smallest count, by a knock-out whose every round adds a bit of it."""
-    players: list[tuple[Count, list[Literal]]] = [(count, []) for count in counts]
-    while len(players) > 1:
-        if len(players) % 2:
-            players.append(((TRUE, TRUE), players[-1][1]))
-        winners = []
-        for (first, first_index), (second, second_index) in zip(players[::2], players[1::2], strict=True):
-            won, low, high = (netlist.lut(t, first + second) for t in (_SECOND_WINS, _LEAST_LOW, _LEAST_HIGH))
-            index = [
-                netlist.lut(_SELECT, (won, *pair)) for pair in zip(first_index, second_index, strict=True)
-            ]
-            winners.append(((low, high), [*index, won]))
-        players = winners
-    return players[0][1]
+def _fewest(netlist: Netlist, counts: list[Tally]) -> list[Literal]:
+    """The index of the first smallest count, in LUTs, since training pays for each of them."""
+
+    def duel(first: Player, second: Player | None) -> Player:
+        (count, index), (rival, rival_index) = first, second or ((TRUE, TRUE), first[1])
+        won, low, high = (netlist.lut(t, count + rival) for t in (_SECOND_WINS, _LEAST_LOW, _LEAST_HIGH))
+        index = [netlist.lut(_SELECT, (won, *pair)) for pair in zip(index, rival_index, strict=True)]
+        return (low, high), [*index, won]
+
+    players: list[Player] = [(count, []) for count in counts]
+    return knock_out(players, duel, lambda: None)[1]
 
 
 def _pipeline(netlist: Netlist, inputs: list[Literal], outputs: list[Literal], depth: int | None) -> Section:
-    """Cut into the fewest stages of at most `depth` LUTs, at the levels where registers cost least.
+    """Cut into the fewest stages of at most `depth` LUTs, at the layers where registers cost least.
 
     A cell's flip-flop is free, but only if nothing else reads the cell's LUT.
     """
     signals = netlist.cone(outputs)
     luts = {signal: netlist.luts[signal] for signal in signals if signal in netlist.luts}
-    level = dict.fromkeys(signals, 0)
+    layer = dict.fromkeys(signals, 0)
     readers: dict[int, list[int]] = {signal: [] for signal in signals}
     for signal, (sources, _) in luts.items():
-        level[signal] = 1 + max(level[source] for source in sources)
+        layer[signal] = 1 + max(layer[source] for source in sources)
         for source in sources:
-            readers[source].append(level[signal])
-    end = max(level.values(), default=0) + 1
+            readers[source].append(layer[signal])
+    end = max(layer.values(), default=0) + 1
     for signal in {output >> 1 for output in outputs} - {0}:
         readers[signal].append(end)
-    spans = np.array([(level[s], min(readers[s]), max(readers[s])) for s in signals], int).reshape(-1, 3).T
+    spans = np.array([(layer[s], min(readers[s]), max(readers[s])) for s in signals], int).reshape(-1, 3).T
 
     def plan(cuts: Sequence[int]) -> tuple[int, list[int], list[int]]:
         own, first, last = np.searchsorted([*cuts, end - 1], spans)
@@ -162,5 +161,5 @@ def _pipeline(netlist: Netlist, inputs: list[Literal], outputs: list[Literal], d
     cells += len(set(outputs) - {FALSE, TRUE}) - len({output >> 1 for output in outputs} - {0})
     stage_of, last_of = (dict(zip(signals, values, strict=True)) for values in (stage, last))
     return Section(
-        [literal >> 1 for literal in inputs], luts, outputs, stages, level, stage_of, last_of, cells
+        [literal >> 1 for literal in inputs], luts, outputs, stages, layer, stage_of, last_of, cells
     )

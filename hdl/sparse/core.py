@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
-from svmgate.hdl.core import Core, Estimate, Family, class_index
+from svmgate.hdl.core import Core
+from svmgate.hdl.decide import class_index
+from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.pipeline import apart, submodule, wire
 from svmgate.hdl.parts.probes import Bit, Probe
 from svmgate.hdl.sparse.circuit import Section, circuit
@@ -33,9 +35,16 @@ class SparseCore(Core):
             Packing(model.schema, per_beat=len(model.schema.features)),
             class_index(model.machine.classes),
             interval=1,
-            patience=self._circuit.latency + 1,
+            deadline=self._circuit.latency + 1,
         )
         self.latency, self.bits_read = self._circuit.latency, len(self._taps)
+
+    @staticmethod
+    def cells(machine: SparseMachine) -> int:
+        return circuit(machine).cells
+
+    def estimate(self, fabric: Fabric) -> Estimate:
+        return Estimate(self._circuit.cells, brams=0, dsps=0, interval=1)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -116,7 +125,7 @@ def _lay_out(
     # An output's inversion is stored in its registers, where the LUT before them does it for nothing.
     inverted = dict(divmod(output, 2) for output in section.outputs)
     # Left to mix the layers, synthesis maps them to about a tenth more LUTs than were trained.
-    layers = {level: apart(m, f"{name}_layer{level}") for level in sorted(set(section.level.values()) - {0})}
+    layers = {at: apart(m, f"{name}_layer{at}") for at in sorted(set(section.layer.values()) - {0})}
     values: dict[tuple[int, int], Value] = {(0, section.stages): Const(0, 1)}
     held = {}
     for signal, stage in section.stage.items():
@@ -129,7 +138,7 @@ def _lay_out(
             contents = Const(table ^ invert * (2**entries - 1), entries)
             stored = Signal(name=f"{name}_{signal}")
             address = Cat(values[source, stage] for source in sources)
-            layers[section.level[signal]].d.comb += stored.eq(contents.bit_select(address, 1))
+            layers[section.layer[signal]].d.comb += stored.eq(contents.bit_select(address, 1))
         values[signal, stage] = given[signal] if signal in given else _flip(stored, invert)
         for later in range(stage + 1, section.last[signal] + 1):
             register = Signal(name=f"{name}_{signal}_stage{later}", reset_less=True)
@@ -142,12 +151,3 @@ def _lay_out(
 
 def _flip(value: Value, invert: int) -> Value:
     return ~value if invert else value
-
-
-def build(model: Model) -> Core:
-    return SparseCore(model)
-
-
-def estimate(model: Model, family: Family = "ice40") -> Estimate:
-    assert isinstance(model.machine, SparseMachine)
-    return Estimate(circuit(model.machine).cells, brams=0, dsps=0, interval=1)

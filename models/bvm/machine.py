@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints, check_table, require
+from svmgate.models.bvm import ENGINE
 from svmgate.models.bvm.binarizer import Binarizer
 from svmgate.models.bvm.codes import CodeMachine, Codes, CodeSvm
+from svmgate.models.engine import Engine
 from svmgate.models.model import Reference
 from svmgate.models.weighted import WeightedMachine, WeightedSum
 
@@ -21,7 +23,7 @@ class BitvectorMachine(WeightedMachine):
     """
 
     kind: ClassVar[str] = "bvm"
-    engine: ClassVar[str] = "bvm"
+    engine: ClassVar[Engine] = ENGINE
 
     binarizer: Binarizer
     ranks: Array
@@ -39,6 +41,18 @@ class BitvectorMachine(WeightedMachine):
         check_table(
             "thresholds", thresholds, (len(widths), thresholds.shape[1]), 0, (1 << widths[:, None]) - 1
         )
+
+    @staticmethod
+    def upgrade(version: int, fields: dict[str, Any], tensors: dict[str, Array]) -> None:
+        """Version 1 held the vectors as bits, which pruning could leave no thermometer code.
+
+        Its cores counted the ones in each feature's bits. So does this, which keeps their answers.
+        """
+        if version == 1:
+            svm, binarizer = fields.pop("svm"), fields["binarizer"]
+            name = svm["vectors"]["rows"]
+            tensors[name] = Binarizer(tensors[binarizer["thresholds"]], binarizer["code"]).rank(tensors[name])
+            fields |= {"ranks": name, "table": svm["table"], "weighted": svm["weighted"]}
 
     @cached_property
     def svm(self) -> CodeMachine:

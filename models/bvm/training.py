@@ -20,7 +20,6 @@ MAX_CHOSEN_BITS = 512
 BITS_A_ROW = 2
 # What more bits must gain on validation rows to be worth their cells.
 WORTHWHILE = 0.002
-SIZE = "vectors"
 
 
 @dataclass(frozen=True)

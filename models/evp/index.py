@@ -7,7 +7,6 @@ import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
-from svmgate.models import storage
 from svmgate.models.arrays import CHUNK_CELLS, Array, Ints, map_rows, thread_count
 from svmgate.models.bits import pack_ternary
 from svmgate.models.errors import BadInput
@@ -15,7 +14,7 @@ from svmgate.models.evp.basis import Basis, typical_sample
 from svmgate.models.evp.scan import TILE, best, query_planes, shortlist
 from svmgate.models.evp.search import SearchMachine, SearchReference
 from svmgate.models.files import PathLike
-from svmgate.models.model import Model, Output
+from svmgate.models.model import Model, Output, load
 from svmgate.models.settings import Count, parse
 
 # Scalar products of larger values could overflow float32.
@@ -123,7 +122,7 @@ class EVPIndex:
 
     @staticmethod
     def load(path: PathLike) -> "EVPIndex":
-        model = storage.load(path)
+        model = load(path)
         if not isinstance(machine := model.machine, SearchMachine):
             raise BadInput(f"{path} holds a model of engine {model.engine}, not an index")
         index = EVPIndex(**model.settings)

@@ -6,6 +6,8 @@ from typing import ClassVar
 
 from svmgate.models.arrays import Array, Floats, Ints, require
 from svmgate.models.bvm.codes import CodeMachine, CodeSvm
+from svmgate.models.engine import Engine
+from svmgate.models.evp import ENGINE
 from svmgate.models.evp.codes import TernaryEncoder
 from svmgate.models.fastfood.projection import check_features
 from svmgate.models.model import Reference
@@ -15,7 +17,7 @@ from svmgate.models.weighted import WeightedMachine, WeightedSum
 @dataclass(frozen=True, eq=False)
 class EvpMachine(WeightedMachine):
     kind: ClassVar[str] = "evp"
-    engine: ClassVar[str] = "evp"
+    engine: ClassVar[Engine] = ENGINE
 
     encoder: TernaryEncoder
     svm: CodeMachine

@@ -8,6 +8,8 @@ import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.bits import look_up, pack_ternary
+from svmgate.models.engine import Engine
+from svmgate.models.evp import ENGINE
 from svmgate.models.evp.codes import TernaryEncoder
 from svmgate.models.evp.scan import top_ids
 from svmgate.models.fastfood.projection import check_features
@@ -31,7 +33,7 @@ class SearchMachine(Machine):
     """
 
     kind: ClassVar[str] = "search"
-    engine: ClassVar[str] = "evp"
+    engine: ClassVar[Engine] = ENGINE
 
     encoder: TernaryEncoder
     centre: Array

@@ -22,7 +22,6 @@ from svmgate.models.tuning import climb
 WORTHWHILE = 0.004
 # A few features make too coarse a code, so they are also tried spread over this many dimensions.
 SPREAD_DIMENSIONS = (64, 128)
-SIZE = "vectors"
 
 
 @dataclass(frozen=True)

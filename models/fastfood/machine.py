@@ -12,7 +12,9 @@ import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints, in_parts, require
 from svmgate.models.compiled import compiled
+from svmgate.models.engine import Engine
 from svmgate.models.expansion import Expansion
+from svmgate.models.fastfood import ENGINE
 from svmgate.models.fastfood.projection import Rotation, Scaler, check_features
 from svmgate.models.model import Reference
 from svmgate.models.weighted import WeightedMachine, WeightedSum
@@ -60,7 +62,7 @@ def _look_up(phases: Ints, shift: int, table: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class FastfoodMachine(WeightedMachine):
     kind: ClassVar[str] = "fastfood"
-    engine: ClassVar[str] = "fastfood"
+    engine: ClassVar[Engine] = ENGINE
 
     phases: Phases
     weighted: WeightedSum

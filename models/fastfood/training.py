@@ -30,7 +30,6 @@ from svmgate.models.settings import Positive
 from svmgate.models.tuning import at_most, climb, cross_validate
 from svmgate.models.weighted import WeightedSum
 
-SIZE = "features"
 LADDER = (64, 128, 256, 512, 1024)
 # What twice the features must gain on validation rows to be worth their memory and time.
 WORTHWHILE = 0.002

@@ -6,6 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints, require
+from svmgate.models.engine import Engine
+from svmgate.models.lns import ENGINE
 from svmgate.models.lns.kernel_distance import Distance
 from svmgate.models.lns.kernel_power import Power
 from svmgate.models.multiplier import Multiplier
@@ -19,7 +21,7 @@ class KernelMachine(WeightedMachine):
     """A weighted sum of kernel values, which come from exactly one of `distance` and `power`."""
 
     kind: ClassVar[str] = "kernel"
-    engine: ClassVar[str] = "lns"
+    engine: ClassVar[Engine] = ENGINE
 
     weighted: WeightedSum
     distance: Distance | None = None

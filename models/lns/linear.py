@@ -8,7 +8,9 @@ import numpy as np
 
 from svmgate.models.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.compiled import compiled
-from svmgate.models.expansion import Rule, check_rule, decide
+from svmgate.models.engine import Engine
+from svmgate.models.expansion import Rule, check_rule
+from svmgate.models.lns import ENGINE
 from svmgate.models.lns.arithmetic import LnsFormat
 from svmgate.models.model import Machine
 from svmgate.models.multiplier import Multiplier
@@ -78,7 +80,7 @@ class LinearMachine(WeightedMachine):
     """
 
     kind: ClassVar[str] = "linear"
-    engine: ClassVar[str] = "lns"
+    engine: ClassVar[Engine] = ENGINE
 
     weighted: WeightedSum
     centre: Ints | None = None
@@ -132,12 +134,12 @@ class LnsSumMachine(Machine):
     """The paper's machine: weights, products and the running sums are all LNS words."""
 
     kind: ClassVar[str] = "lns_sum"
-    engine: ClassVar[str] = "lns"
+    engine: ClassVar[Engine] = ENGINE
 
     format: LnsFormat
     weights: Ints
     bias: Ints
-    rule: Rule
+    rule: Rule = "sign"
     centre: Ints | None = None
 
     def check(self, widths: Ints) -> None:
@@ -164,9 +166,6 @@ class LnsSumMachine(Machine):
     @property
     def row_values(self) -> int:
         return max(self.weights.shape)
-
-    def decide(self, scores: Ints) -> Ints:
-        return decide(scores, self.rule)
 
     def scores(self, levels: Ints) -> Ints:
         lns, words = self.format, levels

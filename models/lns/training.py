@@ -26,7 +26,6 @@ from svmgate.models.schema import Schema
 from svmgate.models.settings import Positive
 from svmgate.models.tuning import at_most, climb, cross_validate
 
-SIZE = None
 # Rows times features times classes that the final fit, and each fit of the search for C, may take.
 FIT_WORK = 200_000_000
 SEARCH_WORK = 4_000_000

@@ -7,8 +7,9 @@ import numpy as np
 
 from svmgate.models.arrays import Array, Ints, check_table, require
 from svmgate.models.compiled import compiled
-from svmgate.models.expansion import decide
+from svmgate.models.engine import Engine
 from svmgate.models.model import Machine
+from svmgate.models.sparse import ENGINE
 from svmgate.models.sparse.planes import look_up
 from svmgate.models.sparse.simd import add_plane
 
@@ -26,7 +27,7 @@ class SparseMachine(Machine):
     """
 
     kind: ClassVar[str] = "sparse"
-    engine: ClassVar[str] = "sparse"
+    engine: ClassVar[Engine] = ENGINE
 
     classes: int
     taps: Ints
@@ -58,8 +59,10 @@ class SparseMachine(Machine):
             np.ascontiguousarray(levels), self.taps, self.sources, self.tables, self.votes, self.classes
         )
 
-    def decide(self, scores: Ints) -> Ints:
-        return decide(scores, "argmax")
+    @property
+    def cells(self) -> int:
+        """The size of its core, which is what training pays for."""
+        return ENGINE.core_type(self.kind).cells(self)
 
 
 @compiled

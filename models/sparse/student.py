@@ -4,7 +4,6 @@ from itertools import count
 
 import numpy as np
 
-from svmgate.hdl.sparse.circuit import circuit
 from svmgate.models.sparse.graph import tidy
 from svmgate.models.sparse.lessons import Lessons
 from svmgate.models.sparse.machine import MAX_VOTES
@@ -59,7 +58,7 @@ class Student:
             error = self._error(whole) if ripe or sampled else 1.0
             if sampled or (ripe and (error < self.error or not fitted)):
                 machine = to_machine(graph, lessons.inputs, lessons.classes)
-                used = circuit(machine).cells
+                used = machine.cells
                 overhead += (used - tidy(graph) - overhead) / 2
                 fitted |= ripe and used <= cells
                 if used <= cells and error < self.error:

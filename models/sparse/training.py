@@ -8,7 +8,6 @@ from typing import Annotated
 
 import msgspec
 
-from svmgate.hdl.sparse.circuit import circuit
 from svmgate.models.arrays import Ints, thread_count
 from svmgate.models.errors import DoesNotFit
 from svmgate.models.model import Model, Reference
@@ -22,7 +21,6 @@ from svmgate.models.table import Table
 
 log = logging.getLogger(__name__)
 
-SIZE = "cells"
 LADDER = (8, 12, 16, 22, 30, 40, 55, 72, 95, 125, 165, 220, 290, 380, 500, 660, 900, 1200, 1600, 2200, 3000)
 # No network is trained for more cells than this, whatever the budget: the iCE40 HX8K has as many.
 MAX_CELLS = 7680
@@ -54,7 +52,7 @@ class Trainer:
     """One teacher and its lessons, from which models of any size are made."""
 
     def __init__(self, problem: Problem, settings: Settings, teacher: Teacher | None = None) -> None:
-        smallest = circuit(constant_machine(problem.classes, 0)).cells
+        smallest = constant_machine(problem.classes, 0).cells
         if settings.cells and settings.cells < smallest:
             raise DoesNotFit(f"no sparse core fits {settings.cells} cells; the smallest takes {smallest}")
         self.problem, self.settings, self.schema = problem, settings, problem.schema()

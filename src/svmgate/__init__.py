@@ -10,8 +10,7 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "models.errors": ["BadInput", "CheckFailed", "DoesNotFit"],
-    "models.model": ["Model"],
-    "models.storage": ["load"],
+    "models.model": ["Model", "load"],
     "training": ["train", "train_file"],
     "prediction": ["predict_file"],
     "scoring": ["score"],

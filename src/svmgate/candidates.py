@@ -11,8 +11,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from svmgate.goal import Design, Goal
-from svmgate.models import registry
 from svmgate.models.arrays import thread_count
+from svmgate.models.engine import Engine, engines, find_engine
 from svmgate.models.errors import BadInput
 from svmgate.models.model import Model
 from svmgate.models.precision import recalls
@@ -20,83 +20,75 @@ from svmgate.models.problem import Problem
 from svmgate.models.settings import CoreOptions, Values, check_keys, keys, parse
 
 PRECISION = ("fraction_bits", "product_bits")
-# A core that will take other models gets a precision that suits most, not the least that suits one.
-RELOAD_PRECISION = {"fraction_bits": 6, "product_bits": 15}
-RELOADABLE = ("lns", "bvm")
 
 
 @dataclass(frozen=True)
-class Request:
+class Job:
     """An engine with the user's settings for it and for its core."""
 
-    engine: str
+    engine: Engine
     settings: dict[str, Any]
     options: dict[str, Any]
 
     @property
     def open_size(self) -> str | None:
         """The setting that gives this engine's models their size, unless the user has set it."""
-        key = registry.engine(self.engine).SIZE
-        return None if key in self.settings else key
+        return None if self.engine.size in self.settings else self.engine.size
 
-    def with_settings(self, **settings: Any) -> "Request":
+    def with_settings(self, **settings: Any) -> "Job":
         return replace(self, settings=self.settings | settings)
 
-    def repeating(self, model: Model) -> "Request":
-        """The request that trains the like of `model` on other rows, with its precision measured anew."""
+    def repeating(self, model: Model) -> "Job":
+        """The job that trains the like of `model` on other rows, with its precision measured anew."""
         return self.with_settings(**{k: v for k, v in model.settings.items() if k not in PRECISION})
 
     def prepare(self, problem: Problem) -> Callable[[int | None], Model]:
         """Do the work that all sizes share. The result trains a size, or with None the one set or chosen."""
-        engine = registry.engine(self.engine)
-        settings = parse(engine.Settings, self.settings)
+        settings = parse(self.engine.settings_type, self.settings)
         with one_thread():
-            trainer = engine.Trainer(problem, settings)
+            trainer = self.engine.trainer(problem, settings)
 
         def fit(size: int | None) -> Model:
             with one_thread():
-                return trainer.fit(size or vars(settings).get(engine.SIZE)).with_options(self.options)
+                return trainer.fit(size or vars(settings).get(self.engine.size)).with_options(self.options)
 
         return fit
 
     def ladder(self, problem: Problem) -> Iterator[Model]:
-        engine = registry.engine(self.engine)
-        for model in engine.Trainer(problem, parse(engine.Settings, self.settings)).ladder():
+        for model in self.engine.trainer(problem, parse(self.engine.settings_type, self.settings)).ladder():
             yield model.with_options(self.options)
 
 
-def requests(engine: str, values: Values, task: str) -> list[Request]:
+def jobs_for(engine: str, values: Values, task: str) -> list[Job]:
     """The engines to try: the one named, or all that know every setting given."""
     options = {key: value for key, value in values.items() if key in keys(CoreOptions)}
     settings = {key: value for key, value in values.items() if key not in options}
     reload = parse(CoreOptions, options).reload
-    names = list(registry.ENGINES) if engine == "auto" else [engine]
-    known = {name: keys(registry.engine(name).Settings) for name in names}
-    check_keys(values, [key for own in known.values() for key in own] + keys(CoreOptions))
-    demands = {
-        f"the task {task}": names if task == "classification" else ["lns"],
-        "reload=true": RELOADABLE if reload else names,
-        f"the settings {', '.join(settings)} together": [
-            n for n in names if settings.keys() <= set(known[n])
-        ],
+    able = list(engines()) if engine == "auto" else [find_engine(engine)]
+    check_keys(values, [key for one in able for key in keys(one.settings_type)] + keys(CoreOptions))
+    demands: dict[str, Callable[[Engine], object]] = {
+        f"the task {task}": lambda one: task in one.tasks,
+        "reload=true": lambda one: one.reloading or not reload,
+        f"the settings {', '.join(settings)} together": lambda one: (
+            settings.keys() <= {*keys(one.settings_type)}
+        ),
     }
-    for demand, able in demands.items():
-        if not (names := [name for name in names if name in able]):
+    for demand, meets in demands.items():
+        if not (able := list(filter(meets, able))):
             raise BadInput(f"{'no engine takes' if engine == 'auto' else f'{engine} does not take'} {demand}")
-    if reload:
-        settings = (
-            RELOAD_PRECISION if "lns" not in (settings.get("mac"), settings.get("input")) else {}
-        ) | settings
-    for name in names:
-        parse(registry.engine(name).Settings, settings)
-    return [Request(name, settings, options) for name in names]
+    for one in able:
+        parse(one.settings_type, settings)
+    return [
+        Job(one, dict(one.reloading(settings)) if reload and one.reloading else settings, options)
+        for one in able
+    ]
 
 
 @dataclass(frozen=True)
 class Candidate:
     """A model trained without some rows, and how it does on those."""
 
-    request: Request
+    job: Job
     design: Design
     accuracy: float
     balanced: float
@@ -106,11 +98,11 @@ class Candidate:
         return (self.accuracy + self.balanced) / 2
 
 
-def candidates(problem: Problem, request: Request, goal: Goal) -> Iterator[Candidate]:
+def candidates(problem: Problem, job: Job, goal: Goal) -> Iterator[Candidate]:
     """The engine's ladder of sizes, each trained only when it is asked for."""
     folds = problem.folds()
     expected = np.concatenate([problem.y[valid] for _, valid in folds])
-    ladders = [request.ladder(problem.take(fit)) for fit, _ in folds]
+    ladders = [job.ladder(problem.take(fit)) for fit, _ in folds]
     models: list[Model] = []
     while True:
         with ThreadPoolExecutor(thread_count()) as pool:
@@ -122,7 +114,7 @@ def candidates(problem: Problem, request: Request, goal: Goal) -> Iterator[Candi
         rows = [problem.table.take(valid) for _, valid in folds]
         got = np.concatenate([model.answers(valid) for model, valid in zip(models, rows, strict=True)])
         yield Candidate(
-            request,
+            job,
             goal.design(grown[0]),
             float(np.mean(got == expected)),
             float(recalls(expected, got).mean()),

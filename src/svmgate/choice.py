@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from typing import Any
 
-from svmgate.candidates import Candidate, Request, candidates, one_thread, requests
+from svmgate.candidates import Candidate, Job, candidates, jobs_for, one_thread
 from svmgate.goal import Design, Goal
 from svmgate.hardware import size_on
-from svmgate.models import registry
 from svmgate.models.arrays import thread_count
 from svmgate.models.errors import DoesNotFit
 from svmgate.models.model import Model
@@ -30,7 +29,7 @@ PATIENCE, GAIN = 3, 0.002
 
 def choose(problem: Problem, engine: str, values: Values, goal: Goal) -> Model:
     """A model trained on all of `problem`. `notes["front"]` has the designs that it was chosen from."""
-    options, problem = requests(engine, values, problem.output.task), problem.tamed()
+    options, problem = jobs_for(engine, values, problem.output.task), problem.tamed()
     if len(options) == 1 and not (goal.max_cells and problem.output.task == "classification"):
         return _named(problem, options[0], goal)
     tried = survey(problem, options, goal)
@@ -46,7 +45,7 @@ def choose(problem: Problem, engine: str, values: Values, goal: Goal) -> Model:
     return model.with_notes(front=front, runner_up=_point(ranking[1]) if len(ranking) > 1 else None)
 
 
-def survey(problem: Problem, options: list[Request], goal: Goal) -> list[Candidate]:
+def survey(problem: Problem, options: list[Job], goal: Goal) -> list[Candidate]:
     """Every engine's designs, with the engines side by side."""
     stop = threading.Event()
     # Warning filters are shared by threads, so those that the engines set for themselves are set here too.
@@ -54,7 +53,7 @@ def survey(problem: Problem, options: list[Request], goal: Goal) -> list[Candida
     with quiet, one_thread(), ThreadPoolExecutor(thread_count()) as pool:
         try:
             climbs = pool.map(
-                lambda request: list(takewhile(lambda _: not stop.is_set(), _climb(problem, request, goal))),
+                lambda job: list(takewhile(lambda _: not stop.is_set(), _climb(problem, job, goal))),
                 options,
             )
             return [candidate for climb in climbs for candidate in climb]
@@ -63,12 +62,12 @@ def survey(problem: Problem, options: list[Request], goal: Goal) -> list[Candida
             stop.set()
 
 
-def _climb(problem: Problem, request: Request, goal: Goal) -> Iterator[Candidate]:
+def _climb(problem: Problem, job: Job, goal: Goal) -> Iterator[Candidate]:
     """An engine's ladder, until it stops gaining or outgrows the goal."""
-    log.info("Trying the %s engine", request.engine)
-    budgeted = request
-    if goal.max_cells and request.open_size == "cells":
-        budgeted = request.with_settings(cells=goal.max_cells)
+    log.info("Trying the %s engine", job.engine.name)
+    budgeted = job
+    if goal.max_cells and job.open_size == "cells":
+        budgeted = job.with_settings(cells=goal.max_cells)
     record, stalls = 0.0, 0
     try:
         for candidate in candidates(problem, budgeted, goal):
@@ -81,7 +80,7 @@ def _climb(problem: Problem, request: Request, goal: Goal) -> Iterator[Candidate
                 return
     except DoesNotFit:
         # The budget is below the engine's smallest design, which an error may have to name.
-        yield next(candidates(problem, request, goal))
+        yield next(candidates(problem, job, goal))
 
 
 def _smallest_first(fitting: list[Candidate]) -> list[Candidate]:
@@ -96,9 +95,9 @@ def _smallest_first(fitting: list[Candidate]) -> list[Candidate]:
 
 def _refit(problem: Problem, candidate: Candidate, goal: Goal, **settings: Any) -> Model:
     """The candidate's design trained on all rows, or the candidate itself if that outgrows the goal."""
-    log.info("Training the chosen %s design on all rows", candidate.request.engine)
-    request, earlier = candidate.request, candidate.design.model
-    design = goal.design(request.repeating(earlier).with_settings(**settings).prepare(problem)(None))
+    log.info("Training the chosen %s design on all rows", candidate.job.engine.name)
+    job, earlier = candidate.job, candidate.design.model
+    design = goal.design(job.repeating(earlier).with_settings(**settings).prepare(problem)(None))
     return design.model if design.fits else earlier
 
 
@@ -147,15 +146,15 @@ def _nothing_fits(tried: list[Design], goal: Goal) -> DoesNotFit:
     )
 
 
-def _named(problem: Problem, request: Request, goal: Goal) -> Model:
+def _named(problem: Problem, job: Job, goal: Goal) -> Model:
     """The engine's own best model, with fewer support vectors if it is to be pruned."""
-    log.info("Training the %s engine", request.engine)
-    fit = request.prepare(problem)
+    log.info("Training the %s engine", job.engine.name)
+    fit = job.prepare(problem)
     model = fit(None)
     while goal.prune and (load := goal.design(model).load) > 1:
-        vectors = int(model.notes.get("vectors", 0) / max(load, 1.1))
-        if vectors < problem.classes or registry.engine(request.engine).SIZE != "vectors":
-            raise DoesNotFit(f"no pruning makes this {request.engine} model fit the {goal.board}")
+        vectors = int(model.machine.vector_count / max(load, 1.1))
+        if vectors < problem.classes or job.engine.size != "vectors":
+            raise DoesNotFit(f"no pruning makes this {job.engine.name} model fit the {goal.board}")
         log.info("Pruning to %s support vectors", f"{vectors:,}")
         model = fit(vectors)
     if not (goal.min_rate or goal.max_cells):
@@ -168,7 +167,7 @@ def _named(problem: Problem, request: Request, goal: Goal) -> Model:
 
 def _point(candidate: Candidate) -> dict[str, Any]:
     return {
-        "engine": candidate.request.engine,
+        "engine": candidate.job.engine.name,
         **vars(candidate.design.size),
         "accuracy": candidate.accuracy,
         "balanced_accuracy": candidate.balanced,

@@ -11,7 +11,7 @@ import numpy as np
 
 from svmgate.data import read_all, read_dataset
 from svmgate.hardware import estimate
-from svmgate.models import registry
+from svmgate.models import sparse
 from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike
 from svmgate.models.importing.estimators import read_estimator
@@ -118,7 +118,7 @@ def _convert(original: Original, X: Any, y: Any, options: Options) -> Model:
         raise BadInput(f"{len(table)} rows need as many labels; got shape {np.shape(y)}")
     table = replace(table, names=original.columns if original.named else None)
     values = dict(options.settings or {})
-    declaration: Any = registry.engine("sparse").Settings if options.compress else Widths
+    declaration: Any = sparse.ENGINE.settings_type if options.compress else Widths
     check_keys(values, keys(declaration) + keys(CoreOptions))
     core = vars(parse(CoreOptions, {key: values.pop(key) for key in keys(CoreOptions) if key in values}))
     settings = parse(declaration, values)

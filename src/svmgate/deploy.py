@@ -8,7 +8,7 @@ from typing import Any
 
 from svmgate.hardware import fitted
 from svmgate.hdl.bridge.top import Bridge, framing
-from svmgate.hdl.core import build_core, outline
+from svmgate.hdl.build import build_core
 from svmgate.models.errors import BadInput, CheckFailed
 from svmgate.models.files import PathLike, write_file
 from svmgate.models.model import Model
@@ -34,7 +34,7 @@ def bitstream(model: Model, board: str, path: PathLike) -> dict[str, Any]:
     if Path(path).is_dir():
         raise BadInput(f"cannot write {path}: it is a folder")
     model = fitted(model, board)
-    built, core = model_bitstream(model, find_board(board)), outline(model)
+    built, core = model_bitstream(model, find_board(board)), build_core(model)
     write_file(path, built.bits)
     facts = {name: value for name, value in vars(built).items() if name != "bits"}
     rate = built.clock_mhz * 1e6 / core.interval
@@ -104,7 +104,7 @@ def prove(model: Model, seconds: int = formal.SECONDS) -> dict[str, Any]:
     default board.
     """
     model = fitted(model)
-    verdicts = formal.prove_streams(core_rtl(model), outline(model), seconds)
+    verdicts = formal.prove_streams(core_rtl(model), build_core(model), seconds)
     return {
         "proved": all(verdict.outcome in ("proved", "covered") for verdict in verdicts.values()),
         "lanes": model.options.lane_count,

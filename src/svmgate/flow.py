@@ -20,8 +20,8 @@ from svmgate.hdl.axi import DEFAULT_NAME
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput, CheckFailed, DoesNotFit
 from svmgate.models.files import PathLike, digest, outputs, refuse_foreign
-from svmgate.models.model import Model
-from svmgate.models.storage import fingerprint, is_model_file, load
+from svmgate.models.model import Model, fingerprint, load
+from svmgate.models.storage import is_model_file
 from svmgate.report import render
 from svmgate.sim.tools import provide
 from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, find_board

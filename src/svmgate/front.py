@@ -11,27 +11,20 @@ from typing import Any
 
 import joblib
 
-from svmgate.candidates import Request, requests
+from svmgate.candidates import Job, jobs_for
 from svmgate.data import read_all
 from svmgate.hardware import HOPELESS, synthesize
 from svmgate.models.arrays import thread_count
 from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.files import PathLike, outputs, refuse_foreign
-from svmgate.models.model import Model
+from svmgate.models.model import Model, load
 from svmgate.models.settings import Values
-from svmgate.models.storage import load
 from svmgate.scoring import score
 from svmgate.synth.devices import DEVICES
 from svmgate.training import Source, Split, split_file
 
 log = logging.getLogger(__name__)
 
-# The sizes tried, by the setting that gives an engine its size. None is as large as training makes it.
-SIZES: dict[str, tuple[int | None, ...]] = {
-    "cells": (16, 32, 64, 128, 256, 512, 1024, 2048),
-    "vectors": (32, 128, 512, None),
-    "features": (64, 256, 1024),
-}
 FRONT_FILES = ("front.png", "front.csv", "front.json")
 
 Plan = tuple["_Course", int | None]
@@ -57,7 +50,7 @@ def search(
     """
     folder, given = Path(folder), Source(**source)
     split = split_file(path, replace(given, test=None), "classification", input_formats, seed)
-    plans = dict(_plans(requests(engine, settings or {}, "classification"), split, max_cells))
+    plans = dict(_plans(jobs_for(engine, settings or {}, "classification"), split, max_cells))
     stamps = {name: course.stamp for name, (course, _) in plans.items()}
     models = {
         name: model for name in plans if (model := _finished(folder / f"{name}.safetensors", stamps[name]))
@@ -108,27 +101,26 @@ class _Course:
     """An engine and the rows that it learns from, known by their hash."""
 
     stamp: str
-    request: Request = field(compare=False)
+    job: Job = field(compare=False)
     split: Split = field(compare=False)
 
 
-def _plans(options: list[Request], split: Split, max_cells: int | None) -> Iterator[tuple[str, Plan]]:
+def _plans(options: list[Job], split: Split, max_cells: int | None) -> Iterator[tuple[str, Plan]]:
     rows, problem = joblib.hash(split), split.problem
-    for request in options:
-        request = replace(request, options={"lanes": 1} | request.options)
-        course, key = _Course(joblib.hash((rows, request)), request, split), request.open_size
+    for job in options:
+        course, key = _Course(joblib.hash((rows, job)), job, split), job.open_size
         most = {"cells": max_cells, "vectors": len(problem)}.get(key or "")
-        for size in SIZES[key] if key else (None,):
+        for size in job.engine.sizes if key else (None,):
             if size is None:
-                yield request.engine, (course, None)
+                yield job.engine.name, (course, None)
             elif problem.classes <= size <= (most or size):
-                yield f"{request.engine}-{size}", (course, size)
+                yield f"{job.engine.name}-{size}", (course, size)
 
 
 @lru_cache(maxsize=1)
 def _prepared(course: _Course) -> Callable[[int | None], Model]:
     """Points come engine by engine, so each process trains a teacher, or tunes a kernel, only once."""
-    return course.request.prepare(course.split.problem.tamed())
+    return course.job.prepare(course.split.problem.tamed())
 
 
 def _finished(path: Path, stamp: str) -> Model | None:

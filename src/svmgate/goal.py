@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from svmgate.hardware import fitted, size_on
+from svmgate.hardware import fitted
 from svmgate.hdl.bridge.top import bridge_size
-from svmgate.hdl.core import Estimate, outline
+from svmgate.hdl.build import build_core
+from svmgate.hdl.parts.costs import Estimate
 from svmgate.models.errors import BadInput
 from svmgate.models.model import Model
 from svmgate.models.settings import MAX_LANES
@@ -56,15 +57,15 @@ class Goal:
 
     def design(self, model: Model) -> Design:
         """The model with the fewest lanes that give the rate, unless the user has set them."""
-        model = fitted(model, self.board)
-        device, size = self.device, size_on(model, self.device)
-        clock, least = device.typical_mhz * 1e6, self.min_rate or 0
+        model, device = fitted(model, self.board), self.device
+        core, clock, least = build_core(model), device.typical_mhz * 1e6, self.min_rate or 0
         if not model.options.lanes:
-            lanes = min(max(math.ceil(size.interval * least / clock), 1), MAX_LANES)
+            lanes = min(max(math.ceil(core.interval * least / clock), 1), MAX_LANES)
             model = model.with_options({"lanes": lanes})
-            size = size_on(model, device) if lanes > 1 else size
-        loads = [(size.cells + bridge_size(outline(model))) / device.placeable, size.brams / device.brams]
+            core = build_core(model) if lanes > 1 else core
+        size = core.estimate(device.fabric)
+        loads = [(size.cells + bridge_size(core)) / device.placeable, size.brams / device.brams]
         if self.max_cells:
-            loads.append(size_on(model, DEVICES["hx8k"]).cells / (self.max_cells * ESTIMATE_SLACK))
+            loads.append(core.estimate(DEVICES["hx8k"].fabric).cells / (self.max_cells * ESTIMATE_SLACK))
         rate = clock / size.interval
         return Design(model, size, rate, max(loads), device.share(vars(size)), rate < least)

@@ -6,9 +6,11 @@ import numpy as np
 
 from svmgate.export.testbench import VECTOR_FILES
 from svmgate.export.verilog import rtl_files, write_rtl
-from svmgate.hdl import core as cores
 from svmgate.hdl.axi import DEFAULT_NAME
 from svmgate.hdl.bridge.top import bridge_size
+from svmgate.hdl.build import build_core
+from svmgate.hdl.core import Core
+from svmgate.hdl.parts.costs import Estimate
 from svmgate.models.arrays import Array, Ints
 from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.files import PathLike, outputs
@@ -32,13 +34,13 @@ MAX_FILLED_INPUT_BITS = 32
 ADDED_SECONDS, FEWEST_ADDED, MOST_ADDED = 0.5, 18, 1200
 
 
-def core(model: Model) -> cores.Core:
+def core(model: Model) -> Core:
     """The model's core as an Amaranth component, with the streams `i` and `o`."""
-    return cores.build_core(fitted(model))
+    return build_core(fitted(model))
 
 
-def size_on(model: Model, device: Device) -> cores.Estimate:
-    return cores.estimate(model, "ecp5" if device.family == "ecp5" else "ice40")
+def size_on(model: Model, device: Device) -> Estimate:
+    return build_core(model).estimate(device.fabric)
 
 
 def estimate(model: Model, device: str = DEFAULT_DEVICE) -> dict[str, Any]:
@@ -50,9 +52,8 @@ def refuse_hopeless(model: Model, device: str) -> None:
     """Raise DoesNotFit at once for a design so far over that synthesis, which is slow, would only agree."""
     part, size = find_device(device), estimate(model, device)
     if part.overflows({key: size[key] / HOPELESS for key in ("cells", "brams", "dsps")}):
-        advice = "; training with --prune makes it fit" * (
-            model.engine in ("bvm", "evp") and size["brams"] > part.brams
-        )
+        prunable = model.machine.engine.size == "vectors" and model.machine.vector_count > 0
+        advice = "; training with --prune makes it fit" * (prunable and size["brams"] > part.brams)
         raise DoesNotFit(
             f"the design does not fit the {device}:"
             f" it needs about {' and '.join(part.overflows(size))}{advice}"
@@ -64,11 +65,11 @@ def fill(model: Model, device: str, reserve: int = 0) -> Model:
     part = find_device(device)
     if model.options.lanes != "fill":
         return model
-    choices = [model := model.with_options({"lanes": 1})]
-    if model.machine.kind == "kernel":
-        choices += [
-            unrolled for unrolled in [model.with_options({"unroll": True})] if _room(unrolled, part, reserve)
-        ]
+    plain, unrolled = (model.with_options({"lanes": 1} | more) for more in ({}, {"unroll": True}))
+    gains = size_on(unrolled, part).interval < size_on(plain, part).interval and _room(
+        unrolled, part, reserve
+    )
+    choices = [plain, unrolled][: 1 + gains]
     return min(
         (_add_lanes(choice, part, reserve) for choice in choices), key=lambda m: size_on(m, part).interval
     )
@@ -81,13 +82,13 @@ def _room(model: Model, part: Device, reserve: int) -> bool:
 
 def _add_lanes(model: Model, part: Device, reserve: int) -> Model:
     best, interval = model, size_on(model, part).interval
-    widest = max(cores.outline(model).packing.bits, MAX_FILLED_INPUT_BITS)
+    widest = max(build_core(model).packing.bits, MAX_FILLED_INPUT_BITS)
     for lanes in range(2, MAX_LANES + 1):
         wider = model.with_options({"lanes": lanes})
         size = size_on(wider, part)
         # A lane must bring at least half of its share of the rate.
         gains = size.interval <= interval * (lanes - 1) / (lanes - 0.5)
-        if not gains or not _room(wider, part, reserve) or cores.outline(wider).packing.bits > widest:
+        if not gains or not _room(wider, part, reserve) or build_core(wider).packing.bits > widest:
             break
         best, interval = wider, size.interval
     return best
@@ -96,7 +97,7 @@ def _add_lanes(model: Model, part: Device, reserve: int) -> Model:
 def fitted(model: Model, board: str = DEFAULT_BOARD) -> Model:
     """`fill`, for the room that the serial bridge leaves on `board`."""
     device = find_board(board).device
-    return fill(model, device, bridge_size(cores.outline(model))) if model.options.lanes == "fill" else model
+    return fill(model, device, bridge_size(build_core(model))) if model.options.lanes == "fill" else model
 
 
 def generate(
@@ -158,7 +159,7 @@ def check(
     """What `simulate` says of these levels, and the ports' waveform for the first row."""
     if not len(levels):
         raise BadInput("there are no rows to simulate")
-    size, added = cores.estimate(model), FEWEST_ADDED
+    size, added = size_on(model, find_device(DEFAULT_DEVICE)), FEWEST_ADDED
     if level == "rtl":
         affordable = max(ADDED_SECONDS / icarus_seconds(size.interval, size.cells), len(levels) / 4)
         added = int(np.clip(affordable, FEWEST_ADDED, MOST_ADDED))
@@ -216,7 +217,7 @@ def synthesize(model: Model, device: str = DEFAULT_DEVICE, *, place: bool = True
     model = fill(model, device)
     if place and part.part:
         refuse_hopeless(model, device)
-    rtl, interval = core_rtl(model), cores.outline(model).interval
+    rtl, interval = core_rtl(model), build_core(model).interval
     area = flow.area(rtl, part)
     mhz = flow.fmax(rtl, part) if place and part.part else None
     return {

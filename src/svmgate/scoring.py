@@ -23,7 +23,8 @@ def score(model: Model, X: Any, y: Any = None) -> dict[str, Any]:
     unless its label says otherwise. Without labels the accuracies are None. Rows without one are left out.
     """
     table, task = model.schema.align(X), model.output.task
-    fixed, exact = model.predict(table), model.predict_float(table)
+    fixed = model.predict(table)
+    exact = model.predict_float(table) if model.reference else fixed
     scores: dict[str, Any] = {"rows": len(fixed), "accuracy": None, "float_accuracy": None}
     scores["saturated"] = saturated(model, table)
     y, known = labelled(np.full(len(fixed), np.nan) if y is None else y, len(fixed), task)

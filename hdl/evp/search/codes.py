@@ -6,7 +6,7 @@ import numpy as np
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
 from svmgate.hdl.parts.pipeline import Pipeline, register, ring
-from svmgate.hdl.parts.tables import Table
+from svmgate.hdl.parts.tables import Lookup
 from svmgate.models.arrays import Array
 from svmgate.models.evp.search import SearchMachine
 
@@ -41,10 +41,10 @@ class Codes:
         code, gain, base = (Signal(rows.shape[1], name=name) for name, rows in self.bits.items())
         self.passing = Passing(code, gain, base, Signal(range(self.count), name="id"), Signal(name="wraps"))
 
-    def table(self, delays: dict[str, int]) -> Table:
+    def table(self, delays: dict[str, int]) -> Lookup:
         """A line a code. The lines go round, so turning a field's column is all it takes to delay it."""
         turned = [np.roll(rows, delays.get(name, 0), axis=0) for name, rows in self.bits.items()]
-        return Table.fixed("codes", np.hstack(turned))
+        return Lookup.fixed("codes", np.hstack(turned))
 
     def go_round(self, m: Module, delays: dict[str, int]) -> None:
         """Drive `passing`, with each field `delays[name]` clocks after its code."""

@@ -10,13 +10,14 @@ import numpy as np
 from amaranth.hdl import Array, Cat, Module, Signal, Value, signed
 from amaranth.lib.fifo import SyncFIFOBuffered
 
-from svmgate.hdl.core import Core, Estimate, Family, unbuilt
+from svmgate.hdl.core import Core
 from svmgate.hdl.evp.encoder import Selector
 from svmgate.hdl.evp.search.codes import Codes, Passing
 from svmgate.hdl.evp.search.lane import Lane
 from svmgate.hdl.kernel_machine.core import admit
-from svmgate.hdl.kernel_machine.stations import LANES_PER_STATION
+from svmgate.hdl.kernel_machine.stations import LANES_PER_STATION, count_stations
 from svmgate.hdl.parts import costs
+from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.fields import Fields
 from svmgate.hdl.parts.pipeline import Pipeline, register, ring, submodule
 from svmgate.hdl.parts.tables import Tables
@@ -40,6 +41,13 @@ class SearchCore(Core):
 
     def __init__(self, model: Model) -> None:
         assert isinstance(model.machine, SearchMachine)
+        count, most = len(model.machine.codes), MAX_CODE_BITS // (2 * model.machine.encoder.dimensions)
+        if model.machine.k > MAX_K:
+            raise DoesNotFit(
+                f"a search core keeps at most {MAX_K} ids; this index asks for {model.machine.k}"
+            )
+        if count > most:
+            raise DoesNotFit(f"a search core holds at most {most:,} codes of this length; got {count:,}")
         self.machine, self.lanes = model.machine, model.options.lane_count
         self.count, dimensions, k = len(self.machine.codes), self.machine.encoder.dimensions, self.machine.k
         turn = self.count + dimensions + k + TURNAROUND
@@ -50,7 +58,7 @@ class SearchCore(Core):
             self.fields.packing,
             signed(len(self.codes.passing.id) + 1),
             interval=interval,
-            patience=int(2 * turn + 8 * interval) + 1024,
+            deadline=int(2 * turn + 8 * interval) + 1024,
             answer_beats=k,
         )
 
@@ -122,26 +130,14 @@ class SearchCore(Core):
         m.d.comb += [ids.w_en.eq(pipe.tags["valid"]), ids.w_data.eq(Cat(pipe.tags["last"], found))]
         return done
 
-
-def build(model: Model) -> SearchCore:
-    assert isinstance(model.machine, SearchMachine)
-    count, most = len(model.machine.codes), MAX_CODE_BITS // (2 * model.machine.encoder.dimensions)
-    if model.machine.k > MAX_K:
-        raise DoesNotFit(f"a search core keeps at most {MAX_K} ids; this index asks for {model.machine.k}")
-    if count > most:
-        raise DoesNotFit(f"a search core holds at most {most:,} codes of this length; got {count:,}")
-    return SearchCore(model)
-
-
-def estimate(model: Model, family: Family) -> Estimate:
-    core = unbuilt(build(model))
-    passing, k = core.codes.passing, core.machine.k
-    code, gain, base, number = (len(field) for field in passing[:4])
-    stations = -(-core.lanes // LANES_PER_STATION)
-    score = code + 2.2 * gain * code.bit_length() + 2 * base + 3 * number
-    lane = costs.add_planes(code) + costs.Cost(score + k * (2.3 * base + 1.7 * number + 5), bare=code)
-    shared = core.selector.cost(family) + costs.fields(core.fields, family)
-    shared += costs.stream(core.codes.table({}), family)
-    shared += costs.Cost(bare=(code + gain + base + number) * stations)
-    shared += costs.ram(k, number + 2, family) + costs.Cost(110 + 12 * number)
-    return (shared + lane * core.lanes).estimate(family, core.interval)
+    def estimate(self, fabric: Fabric) -> Estimate:
+        passing, k = self.codes.passing, self.machine.k
+        code, gain, base, number = (len(field) for field in passing[:4])
+        stations = count_stations(self.lanes)
+        score = code + 2.2 * gain * code.bit_length() + 2 * base + 3 * number
+        lane = costs.add_planes(code) + costs.Cost(score + k * (2.3 * base + 1.7 * number + 5), bare=code)
+        shared = self.selector.cost(fabric) + costs.fields(self.fields, fabric)
+        shared += costs.stream(self.codes.table({}), fabric)
+        shared += costs.Cost(bare=(code + gain + base + number) * stations)
+        shared += costs.ram(k, number + 2, fabric) + costs.Cost(110 + 12 * number)
+        return (shared + lane * self.lanes).estimate(fabric, self.interval)

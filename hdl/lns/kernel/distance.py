@@ -7,11 +7,12 @@ import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed, unsigned
 
 from svmgate.hdl.kernel_machine.schedule import Schedule
-from svmgate.hdl.lns.kernel.parts import absolute, add_terms, log_below_top, saturate
+from svmgate.hdl.lns.kernel.parts import absolute, add_terms
 from svmgate.hdl.lns.kernel.sweep import Sweep, row_parts
+from svmgate.hdl.lns.logarithm import log_below_top
 from svmgate.hdl.parts.multiplier import POSITIVE, Log, Term, multiply
-from svmgate.hdl.parts.pipeline import Pipeline, extend, submodule
-from svmgate.hdl.parts.tables import Table, Tables
+from svmgate.hdl.parts.pipeline import Pipeline, extend, saturate, submodule
+from svmgate.hdl.parts.tables import Lookup, Tables
 from svmgate.models.lns.kernel_distance import Distance
 
 # A difference this narrow, with its sign, addresses one block RAM.
@@ -47,13 +48,13 @@ class DistanceKernel:
         self.weights = tables.add("scales", distance.weights - logarithm.top, signed(self.vanishing_bit + 1))
 
     @cached_property
-    def squares(self) -> list[Table]:
+    def squares(self) -> list[Lookup]:
         """Where each feature has its own logic and a narrow difference: its square for every difference."""
         width = self.distance.logarithm.width
         if self.sweep.per_clock == 1 or width > TABLE_BITS:
             return []
         magnitudes = np.minimum(np.abs(np.roll(np.arange(-(2**width), 2**width), 2**width)), 2**width - 1)
-        return [Table.fixed("squares", squares[magnitudes]) for squares in self.distance.squares]
+        return [Lookup.fixed("squares", squares[magnitudes]) for squares in self.distance.squares]
 
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
         if self.sweep.per_clock > 1:

@@ -1,15 +1,14 @@
 """The arithmetic that the kernels' datapaths share."""
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Mux, Signal, Value, signed
-from amaranth.utils import ceil_log2
+from amaranth.hdl import Cat, Mux, Signal, Value, signed
 
-from svmgate.hdl.parts.curve import look_up
+from svmgate.hdl.lns.logarithm import log_below_top
 from svmgate.hdl.parts.multiplier import Log, Term
-from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, extend, register
-from svmgate.hdl.parts.tables import Table
+from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, extend, register, saturate
+from svmgate.hdl.parts.tables import Lookup
 from svmgate.models.arrays import Ints
-from svmgate.models.lns.kernel_parts import Dots, Logarithm
+from svmgate.models.lns.kernel_parts import Dots
 
 
 def absolute(pipe: Pipeline, a: Value, b: Value, width: int) -> tuple[Value, Value]:
@@ -20,47 +19,23 @@ def absolute(pipe: Pipeline, a: Value, b: Value, width: int) -> tuple[Value, Val
     return magnitude, register(pipe.m, below, "below")
 
 
-def log_below_top(pipe: Pipeline, logarithm: Logarithm, magnitude: Value) -> tuple[Value, Value]:
-    """`logarithm.top - logarithm(magnitude)`, and whether the magnitude is 0, which has no logarithm."""
-    m, bits = pipe.m, logarithm.index_bits
-    magnitude, zeros = extend(magnitude, logarithm.width), Cat()
-    for power in reversed(range(ceil_log2(logarithm.width))):
-        shift = 1 << power
-        empty = magnitude[-shift:] == 0
-        shifted = Mux(empty, Cat(Const(0, shift), magnitude[:-shift]), magnitude)
-        # Later shifts bring up at most `shift - 1` more bits.
-        magnitude = pipe.cut(f"normal_{shift}", shifted[-(bits + shift) :])
-        zeros = register(m, Cat(empty, zeros), f"zeros_{shift}")
-    start = pipe.delay
-    fraction = look_up(
-        pipe, "log_table", logarithm.curve, Cat(Const(0, bits + 1 - len(magnitude)), magnitude[:-1])
-    )
-    rest = register(m, Cat(zeros, ~magnitude[-1]), "octaves", pipe.delay - start)
-    return Cat(~extend(fraction, logarithm.fraction_bits), rest[:-1]), rest[-1]
-
-
 def operand(pipe: Pipeline, dots: Dots, level: Value, index: Value) -> Log:
     """A level of feature number `index`, centred, as `dots` multiplies it."""
     m, logarithm, multiplier = pipe.m, dots.logarithm, dots.weighted.multiplier
     start = pipe.delay
-    (centre,) = Table.fixed("centres", dots.centre).read(m, index)
+    (centre,) = Lookup.fixed("centres", dots.centre).read(m, index)
     level, centre = pipe.cut_all("operand", [pipe.cut("level", level), centre])
     magnitude, negative = absolute(pipe, level, centre, logarithm.width)
     signed_at = pipe.delay
     below_top, is_zero = log_below_top(pipe, logarithm, magnitude)
     # A feature that is always at its centre has no ceiling, and its levels are all caught as zeros.
-    gaps = Table.fixed("ceilings", logarithm.top - np.maximum(dots.ceiling, 0))
+    gaps = Lookup.fixed("ceilings", logarithm.top - np.maximum(dots.ceiling, 0))
     (gap,) = gaps.read(m, register(m, index, "ceiling_index", pipe.delay - start - 2))
     attenuation = pipe.cut(
         "below_ceiling", Cat(extend(below_top - register(m, gap, "gap"), len(below_top)), is_zero)
     )
     attenuation = pipe.cut("attenuation", saturate(attenuation[:-1], multiplier.log_bits, attenuation[-1]))
     return Log(attenuation, register(m, negative, "negative", pipe.delay - signed_at))
-
-
-def saturate(value: Value, width: int, also: Value | int = 0) -> Value:
-    """`value` in `width` bits, or all ones if it needs more or `also` is set."""
-    return extend(value, width) | (value[width:].any() | also).replicate(width)
 
 
 def dot_width(dots: Dots) -> int:

@@ -5,20 +5,13 @@ from typing import Any
 from amaranth.hdl import Cat, Module, Value, unsigned
 
 from svmgate.hdl.kernel_machine.schedule import Schedule
-from svmgate.hdl.lns.kernel.parts import (
-    accumulate,
-    add_terms,
-    dot_width,
-    log_below_top,
-    operand,
-    saturate,
-    weight_codes,
-)
+from svmgate.hdl.lns.kernel.parts import accumulate, add_terms, dot_width, operand, weight_codes
 from svmgate.hdl.lns.kernel.sweep import Sweep, row_parts
+from svmgate.hdl.lns.logarithm import log_below_top
 from svmgate.hdl.parts.curve import look_up
 from svmgate.hdl.parts.multiplier import POSITIVE, Log, multiply
-from svmgate.hdl.parts.pipeline import Pipeline, extend, register, stalled, submodule
-from svmgate.hdl.parts.tables import Table, Tables
+from svmgate.hdl.parts.pipeline import Pipeline, extend, register, saturate, stalled, submodule
+from svmgate.hdl.parts.tables import Lookup, Tables
 from svmgate.models.lns.kernel_parts import Dots
 from svmgate.models.lns.kernel_power import Power
 
@@ -48,7 +41,7 @@ class PowerKernel:
         self.sweep = Sweep(
             weight_codes(power.dots), unsigned(weighted.multiplier.log_bits + 1), schedule, tables
         )
-        self.offsets = Table.fixed("offsets", schedule.arrange(weighted.bias))
+        self.offsets = Lookup.fixed("offsets", schedule.arrange(weighted.bias))
 
     def fetch(self, pipe: Pipeline, slot: Value, phase: Value) -> Value:
         return self.sweep.fetch(pipe, slot, phase, offset=(self.offsets, slot))

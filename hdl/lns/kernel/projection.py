@@ -9,7 +9,7 @@ from svmgate.hdl.lns.kernel.parts import accumulate, dot_width, operand, weight_
 from svmgate.hdl.lns.kernel.sweep import row_parts
 from svmgate.hdl.parts.multiplier import Log, multiply
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register, stalled
-from svmgate.hdl.parts.tables import Table
+from svmgate.hdl.parts.tables import Lookup
 from svmgate.models.lns.kernel_parts import Dots
 
 
@@ -21,8 +21,8 @@ class Projection:
 
     def __init__(self, dots: Dots, drop_bits: int) -> None:
         self.dots, self.drop_bits = dots, drop_bits
-        self.loadings = Table.fixed("loadings", weight_codes(dots).ravel())
-        self.offsets = Table.fixed("offsets", dots.weighted.bias)
+        self.loadings = Lookup.fixed("loadings", weight_codes(dots).ravel())
+        self.offsets = Lookup.fixed("offsets", dots.weighted.bias)
         self.row_clocks = self.loadings.depth
 
     def __call__(self, m: Module, beats: Any) -> Any:

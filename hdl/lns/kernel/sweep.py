@@ -3,22 +3,20 @@
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
-from amaranth.lib import data, stream
-from amaranth.lib.memory import Memory
+from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
 from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts.pipeline import Pipeline, register
-from svmgate.hdl.parts.tables import Table, Tables
+from svmgate.hdl.parts.rows import drive, held_row, row_stream, stored_row
+from svmgate.hdl.parts.tables import Lookup, Tables
 from svmgate.models.arrays import Ints
 
 
 def row_parts(m: Module, value: Value, index: Value, valid: Value, last: Value) -> Any:
     """An encoder's stream, whose parts are what `Sweep.pairs` takes: a feature's number, and a value."""
-    layout = data.StructLayout({"data": len(index) + len(value), "last": 1})
-    parts = stream.Signature(layout).create(path=("part",))
-    m.d.comb += [parts.p.data.eq(Cat(index, value)), parts.valid.eq(valid), parts.p.last.eq(last)]
-    return parts
+    part = Cat(index, value)
+    return drive(m, row_stream(len(part), "part"), part, {"valid": valid, "last": last})
 
 
 class Sweep:
@@ -34,7 +32,7 @@ class Sweep:
         lines = schedule.arrange(vectors).reshape(-1, self.per_clock)
         self.vectors = tables.add("vectors", lines, room, schedule.max_slots * self.clocks)
 
-    def fetch(self, pipe: Pipeline, slot: Value, phase: Value, **more: tuple[Table, Value]) -> Value:
+    def fetch(self, pipe: Pipeline, slot: Value, phase: Value, **more: tuple[Lookup, Value]) -> Value:
         """The word: `vector`, the feature's `index`, whether it is the `first`, and `more` tables' lines."""
         m, line = pipe.m, slot
         if self.clocks > 1:
@@ -74,28 +72,10 @@ class Sweep:
     ) -> list[tuple[Value, Value]]:
         """Each clock's values of the lane's row, beside the same features of the vector."""
         index, value = part[: ceil_log2(self.features)], part[ceil_log2(self.features) :]
-        m = pipe.m
         if self.clocks == 1:
-            waiting, row = (
-                Signal(len(value) * self.features, name=name, reset_less=True) for name in ("waiting", "row")
-            )
-            with m.If(write):
-                m.d.sync += waiting.eq(Cat(waiting[len(value) :], value))
-            with m.If(swap):
-                m.d.sync += row.eq(waiting)
+            row = held_row(pipe.m, value, self.features, write, swap)
         else:
-            # The next row is written to the memory's other half.
-            bank, rows = (
-                Signal(),
-                Memory(shape=len(value), depth=2 << len(index), init=[], attrs={"no_rw_check": 1}),
-            )
-            m.submodules.rows = rows
-            writing, reading = rows.write_port(), rows.read_port()
-            m.d.sync += bank.eq(bank ^ swap)
-            m.d.comb += [writing.addr.eq(Cat(index, ~bank)), writing.data.eq(value), writing.en.eq(write)]
-            m.d.comb += reading.addr.eq(Cat(self.due("index", word, pipe), bank))
-            pipe.advance()
-            row = pipe.cut("row", reading.data)
+            row = stored_row(pipe, value, index, write, swap, self.due("index", word, pipe))
         own = data.View(data.ArrayLayout(len(value), self.per_clock), row)
         vector = data.View(
             data.ArrayLayout(self.vectors.shape, self.per_clock), self.due("vector", word, pipe)

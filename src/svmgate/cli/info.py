@@ -7,7 +7,7 @@ def info(path: common.ModelFile, json: common.Json = False) -> None:
     """Show what a model takes, what it answers, its scores and its size."""
     from svmgate import estimate, load
     from svmgate.data import describe
-    from svmgate.models.storage import fingerprint
+    from svmgate.models.model import fingerprint
 
     model = load(path)
     result = {

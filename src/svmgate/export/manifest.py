@@ -3,8 +3,7 @@
 from typing import Any
 
 from svmgate.hdl.core import Core
-from svmgate.models.model import Model
-from svmgate.models.storage import fingerprint
+from svmgate.models.model import Model, fingerprint
 
 
 def manifest(model: Model, core: Core, top: str, sources: list[str]) -> dict[str, Any]:

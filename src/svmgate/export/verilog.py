@@ -11,7 +11,7 @@ from svmgate.export.manifest import manifest
 from svmgate.export.templates import render
 from svmgate.export.testbench import vector_files, verilog_bench
 from svmgate.hdl.axi import top_name
-from svmgate.hdl.core import outline
+from svmgate.hdl.build import build_core
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput
 from svmgate.models.model import Model
@@ -36,7 +36,7 @@ def rtl_files(name: str) -> list[str]:
 def write_rtl(model: Model, folder: Path, name: str, levels: Ints | None) -> dict[str, Any]:
     if levels is not None and not len(levels):
         raise BadInput("there are no rows to make vectors of")
-    core, rtl = outline(model), core_rtl(model, name)
+    core, rtl = build_core(model), core_rtl(model, name)
     facts = manifest(model, core, rtl.top, [f"{rtl.top}.v"]) | {"latency_cycles": rtl.latency}
     texts = [
         render("core_header.j2", {"quoted": quoted}, **facts) + rtl.text,

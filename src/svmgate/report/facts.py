@@ -8,14 +8,6 @@ from typing import Any
 from svmgate.models.model import Model
 
 Z_95 = 1.959964
-# What each engine does to encode, in its kernel, and to accumulate.
-STEPS = {
-    "lns": ("integer to logarithm", "products or distances", "sum"),
-    "bvm": ("thresholds to bits", "XOR, popcount, table", "weighted sum"),
-    "evp": ("largest values to ternary", "masked XOR, popcount", "weighted sum"),
-    "sparse": ("thresholds to bits", "one LUT a vector", "vote counters"),
-    "fastfood": ("Hadamard blocks", "cosine table", "weighted sum"),
-}
 DECISIONS = {
     "classification": "winning class",
     "regression": "the score itself",
@@ -54,5 +46,5 @@ def classes(model: Model, scores: Mapping[str, Any]) -> list[Class]:
 
 def stages(model: Model) -> list[tuple[str, str]]:
     """Each stage of the pipeline, and what it does."""
-    steps = (*STEPS[model.engine], DECISIONS[model.output.task])
+    steps = (*model.machine.engine.steps, DECISIONS[model.output.task])
     return list(zip(("encode", "kernel", "accumulate", "decide"), steps, strict=True))

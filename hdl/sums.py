@@ -2,9 +2,8 @@
 
 from amaranth.hdl import Shape, signed
 
-from svmgate.hdl.core import class_index
-from svmgate.hdl.parts.tables import Table, Tables
-from svmgate.models.expansion import Rule
+from svmgate.hdl.decide import class_index, held_low
+from svmgate.hdl.parts.tables import Lookup, Tables
 from svmgate.models.weighted import WeightedSum
 
 
@@ -21,12 +20,7 @@ def answer_shape(weighted: WeightedSum, width: int) -> Shape:
     return signed(width) if weighted.rule == "value" else class_index(weighted.classes)
 
 
-def held_low(rule: Rule) -> int:
-    """A core holds a sum one low, so that the sign bit alone says `sum > 0`, unless it is the answer."""
-    return int(rule != "value")
-
-
-def add_bias(tables: Tables, weighted: WeightedSum, width: int, one_line: bool = False) -> Table:
+def add_bias(tables: Tables, weighted: WeightedSum, width: int, one_line: bool = False) -> Lookup:
     """The sums' start values."""
     multiplier = weighted.multiplier
     tables.shape.update(

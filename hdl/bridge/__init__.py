@@ -1,0 +1,1 @@
+"""The serial bridge between a board's UART and a core."""

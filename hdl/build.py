@@ -1,0 +1,16 @@
+# amaranth: UnusedElaboratable=no
+"""A model's core. Most are made only to be measured, so Amaranth must not miss their elaboration."""
+
+from svmgate.hdl.bus import Reloadable
+from svmgate.hdl.core import Core
+from svmgate.models.errors import BadInput
+from svmgate.models.model import Model
+
+
+def build_core(model: Model) -> Core:
+    """The core that the model's engine declares for its machine, as an Amaranth component."""
+    engine = model.machine.engine
+    if model.options.reload and not engine.reloading:
+        raise BadInput(f"the {engine.name} engine's model is wired into its logic, so it cannot be reloaded")
+    core = engine.core_type(model.machine.kind)(model)
+    return Reloadable(core) if model.options.reload else core

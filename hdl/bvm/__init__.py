@@ -1,0 +1,1 @@
+"""The `bvm` engine's core."""

@@ -1,0 +1,1 @@
+"""The `evp` engine's cores."""

@@ -1,0 +1,1 @@
+"""The core that searches an index."""

@@ -1,0 +1,1 @@
+"""The `fastfood` engine's core."""

@@ -1,0 +1,1 @@
+"""The lanes, schedule and sums that every kernel machine shares."""

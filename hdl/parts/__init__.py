@@ -1,0 +1,1 @@
+"""What cores of several engines are made of."""

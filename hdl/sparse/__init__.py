@@ -1,0 +1,1 @@
+"""The `sparse` engine's core, and what it costs."""
