@@ -53,7 +53,7 @@ def fit_schema(
         if (beyond := beyond_field(cells, y)).any():
             rest = cells[np.isfinite(cells) & ~beyond]
             seen = np.append(rest, np.unique(drawn_in(rest, cells[beyond])))
-        features.append(number_field(blank, seen, resolution, headroom, counts))
+        features.append(number_field(blank, seen, resolution, headroom, counts, task))
         if np.isnan(cells).any():
             features.append(Feature(f"{name} is missing", index, 1, marks_missing=True))
     return Schema(columns, tuple(features), named=table.names is not None)
@@ -66,7 +66,13 @@ def holds_counts(table: Table) -> bool:
 
 
 def number_field(
-    blank: Feature, seen: Floats, resolution: int, headroom: float, counts: bool, widest: int = MAX_WIDTH
+    blank: Feature,
+    seen: Floats,
+    resolution: int,
+    headroom: float,
+    counts: bool,
+    task: str,
+    widest: int = MAX_WIDTH,
 ) -> Feature:
     """A field for the values `seen`, which reaches `headroom` times their range past each end.
 
@@ -93,7 +99,10 @@ def number_field(
         if width <= widest:
             return replace(blank, width=width, offset=float(math.floor(low)), step=step)
     width = max(math.ceil(math.log2(min((high - low) / step + 1, 2.0**64))), 8)
-    if width > widest:
+    if width > widest and task == "anomaly":
+        # Without its headroom, a detector would take a far reading for the nearest normal one.
+        width = widest
+    elif width > widest:
         # The field must hold the tail, so the headroom goes first, and then all but a few steps.
         width, top = widest, 2**widest - 1
         span = max(step * top, min(extent, step * top * resolution / FEWEST_STEPS))

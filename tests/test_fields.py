@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
+from sklearn.svm import OneClassSVM
 
 import svmgate
 from svmgate.models.fields import fit_schema
@@ -85,6 +86,13 @@ def test_a_reading_far_to_either_side_is_an_anomaly(rng, kind):
     usual = np.median(X[:, 0])
     model = svmgate.train(X, task="anomaly", engine="lns")
     assert model.predict([[-9000, 25], [9000, 25], [usual, 25]]).tolist() == [-1, -1, 1]
+
+
+def test_a_long_tail_leaves_a_detector_room_on_both_sides(rng):
+    X = rng.lognormal(0, 3, (ROWS, 2))
+    far = 10 * X.max()
+    for model in svmgate.train(X, task="anomaly"), svmgate.convert(OneClassSVM(nu=0.05).fit(X), X):
+        assert model.predict([[-far, 1], [far, 1]]).tolist() == [-1, -1]
 
 
 def test_whole_numbers_leave_room_for_fractions(rng):

@@ -140,10 +140,11 @@ class Original:
         rows = Table(np.vstack([sample, self._other_values(sample)]))
         rbf = isinstance(self.svm, KernelReference) and self.svm.kernel == "rbf"
         headroom = RBF_HEADROOM if rbf else HEADROOM
-        counts = self.output.task == "classification" and holds_counts(rows)
+        task = self.output.task
+        counts = task == "classification" and holds_counts(rows)
         fields = tuple(
             number_field(
-                replace(blank, fill=float(np.median(seen))), seen, resolution, headroom, counts, widest
+                replace(blank, fill=float(np.median(seen))), seen, resolution, headroom, counts, task, widest
             )
             for blank, seen in zip(self.blank_schema.features, rows.values.T, strict=True)
         )
