@@ -4,7 +4,8 @@ A *word* is what travels on the wire: `round((x - offset) / step)`, saturated to
 is that word counted from the field's lowest value, so engines see unsigned integers only.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +15,8 @@ from svmgate.models.arrays import Floats, Ints
 from svmgate.models.compiled import compiled
 from svmgate.models.errors import BadInput
 from svmgate.models.lns.arithmetic import LnsFormat
-from svmgate.models.table import Table
+from svmgate.models.table import Table, decoded, number_or_gap
+from svmgate.models.words import MISSING, clean, find_name, label_indices, readings
 
 
 @dataclass(frozen=True)
@@ -98,19 +100,62 @@ class Schema:
             for column, indices in self._coded.items()
         }
 
+    def positions(self, names: Sequence[str] | None) -> list[int] | None:
+        """Where each of the model's columns is among `names`; None if they go by position."""
+        if not self.named or names is None:
+            return None
+        exact = {name: at for at, name in enumerate(names)}
+        found = [exact[name] if name in exact else find_name(name, names) for name in self.columns]
+        absent = [name for name, at in zip(self.columns, found, strict=True) if at is None]
+        # Numbers that a data frame gave itself say nothing about another's names.
+        if absent and _are_counted(names):
+            return None
+        if len(absent) == len(found) and _are_counted(self.columns):
+            return None
+        if absent:
+            some = ", ".join(repr(name[:60]) for name in absent[:6]) + ", ..." * (len(absent) > 6)
+            raise BadInput(f"the data lacks {len(absent)} of the model's {len(found)} columns: {some}")
+        if len(set(found)) < len(found):
+            raise BadInput("the model has columns whose names differ only in case, and the data lacks one")
+        return [at for at in found if at is not None]
+
     def align(self, data: Any) -> Table:
-        """The model's columns of `data`: by name where both have names, else by position."""
-        table = Table.of(data)
-        if self.named and table.names is not None and table.names != self.columns:
-            position = {name: index for index, name in enumerate(table.names)}
-            if absent := [name for name in self.columns if name not in position]:
-                raise BadInput(f"the data lacks {len(absent)} of the model's columns, first {absent[0]!r}")
-            table = table.select([position[name] for name in self.columns])
+        """The model's columns of `data`: by name where both have names, else by position.
+
+        Text is read as the model's column is, so a row never depends on the rows beside it.
+        """
+        table = Table.of(data, spelled=True)
+        if table.names != self.columns and (positions := self.positions(table.names)):
+            table = replace(table.select(positions), names=self.columns)
         if table.values.shape[1] != len(self.columns):
             raise BadInput(f"the model takes {len(self.columns)} columns; got {table.values.shape[1]}")
-        for column in table.categories.keys() - self.categories.keys():
-            raise BadInput(f"column {self.columns[column]!r} must hold numbers; got text")
+        if spelled := table.categories.keys() - self.categories.keys():
+            table = replace(table, values=table.values.copy(), categories=dict(table.categories))
+        for column in spelled:
+            words = table.categories.pop(column)
+            numbers = [number_or_gap(word, self.decimal_mark(column, [word])) for word in words]
+            if None in numbers:
+                word = words[numbers.index(None)][:60]
+                raise BadInput(f"column {self.columns[column]!r} must hold numbers; got text, {word!r}")
+            table.values[:, column] = decoded(table.values[:, column], numbers)
         return table
+
+    def decimal_mark(self, column: int, words: Iterable[str]) -> str | None:
+        """The mark under which such words as 1,234 are more like the column's training values, if one is."""
+        doubtful = [values for values in map(readings, map(clean, words)) if len(set(values.values())) > 1]
+        field = next((f for f in self.features if f.column == column), None) if doubtful else None
+        if not field or field.width == 1:
+            return None
+        ends = (-1, 1) if self.log_format else (field.low, field.low + 2**field.width - 1)
+        low, high = sorted(field.offset + field.step * end for end in ends)
+
+        def fits(value: float) -> bool:
+            # A field of whole numbers may reach down to 0, far below all that it has held.
+            stray = field.fill % 1 == 0 and value % 1 and abs(value) < abs(field.fill) / 100
+            return low <= value <= high and not stray
+
+        point, comma = (sum(fits(values[mark]) for values in doubtful) for mark in ".,")
+        return None if point == comma else "." if point > comma else ","
 
     def real(self, data: Any) -> Floats:
         """Levels before rounding and saturation: what the float model sees."""
@@ -119,7 +164,7 @@ class Schema:
         if self._markers:
             values[:, self._markers] = np.isnan(values[:, self._markers])
         for column, indices in self._coded.items():
-            words, cells = _words(table, column)
+            words, cells = _words(table, column, self.categories[column])
             codes = [[self.features[index].code(word) for index in indices] for word in (*words, None)]
             values[:, indices] = np.array(codes)[cells]
         return _scale(np.ascontiguousarray(values), self._fields)
@@ -137,17 +182,19 @@ class Schema:
     def surprises(self, data: Any) -> dict[str, int]:
         """Count the cells that were missing, of an unseen category, or outside their field."""
         table = self.align(data)
-        unseen = 0
+        missing, unseen = np.isnan(table.values), 0
         for column, known in self.categories.items():
-            words, cells = _words(table, column)
-            unseen += int(np.array([word not in known for word in words] + [False])[cells].sum())
+            words, cells = _words(table, column, known)
+            missing[:, column] = np.array([word is None for word in (*words, None)])[cells]
+            usual = {*known, None}
+            unseen += int(np.array([word not in usual for word in (*words, None)])[cells].sum())
         real = self.real(table)
         if self.log_format:
             outside = np.abs(real) > self.log_format.largest
         else:
             outside = np.rint(real) != self.quantise(real)
         return {
-            "missing": int(np.isnan(table.values).sum()),
+            "missing": int(missing.sum()),
             "unseen": unseen,
             "saturated": int(outside.sum()),
         }
@@ -176,11 +223,20 @@ def _saturate(real: Floats, tops: Floats) -> Ints:
     return levels
 
 
-def _words(table: Table, column: int) -> tuple[tuple[str, ...], Ints]:
-    """A column's words, and each cell's index into them (-1 where missing)."""
+def _are_counted(names: Sequence[str]) -> bool:
+    return all(name == str(at) for at, name in enumerate(names))
+
+
+def _words(table: Table, column: int, known: tuple[str, ...]) -> tuple[Sequence[str | None], Ints]:
+    """A column's words as `known` spells them, and each cell's index into them. None and -1 are missing."""
     cells = table.values[:, column]
     if column in table.categories:
-        return table.categories[column], np.nan_to_num(cells, nan=-1).astype(np.int64)
-    # A few rows of a categorical column may all look like numbers.
-    numbers, index = np.unique(cells, return_inverse=True)
-    return tuple(f"{number:.15g}" for number in numbers), np.where(np.isnan(cells), -1, index)
+        words, indices = table.categories[column], np.nan_to_num(cells, nan=-1).astype(np.int64)
+    else:
+        # A few rows of a categorical column may all look like numbers.
+        numbers, index = np.unique(cells, return_inverse=True)
+        words, indices = tuple(f"{number:.15g}" for number in numbers), np.where(np.isnan(cells), -1, index)
+    if set(words) <= set(known):
+        return words, indices
+    found = zip(words, label_indices(np.array(words, dtype=str), known).tolist(), strict=True)
+    return [known[at] if at >= 0 else None if clean(word) in MISSING else word for word, at in found], indices

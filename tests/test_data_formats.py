@@ -263,7 +263,8 @@ def test_public_files_equal_their_twins(data, name, label, twin):
 )
 def test_public_files(data, name, label, shape, first_label):
     dataset = read_dataset(data / "formats" / name, label=label)
-    assert (dataset.table.values.shape, dataset.y[0], dataset.groups) == (shape, first_label, None)
+    assert (dataset.table.values.shape, dataset.y[0]) == (shape, first_label)
+    assert dataset.summary["split"]["kind"] == ("groups" if "cancer" in name else "shuffled")
 
 
 def test_queries_for_an_index_are_vectors(tmp_path):
@@ -291,3 +292,9 @@ def test_vectors(tmp_path):
     np.save(tmp_path / "a.npy", X)
     with pytest.raises(BadInput, match="row 4, dimension 2"):
         read_vectors(tmp_path / "a.npy")
+
+
+def test_an_arff_integer_keeps_its_fractions(tmp_path):
+    attributes = "@attribute 'an integer x' INTEGER [0,9]\n@attribute c {a,b}"
+    (tmp_path / "a.arff").write_text(f"@relation r\n{attributes}\n@data\n1.75,a\n2,b\n")
+    assert read_dataset(tmp_path / "a.arff").table.values[:, 0].tolist() == [1.75, 2]

@@ -1,11 +1,13 @@
 """Which column is the label, which are features, and how rows are held back."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from svmgate.data import label_indices, read_all, read_dataset, read_rows, text
+from svmgate.data import label_indices, read_all, read_dataset, read_frame, read_rows, text
 from svmgate.models.errors import BadInput
 from svmgate.models.fields import fit_schema
 from svmgate.models.model import Machine, Model, Output
@@ -95,7 +97,7 @@ def test_an_implausible_label_names_the_likely_ones(frame, save):
         read_dataset(path)
     assert read_dataset(path, label="0").y.tolist() == frame.state.tolist()
     assert read_dataset(path, task="regression").y.tolist() == frame.volts.tolist()
-    assert read_dataset(path, task="anomaly").y is None
+    assert read_dataset(path, task="anomaly").label == "class"
 
 
 def test_label_spellings(frame, save):
@@ -203,3 +205,83 @@ def test_sparse_rows_take_the_models_width(tmp_path):
     (tmp_path / "later").write_text("1:5\n")
     later = read_all(tmp_path / "later", model_of(read_dataset(tmp_path / "train")))
     assert (later.table.values.tolist(), later.y) == ([[0, 5, 0]], None)
+
+
+def visits(per_patient=5):
+    random = np.random.default_rng(0)
+    patients = random.permutation(ROWS) // per_patient
+    frame = pd.DataFrame(random.normal(size=(ROWS, 3))[patients] + random.normal(size=(ROWS, 3)) / 9)
+    return frame.add_prefix("s").assign(state=np.where(patients % 2, "a", "b")), patients
+
+
+def same_groups(first, second):
+    return len(set(zip(first, second, strict=True))) == len(set(first)) == len(set(second))
+
+
+@pytest.mark.parametrize("name", ["patient_id", "SubjectID", "patientid", "Subject", "device no", "name"])
+@pytest.mark.parametrize("drop", [False, True])
+def test_an_id_that_repeats_is_the_group(save, name, drop):
+    frame, patients = visits()
+    frame.insert(0, name, [f"P{n}" for n in patients] if name in ("name", "Subject") else patients)
+    frame.insert(1, "trial_id", frame.groupby(name).cumcount())
+    frame.insert(1, "visit_id", patients * 2 + frame.trial_id // 3)
+    assert same_groups(read_dataset(save(frame), drop=[name] * drop).groups, patients)
+    assert same_groups(read_frame(frame.drop(columns="state"), frame.state).groups, patients)
+
+
+@pytest.mark.parametrize("name", ["id", "seq", "class_id"])
+def test_other_ids_are_no_groups(save, name):
+    frame = visits(1)[0].assign(state=SHUFFLED % 4)
+    frame.insert(0, name, {"id": SHUFFLED * 3, "seq": np.arange(ROWS) % 16, "class_id": frame.state}[name])
+    assert read_dataset(save(frame)).groups is None
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_label"),
+    [
+        ("label", ["normal", "fault"], True),
+        ("Class", ["normal"], True),
+        ("is_anomaly", [0, 0, 0, 1], True),
+        ("Befund", ["OK", "defekt", "OK", ""], True),
+        ("y", [1, -1], True),
+        ("y", [3, 4, 5, 6], False),
+        ("target", [20.5, 21], False),
+        ("mode", ["auto", "manual"], False),
+        ("valve", [0, 1], False),
+    ],
+)
+def test_an_anomaly_models_label_is_no_feature(save, name, values, is_label):
+    frame = visits()[0].drop(columns="state").assign(**{name: np.resize(values, ROWS)})
+    for dataset in (read_dataset(save(frame), task="anomaly"), read_frame(frame, task="anomaly")):
+        assert dataset.table.values.shape == (ROWS, 4 - is_label)
+        assert dataset.y.tolist() == frame[name].astype(str).tolist() if is_label else dataset.y is None
+
+
+@pytest.mark.parametrize(
+    ("names", "last", "refused"),
+    [
+        ("ax ay az", [0, 1, 2], True),
+        ("s1 s2 s3", [0, 1], True),
+        ("flow load battery", [3, 4, 5], True),
+        ("flow load Druck", [20, 21, 22], True),
+        ("flow load supply", [3.2, 3.3], True),
+        ("class load spare", [0, 1], True),
+        ("", [510, 511, 512, 513], True),
+        ("", [0, 1, 2], False),
+        ("V1 V2 V3", [1, 2], False),
+        ("flow load Sorte", [1, 2, 3], False),
+        ("flow load fault_code", [101, 205], False),
+        ("x1 x2 y", [-1, 1], False),
+    ],
+)
+def test_a_last_column_of_readings_is_no_label(save, names, last, refused):
+    frame = visits()[0].iloc[:, :2].assign(last=np.resize(last, ROWS))
+    path = save(frame.set_axis(names.split() or range(3), axis=1), header=bool(names))
+    assert len(set(read_dataset(path, label=2).y)) == len(last)
+    with pytest.raises(BadInput, match="--label") if refused else nullcontext():
+        read_dataset(path)
+
+
+def test_coarse_sensors_without_a_header_have_no_label(save):
+    with pytest.raises(BadInput, match=r"same values.*--label"):
+        read_dataset(save(pd.DataFrame(np.random.default_rng(0).integers(8, size=(ROWS, 4))), header=False))

@@ -51,3 +51,10 @@ def test_the_binarizer_splits_at_the_median():
 def test_a_bad_parameter_is_named(transformer):
     with pytest.raises(svmgate.BadInput, match=r"code|nonzeros|gamma"):
         transformer.fit(np.eye(3))
+
+
+@pytest.mark.parametrize("kind", [np.array, pd.DataFrame])
+@pytest.mark.parametrize("y", [[0, 1, np.nan] * 20, ["a", "b", None] * 20, np.linspace(0, 1, 60)])
+def test_gaps_and_measurements_are_no_classes(kind, y):
+    with pytest.raises(ValueError, match=r"NaN|no label|continuous|regression"):
+        svmgate.LNSClassifier().fit(kind(np.random.default_rng(0).normal(size=(60, 2))), y)

@@ -84,7 +84,7 @@ def test_a_wrong_input_format_is_refused(formats, message):
 def test_other_columns_are_refused():
     schema = fit_schema(Table.of(pd.DataFrame({"a": [1, 2], "b": [3, 4]})))
     for rows, message in [
-        (pd.DataFrame({"a": [1], "c": [2]}), "first 'b'"),
+        (pd.DataFrame({"a": [1], "c": [2]}), "lacks 1 .*: 'b'"),
         ([[1, 2, 3]], "takes 2"),
         ([["x", 1]], "got text"),
         ([1, 2], "shape"),

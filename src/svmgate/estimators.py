@@ -1,13 +1,13 @@
 """The engines as scikit-learn classifiers, and their encoders as transformers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from svmgate.models.arrays import CHUNK_CELLS, Array, map_rows
 from svmgate.models.bvm import binarizer
@@ -40,6 +40,16 @@ def _rows(fitted: Any, X: Any, **checks: Any) -> Array:
     return validate_data(fitted, X, dtype=FLOATS, reset=False, **checks)
 
 
+def _is_table(X: Any) -> bool:
+    """Whether `X` has names or text, which svmgate reads as it reads a file."""
+    if type(X) is np.ndarray and X.dtype.kind not in "OUS":
+        return False
+    if hasattr(X, "columns"):
+        return True
+    plain = isinstance(X, list | tuple | np.ndarray)
+    return plain and any(isinstance(cell, str) for cell in np.asarray(X, dtype=object).flat)
+
+
 class _Classifier(ClassifierMixin, BaseEstimator):
     """An engine whose parameters are its settings; None leaves one to training.
 
@@ -56,19 +66,31 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         given = np.asarray(y, object)
         if given.ndim == 1 and not labelled(given, len(given), "classification")[1].all():
             raise BadInput("some rows have no label: y contains NaN, None or empty text")
-        X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
+        if _is_table(X):
+            # scikit-learn refuses names that are partly numbers.
+            mixed = len({isinstance(name, str) for name in getattr(X, "columns", ())}) > 1
+            validate_data(self, np.asarray(X) if mixed else X, y, skip_check_array=True)
+            y = column_or_1d(y, warn=True)
+        else:
+            X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", ensure_min_samples=2)
         check_classification_targets(y)
         settings = {key: value for key, value in self.get_params().items() if value is not None}
         settings.pop("random_state", None)
-        names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
-        table = Table(X.astype(np.float64, copy=False), names)
-        self.model_ = train(table, y, engine=self.engine, settings=settings, seed=_seed(self.random_state))
-        self.classes_ = np.unique(y)
+        self.model_ = train(X, y, engine=self.engine, settings=settings, seed=_seed(self.random_state))
+        self.classes_ = np.array(self.model_.labels, dtype=y.dtype)
+        self._names = tuple(map(str, getattr(X, "columns", ())))
         return self
 
     def predict(self, X: Any) -> Array:
         """Bit for bit what the hardware answers."""
-        rows = _rows(self, X, ensure_all_finite="allow-nan")
+        if _is_table(X):
+            check_is_fitted(self)
+        else:
+            X = _rows(self, X, ensure_all_finite="allow-nan")
+        rows = Table.of(X, spelled=True)
+        # The model may have left out some of the columns that it was fitted on.
+        if rows.names is None and self._names and rows.values.shape[1] == len(self._names):
+            rows = replace(rows, names=self._names)
         return self.model_.predict(rows).astype(self.classes_.dtype, copy=False)
 
     def __sklearn_tags__(self) -> Tags:

@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 
-from svmgate.data.cells import number
-from svmgate.data.labels import label_indices
 from svmgate.models.arrays import Array
+from svmgate.models.words import label_indices, number
 
 _NORMAL = re.compile(
     r"(is )?(normal|ok|okay|good|healthy|nominal|benign|inlier|pass(ed)?|none|baseline|valid|legit\w*"

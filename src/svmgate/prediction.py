@@ -1,5 +1,6 @@
 """Answer a data file's rows: in software, in simulation or on a board."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
@@ -10,6 +11,8 @@ from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
 from svmgate.models.model import Model
 from svmgate.models.table import Table
+
+log = logging.getLogger(__name__)
 
 
 def predict_file(
@@ -41,7 +44,8 @@ def predict_file(
         raise BadInput("--on board and --port go together")
     with ExitStack() as stack:
         answer = stack.enter_context(svmgate.Board(model, port)).predict if port else ways[on]
-        for rows in (
-            [read_all(path, model, label=label)] if on == "sim" else read_rows(path, model, label=label)
-        ):
+        chunks = [read_all(path, model, label=label)] if on == "sim" else read_rows(path, model, label=label)
+        for at, rows in enumerate(chunks):
+            for remark in () if at else rows.summary.get("remarks", ()):
+                log.info("%s", remark)
             yield answer(rows.table), model.schema.surprises(rows.table)

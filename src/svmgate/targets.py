@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.data.cells import BLANK, number
 from svmgate.data.grid import listed
 from svmgate.models.arrays import Array, Floats, Ints
 from svmgate.models.errors import BadInput
@@ -13,6 +12,7 @@ from svmgate.models.model import Label
 from svmgate.models.precision import recalls
 from svmgate.models.table import Table
 from svmgate.models.wild import SENTINELS
+from svmgate.models.words import BLANK, number
 from svmgate.normality import meanings
 
 # Beside other words, "None", "NA" and "null" are the names of classes.

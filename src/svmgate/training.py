@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from svmgate.choice import choose
-from svmgate.data import Dataset, describe, read_all, read_dataset
+from svmgate.data import Dataset, describe, read_all, read_dataset, read_frame
 from svmgate.data.order import contiguous_blocks
 from svmgate.goal import Goal
 from svmgate.hardware import estimate
@@ -42,6 +42,7 @@ def train(
     board: str = DEFAULT_BOARD,
     prune: bool = False,
     groups: Any = None,
+    keep: Sequence[str | int] = (),
     input_formats: Mapping[str, str] | None = None,
     seed: int = 0,
 ) -> Model:
@@ -51,10 +52,14 @@ def train(
     `max_cells` takes the most accurate one within that many iCE40 cells, and `min_rate` rules out
     cores that give fewer results a second. `prune` shrinks a named engine's model until it fits `board`.
     Rows with equal `groups` are never split between training and validation. Rows without a label are
-    left out, and so are those that `y` marks as anomalies where the task is to find them.
+    left out, and so are those that `y` marks as anomalies where the task is to find them. A data frame is
+    read as a file is: columns of ids, names and times are no features, unless they are in `keep`.
     """
-    table = Table.of(X)
-    targets = read_targets(y, len(table), task)
+    data = read_frame(X, y, groups, keep=keep, task=task)
+    for line in data.describe() if data.summary else ():
+        log.info("%s", line)
+    table, groups = data.table, data.groups
+    targets = read_targets(data.y, len(table), task, data.label)
     for remark in targets.remarks:
         log.warning("%s", remark)
     # A threshold that is set on the neighbours of training rows is too tight for any later row.

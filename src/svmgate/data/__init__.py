@@ -1,9 +1,18 @@
 """Data files as users have them: delimited text, ARFF, LIBSVM, sheets, Parquet and NumPy arrays."""
 
 from svmgate.data.dataset import Dataset, describe
-from svmgate.data.labels import label_indices
 from svmgate.data.matching import read_all, read_rows
-from svmgate.data.training import read_dataset
+from svmgate.data.training import read_dataset, read_frame
 from svmgate.data.vectors import read_vectors
+from svmgate.models.words import label_indices
 
-__all__ = ["Dataset", "describe", "label_indices", "read_all", "read_dataset", "read_rows", "read_vectors"]
+__all__ = [
+    "Dataset",
+    "describe",
+    "label_indices",
+    "read_all",
+    "read_dataset",
+    "read_frame",
+    "read_rows",
+    "read_vectors",
+]

@@ -10,10 +10,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from svmgate.data.grid import BLOCK_CELLS, Block, Grid, Request, check_archive, check_size, listed, strings
+from svmgate.data.cells import completed, decimal_marks
+from svmgate.data.grid import (
+    BLOCK_CELLS,
+    Block,
+    Grid,
+    Request,
+    check_archive,
+    check_size,
+    listed,
+    strings,
+    taken,
+)
 from svmgate.data.header import distinct
 from svmgate.models.arrays import Array
 from svmgate.models.errors import BadInput
+from svmgate.models.table import Table
 
 
 def _load(path: Path) -> dict[str, Array]:
@@ -78,6 +90,27 @@ def matrix_blocks(matrix: Any, labels: Array | None) -> Iterator[Block]:
         yield Block([_plain(pa.array(c.astype(c.dtype.newbyteorder("="))), "an array") for c in columns])
 
 
+def table_grid(table: Table, labels: Table | None) -> Grid:
+    """A table in memory, with its words as a file would hold them."""
+    columns = []
+    for part in (table, labels) if labels else (table,):
+        for at, values in enumerate(part.values.T):
+            if at in part.categories:
+                words = strings([*part.categories[at], ""])
+                columns.append(taken(words, np.nan_to_num(values, nan=len(words) - 1)))
+            else:
+                columns.append(pa.array(values, from_pandas=True))
+    names = table.names and distinct(table.names)
+    text = {
+        at: column[:200].to_pylist() for at, column in enumerate(columns) if pa.types.is_string(column.type)
+    }
+    rows = [
+        [text[at][row] if at in text else "" for at in range(len(columns))] for row in range(len(table))[:200]
+    ]
+    marks = completed(decimal_marks(rows, len(columns)), len(columns)) if text else {}
+    return Grid(len(columns), iter([Block(columns)]), names, marks, label="y" if labels else None)
+
+
 def _plain(column: pa.Array, name: str) -> pa.Array:
     """Numbers stay numbers, and every other type becomes text."""
     if pa.types.is_dictionary(column.type):
@@ -102,4 +135,4 @@ def read_parquet(path: Path, request: Request) -> Grid:
         Block([_plain(batch.column(at), f"column {names[at]!r}") for at in kept])
         for batch in file.iter_batches(max(BLOCK_CELLS // max(len(kept), 1), 1))
     )
-    return Grid(len(kept), blocks, distinct(names[at] for at in kept), dict.fromkeys(range(len(kept)), "."))
+    return Grid(len(kept), blocks, distinct(names[at] for at in kept))

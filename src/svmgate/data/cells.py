@@ -1,7 +1,5 @@
-"""What one cell means: a number, a word, or nothing."""
+"""Many cells at a time, as numbers or as words."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,64 +8,23 @@ import pyarrow.compute as pc
 
 from svmgate.data.grid import strings
 from svmgate.models.arrays import Array, Floats, Ints
+from svmgate.models.words import MISSING_NUMBER, PADDING, clean, number, readings
 
-BLANK = frozenset({"", "?"})
-MISSING = BLANK | {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>"}
-# Beside words these are words: "none" is a kind of fault, and "Na" is sodium.
-MISSING_NUMBER = MISSING | {"None", "none", "na", "-nan", "-", "."}
-TRUTH = {"true": 1.0, "false": 0.0}
-
-_EXPONENT = r"([eE][-+]?\d+)?"
-_SPELLINGS = {
-    ".": re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}", re.ASCII),
-    ",": re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}", re.ASCII),
-}
-_HEX = re.compile(r"0[xX][0-9a-fA-F]{1,16}")
-_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_GROUPED = re.compile(r"[-+]?\d{1,3}([\xa0\u202f']\d{3})+([.,]\d+)?", re.ASCII)
 # Whatever fails this is a word, which spares a million timestamps the slow path.
 _MAYBE_NUMBER = r"(?i)^[-+\x{2212}]?([\d.,'\x{a0}\x{202f}]+(e[-+]?\d+)?|0x[\da-f]+|inf|infinity|true|false)$"
-_PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 _ABSENT = strings(sorted(MISSING_NUMBER))
 
 
-def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip(_PADDING))
-
-
-def readings(word: str) -> dict[str, float]:
-    """The word's value under each decimal mark that it fits: 1,234 has two values, and 1,5 has one."""
-    word = word.replace("\N{MINUS SIGN}", "-")
-    if _GROUPED.fullmatch(word):
-        word = re.sub(r"[^-+.,\d]", "", word)
-    if word.lower() in TRUTH:
-        return dict.fromkeys(_SPELLINGS, TRUTH[word.lower()])
-    if _HEX.fullmatch(word):
-        return dict.fromkeys(_SPELLINGS, float(int(word, 16)))
-    if _INFINITE.fullmatch(word):
-        return dict.fromkeys(_SPELLINGS, float(word))
-    return {
-        mark: float(word.replace("," if mark == "." else ".", "").replace(",", "."))
-        for mark, spelling in _SPELLINGS.items()
-        if spelling.fullmatch(word)
-    }
-
-
-def number(word: str, mark: str | None = None) -> float | None:
-    """The word's value. Where the file shows no decimal mark, 1.234 has a point and 1,234 is no number."""
-    values = readings(word)
-    if mark is None:
-        mark = "," if "," in word and "." not in values else "."
-        if mark == "." and "," in word and "," in values:
-            return None
-    return values.get(mark)
-
-
 def decimal_marks(rows: list[list[str]], width: int) -> dict[int, str]:
-    """Each column's decimal mark: the one that its cells show, or else the one that most columns show."""
-    own = [_decimal_mark(row[column] for row in rows) for column in range(width)]
-    usual = max(".,", key=own.count)
-    return {column: mark or usual for column, mark in enumerate(own)} if any(own) else {}
+    """The decimal mark of each column whose cells show one."""
+    marks = {column: _decimal_mark(row[column] for row in rows) for column in range(width)}
+    return {column: mark for column, mark in marks.items() if mark}
+
+
+def completed(marks: dict[int, str], width: int, presumed: str | None = None) -> dict[int, str]:
+    """A column that shows no mark takes the one that most columns show, or else the one `presumed`."""
+    usual = max(".,", key=list(marks.values()).count) if marks else presumed
+    return dict.fromkeys(range(width), usual) | marks if usual else {}
 
 
 def _decimal_mark(cells: Iterable[str]) -> str | None:
@@ -82,7 +39,7 @@ def numbers(cells: pa.Array, mark: str | None) -> tuple[Floats, Array | None]:
         return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
     if not cells.null_count and (values := _plain_numbers(cells, mark)) is not None:
         return values, None
-    cells = pc.utf8_trim(cells, _PADDING)
+    cells = pc.utf8_trim(cells, PADDING)
     present = pc.and_(pc.is_valid(cells), pc.invert(pc.is_in(cells, _ABSENT)))
     values = np.full(len(cells), np.nan)
     if (found := _plain_numbers(cells.filter(present), mark)) is not None:
@@ -97,7 +54,7 @@ def numbers(cells: pa.Array, mark: str | None) -> tuple[Floats, Array | None]:
 
 def spellings(cells: pa.Array) -> tuple[list[str], Ints]:
     """The distinct words in order, and each cell's index into them. A null is the empty word."""
-    text = pc.utf8_trim(pc.cast(cells, pa.string()), _PADDING)
+    text = pc.utf8_trim(pc.cast(cells, pa.string()), PADDING)
     encoded = pc.dictionary_encode(pc.coalesce(text, strings([""])[0]))
     words, codes = encoded.dictionary, _view(encoded.indices)
     if pc.all(pc.string_is_ascii(words)).as_py() is False:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from svmgate.models.arrays import Ints
 from svmgate.models.errors import BadInput
+from svmgate.models.words import find_name
 
 # Rows and cells are limited only where a file is held in memory whole.
 MAX_ROWS = 20_000_000
@@ -26,13 +27,20 @@ BLOCK_CELLS = 1 << 19
 class Request:
     """What the caller knows. A model's `names` and category `words` tell a header from a row of data.
 
-    `indices` are a model's feature numbers, which a few rows of a sparse file do not reveal.
+    `indices` are a model's feature numbers, which a few rows of a sparse file do not reveal, and
+    `skipped` are the lines above the data in its training file.
     """
 
     whole: bool = True
     names: frozenset[str] = frozenset()
     words: frozenset[str] = frozenset()
     indices: range | None = None
+    skipped: frozenset[str] = frozenset()
+
+    @property
+    def answered(self) -> bool:
+        """Whether each row gets an answer, so that none may be lost."""
+        return self.indices is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +53,14 @@ class Block:
     def __len__(self) -> int:
         return len(self.columns[0])
 
+    def take(self, rows: Ints) -> "Block":
+        lines = None if self.lines is None else self.lines[rows]
+        return Block([taken(column, rows) for column in self.columns], lines)
+
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """An open file. `marks` holds the decimal mark of each column, where the file shows one."""
+    """An open file. `marks` holds each column's decimal mark; the cells of those `marked` show it."""
 
     width: int
     blocks: Iterator[Block]
@@ -59,6 +71,8 @@ class Grid:
     indices: range | None = None
     # LIBSVM and .npz files keep their labels apart. They come as the last column, with this name.
     label: str | None = None
+    marked: frozenset[int] = frozenset()
+    skipped: tuple[str, ...] = ()
 
     def name(self, column: int) -> str:
         if self.label and column == self.width - 1:
@@ -80,16 +94,7 @@ class Grid:
         """The column of this name, or the only one whose name differs just in case and spacing."""
         if name == self.label:
             return self.width - 1
-        if self.names is None:
-            return None
-        if name in self.names:
-            return self.names.index(name)
-        alike = [column for column, own in enumerate(self.names) if folded(own) == folded(name)]
-        return alike[0] if len(alike) == 1 else None
-
-
-def folded(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+        return find_name(name, self.names or ())
 
 
 def listed(words: list[str], most: int = 12) -> str:
@@ -126,3 +131,8 @@ def strings(cells: list[str] | tuple[str, ...]) -> pa.Array:
     encoded = [cell.encode() for cell in cells]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def taken(column: pa.Array, rows: Ints) -> pa.Array:
+    """Some cells of a column, likewise without pandas."""
+    return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype("i8"))]))

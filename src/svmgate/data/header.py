@@ -1,51 +1,79 @@
 """Where the table is in a text file or a sheet: under which titles, with which column names."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
 import numpy as np
+import pyarrow.compute as pc
 
-from svmgate.data.cells import MISSING, MISSING_NUMBER, clean, readings
-from svmgate.data.grid import BLOCK_CELLS, Block, Request, check_size, folded, shown, strings
+from svmgate.data.cells import completed, decimal_marks
+from svmgate.data.grid import BLOCK_CELLS, Block, Grid, Request, check_size, shown, strings
+from svmgate.data.labels import names_label
 from svmgate.models.errors import BadInput
+from svmgate.models.words import MISSING_NUMBER, PADDING, clean, folded, readings
 
 Row = list[str]
 NumberedRow = tuple[int, Row]
 
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 10_000
+# What a logger or a spreadsheet writes where a reading failed.
+_FAULT = re.compile(
+    r"(?i)(.*\b)?(err(or)?|ovf|overflow|fail(ed|ure)?|fault|time.?out|invalid)(\W.*|\d*)|#\w.*[!?]"
+)
+_UNIT = re.compile(
+    r"[(\[].+[)\]]|.*([°%²³µμΩ]|\w/\w).*|[pnumcdhkMG]?([gsmlLtVAWJNTKCFH]|Hz|Pa|Wh|Ah|Nm|bar|ohm|rad|mol|m[23])"
+    r"|(?i:db.?|deg.*|rpm|pp[mb]|psi|dps|mph|bpm|lu?x|lsb|raw|counts?|sec|min|h|in|ft|lbs?|units?|volts?|a\.?u\.?)"
+)
 
 
 @dataclass(frozen=True)
 class Header:
-    """Rows have `fields` cells, of which the first `width` are in use. The data starts on line `start`."""
+    """Rows have `fields` cells, of which the first `width` are in use. The data starts on line `start`.
+
+    With `gaps`, an empty row between others is a row of missing cells.
+    """
 
     names: tuple[str, ...] | None
     width: int
     fields: int
     start: int
     sample: list[Row]
-    remarks: list[str]
+    skipped: tuple[str, ...]
+    gaps: bool
+
+    def grid(self, blocks: Iterable[Block], remarks: list[str], presumed: str | None = None) -> Grid:
+        """The table of these blocks. Its decimal mark is the one `presumed`, unless its cells show one."""
+        own = decimal_marks(self.sample, self.width)
+        marks = completed(own, self.width, presumed)
+        if self.skipped:
+            lines = f"{len(self.skipped)} lines" if len(self.skipped) > 1 else "1 line"
+            remarks = [*remarks, f"Skipped {lines} above the data, from {shown(self.skipped[0])}."]
+        if "," in own.values():
+            remarks = [*remarks, "Read the commas in numbers as decimal marks."]
+        rows = _without_empty_rows(blocks, self.gaps)
+        return Grid(self.width, rows, self.names, marks, remarks, marked=frozenset(own), skipped=self.skipped)
 
 
 def take_sample(rows: Iterable[NumberedRow]) -> list[NumberedRow]:
-    """The first rows that hold anything."""
-    sample, cells = [], 0
+    """The first rows, with enough that hold anything."""
+    sample, filled, cells = [], 0, 0
     for line, row in rows:
         check_size(0, len(row))
-        if any(row := [clean(cell) for cell in row]):
-            sample.append((line, row))
-            cells += len(row)
-        if len(sample) >= SAMPLE_ROWS or (cells > SAMPLE_CELLS and len(sample) > 12):
+        sample.append((line, row := [clean(cell) for cell in row]))
+        filled, cells = filled + any(row), cells + len(row) * any(row)
+        if filled >= SAMPLE_ROWS or (cells > SAMPLE_CELLS and filled > 12):
             break
-    if not sample:
+    if not filled:
         raise BadInput("it is empty")
     return sample
 
 
-def find_header(sample: list[NumberedRow], request: Request) -> Header:
+def find_header(rows: list[NumberedRow], request: Request) -> Header:
+    sample = [(line, row) for line, row in rows if any(row)]
     # The later half of the sample is past any title, so it shows what a row of data is like.
     body = [row for _, row in sample[len(sample) // 2 :]]
     fields = Counter(len(row) for row in reversed(body)).most_common(1)[0][0]
@@ -54,10 +82,15 @@ def find_header(sample: list[NumberedRow], request: Request) -> Header:
     numeric = [column for column in range(width) if _mostly_numbers([row[column] for row in body])]
 
     headings: list[NumberedRow] = []
+    known = None
     for at, (line, row) in enumerate(sample):
         names = _fitted(row, width, body)
         below = [later for _, later in sample[at + 1 :] if len(later) == fields]
-        if names is not None and _is_heading(names, numeric, below, request, first=not headings):
+        if names and not known and _names_the_model(line, names, below, request):
+            headings.append(known := (line, names))
+        elif known and not (names and _is_under_header(names, numeric, request)):
+            break
+        elif names and (known or _is_heading(names, numeric, below, request, first=not headings)):
             headings.append((line, names))
         elif len(row) == fields and not _is_title(row, numeric):
             break
@@ -69,16 +102,20 @@ def find_header(sample: list[NumberedRow], request: Request) -> Header:
     if start is None:
         raise BadInput("it has no rows of data")
     # Of several headings, such as groups, names and units, the names are the most varied.
-    line, names = max(headings, key=lambda heading: len(set(heading[1]) - {""}), default=(0, None))
+    line, names = known or max(headings, key=lambda heading: len(set(heading[1]) - {""}), default=(0, None))
     skipped = [(at, row) for at, row in sample if at < start and at != line]
     if names is None and skipped and len(last := skipped[-1][1]) > max(width * 2 / 3, 2) and all(last):
         raise BadInput(f"line {skipped[-1][0]} has {len(last)} cells, but the rows below it have {width}")
-    remarks = []
-    if skipped:
-        lines = f"{len(skipped)} lines" if len(skipped) > 1 else "1 line"
-        remarks.append(f"Skipped {lines} above the data, from {shown(' '.join(skipped[0][1]).strip())}.")
+    for at, row in skipped if request.answered else ():
+        if at > line and (not _is_under_header(row, numeric, request) if line else _is_cut(row, request)):
+            raise BadInput(f"line {at} is not a row that can be answered: {shown(_joined(row))}")
+    # Where every other line is empty, none of them is a row.
+    spaced = len(sample) > 2 and all(b - a > 1 for (a, _), (b, _) in pairwise(sample))
+    if (gaps := request.answered and not spaced) and (headings or not skipped):
+        start = next(at for at, row in rows if at > after and (at == start or max(len(row), 1) == fields))
     data = [row for at, row in sample if at >= start and len(row) == fields]
-    return Header(None if names is None else distinct(names), width, fields, start, data, remarks)
+    above = tuple(_joined(row) for _, row in skipped)
+    return Header(None if names is None else distinct(names), width, fields, start, data, above, gaps)
 
 
 def distinct(names: Iterable[str]) -> tuple[str, ...]:
@@ -95,23 +132,44 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def row_blocks(rows: Iterable[NumberedRow], header: Header) -> Iterator[Block]:
-    """Blocks of the rows below the header, without empty rows and comments."""
-    checked = (row for row in rows if row[0] >= header.start and _holds_data(*row, header))
+    """Blocks of the rows below the header, without empty lines and comments."""
+    padded = ((line, row or [""]) for line, row in rows if line >= header.start)
+    checked = (row for row in padded if _holds_data(*row, header))
     while batch := list(islice(checked, max(BLOCK_CELLS // header.width, 1))):
         columns = zip(*(row[: header.width] for _, row in batch), strict=True)
         yield Block([strings(column) for column in columns], np.array([line for line, _ in batch]))
 
 
 def _holds_data(line: int, row: Row, header: Header) -> bool:
-    if not any(map(clean, row)):
-        return False
     if len(row) >= header.width and not any(map(clean, row[header.width :])):
         return True
-    if row[0].startswith("#"):
+    if not any(map(clean, row)) or row[0].startswith("#"):
         return False
     count = len(row) if len(row) < header.width else _used(row)
     cells = f"{count} cells" if count > 1 else "one cell"
     raise BadInput(f"line {line} has {cells}, but the table has {header.width} columns")
+
+
+def _without_empty_rows(blocks: Iterable[Block], gaps: bool) -> Iterator[Block]:
+    """With `gaps`, only those that end the table go: a spreadsheet pads it with them."""
+    waiting: list[Block] = []
+    for block in blocks:
+        filled = np.zeros(len(block), dtype=bool)
+        for column in block.columns:
+            filled |= np.from_dlpack(pc.binary_length(pc.utf8_trim(column, PADDING))) > 0
+            if filled.all():
+                break
+        if filled.any():
+            yield from waiting
+            waiting = []
+            filled[: np.flatnonzero(filled)[-1]] |= gaps
+            yield block if filled.all() else block.take(np.flatnonzero(filled))
+        if gaps and not filled.all():
+            waiting.append(block.take(np.flatnonzero(~filled)))
+
+
+def _joined(row: Row) -> str:
+    return " ".join(filter(None, row))
 
 
 def _used(row: Row) -> int:
@@ -143,36 +201,84 @@ def _fitted(row: Row, width: int, body: list[Row]) -> Row | None:
     return None
 
 
-def _is_heading(row: Row, numeric: list[int], below: list[Row], request: Request, first: bool) -> bool:
-    known = request.names & set(map(folded, row))
-    if first and request.names and known == request.names and any(map(_is_word, known)):
+def _names_the_model(line: int, row: Row, below: list[Row], request: Request) -> bool:
+    """Whether the row holds all the names of the model's columns, which may be numbers."""
+    if not request.names or not request.names <= set(map(folded, row)):
+        return False
+    if any(_is_word(cell) and cell not in request.words for cell in row) or any(map(_is_word, request.names)):
         return True
+    if _chance(row, below) < 1 / 1000:
+        return True
+    raise BadInput(f"line {line} could be the header or a row; put a column headed id in front")
+
+
+def _chance(row: Row, below: list[Row]) -> float:
+    """How likely a row of data is to hold just these whole numbers."""
+    chance = 1.0
+    for column, cell in enumerate(row):
+        values = [value for cells in (row, *below) for value in list(readings(cells[column]).values())[:1]]
+        if readings(cell):
+            chance /= 100 if any(value % 1 for value in values) else max(values) - min(values) + 1
+    return chance
+
+
+def _is_under_header(row: Row, numeric: list[int], request: Request) -> bool:
+    """Whether a line under the header is surely no row to answer: units, a comment, or what training had."""
+    if _joined(row) in request.skipped or (request.names and request.names <= set(map(folded, row))):
+        return any(map(_is_word, row)) and not any(map(_FAULT.fullmatch, set(row) - request.names))
+    cells = [row[column] for column in numeric if column < len(row) and row[column] not in MISSING_NUMBER]
+    units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
+    return units > sum(bool(readings(cell)) for cell in cells) and not any(map(_FAULT.fullmatch, cells))
+
+
+def _is_cut(row: Row, request: Request) -> bool:
+    """Whether a line above a table without a header is a damaged row, not a title."""
+    if row[0].startswith("#") or _joined(row) in request.skipped:
+        return False
+    first = next(filter(None, row))
+    return not _is_word(first) or first in request.words or any(map(_FAULT.fullmatch, row))
+
+
+def _is_heading(row: Row, numeric: list[int], below: list[Row], request: Request, first: bool) -> bool:
     words = [column for column, cell in enumerate(row) if _is_word(cell)]
     recurring = [column for column in words if any(later[column] == row[column] for later in below)]
+    if request.answered and first and not request.names & {folded(row[column]) for column in words}:
+        # Names differ from each other, and from the model's categories and labels.
+        strays = [row[column] for column in words if column in numeric or not numeric]
+        strays = [word for word in strays if word not in request.words]
+        if len(set(strays)) < len(strays) or (strays and all(map(_FAULT.fullmatch, strays))):
+            return False
+        if any(readings(row[column]) for column in numeric):
+            return not recurring and _numbered(row, words, numeric, below, request)
+        if words and 2 * sum(row[column] in request.words for column in words) >= len(words):
+            return False
     if not numeric:
         varied = len(set(row)) == len(words) + ("" in row) and 2 * len(words) > len(row)
-        return (
-            first and varied and 2 * len(recurring) < len(words) and not request.words >= set(row) - MISSING
-        )
+        return first and varied and 2 * len(recurring) < len(words)
     # In a row of units, a dash stands for a column that has none.
     if not first and "-" in row and not recurring and not any(readings(row[column]) for column in numeric):
         return True
     if 2 * len(set(words) & set(numeric)) > len(numeric):
-        return len(numeric) > 1 or not recurring
-    return first and not recurring and _numbered(row, words, numeric, below)
+        return not recurring or (len(numeric) > 1 and not any(readings(row[column]) for column in numeric))
+    return first and not recurring and _numbered(row, words, numeric, below, request)
 
 
-def _numbered(row: Row, words: list[int], numeric: list[int], below: list[Row]) -> bool:
+def _numbered(row: Row, words: list[int], numeric: list[int], below: list[Row], request: Request) -> bool:
     """Whether the row names columns by number: pandas' 0, 1, 2, or a spectrum's wavelengths."""
-    values = [next(iter(readings(cell).values())) for cell in row if readings(cell)]
-    if len(values) < 2 or any(a >= b for a, b in pairwise(values)):
+    cells = [cell for cell in row if readings(cell)]
+    counted = len(cells) > 1 and cells == [str(count) for count in range(len(cells))]
+    if counted and (len(cells) > 5 or _chance(row, below) <= 1 / 10_000):
+        return True
+    if not cells or not words or len(set(cells)) < len(cells):
         return False
-    if [cell for cell in row if readings(cell)] == [str(count) for count in range(len(values))]:
-        fractions = any(not later[c].lstrip("-").isdecimal() for later in below for c in numeric if later[c])
-        if fractions or len(values) > 5:
-            return True
+    if any(names_label(row[column]) for column in words):
+        return True
+    # For a model, a row with a word that it does not know is still a row.
+    steps = np.diff([next(iter(readings(cell).values())) for cell in cells])
+    if request.answered or len(cells) < 3 or not ((steps > 0).all() or (steps < 0).all()):
+        return False
     repeats = len(below) >= 10 and any(4 * len({later[c] for later in below}) <= len(below) for c in words)
-    return len(values) > 3 and (repeats or bool(set(words) & set(numeric)))
+    return repeats or bool(set(words) & set(numeric))
 
 
 def _is_title(row: Row, numeric: list[int]) -> bool:

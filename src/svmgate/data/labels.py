@@ -1,20 +1,90 @@
 """The label column: whether it can be one, and which columns could."""
 
+import re
 import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 
-from svmgate.data.cells import BLANK, MISSING_NUMBER, number
 from svmgate.data.columns import Column, Columns
-from svmgate.data.grid import folded, shown
-from svmgate.models.arrays import Array, Ints
+from svmgate.data.grid import Grid, shown
 from svmgate.models.errors import BadInput
+from svmgate.models.table import decoded
+from svmgate.models.words import BLANK, MISSING, MISSING_NUMBER, folded, number
 
 MAX_CLASSES = 1000
 MAX_LABEL_LENGTH = 250
 SURE_NAMES = ("label", "class", "target")
-LABEL_NAMES = (*SURE_NAMES, "outcome", "category", "activity", "state", "y")
+_LABEL_NAME = re.compile(
+    r"(.* )?(label(s|led)?|lbl|class(es|e)?|klasse|target|outcome|category|activity|state|status|result|"
+    r"type|kind|quality|grade|gesture|species|digit|diagnosis|truth|output|survived)( .*)?|y|(is|has) .*"
+)
+_ANOMALY_NAME = re.compile(
+    r"(.* )?(labels?|class|anomaly|anomalous|abnormal|outlier|fault|faulty|failure|attack|fraud|truth)"
+    r"( (id|flag|type|code|name))?|target|outcome|(is )?(normal|ok|anomaly)"
+)
+_VERDICT = re.compile("(ab)?normal|anomaly|anomalous|outlier|ok|good|fault|healthy|benign")
+_SENSOR_NAME = re.compile(
+    r"(.* )?(temp\w*|hum\w*|press(ure)?|volt\w*|current|speed|rpm|batt\w*|rssi|light|lux|adc|sensor|"
+    r"ch|channel|acc|accel\w*|gyro\w*|mag|button|switch|gear|pin|count|dist\w*|angle|reading|[xyz])\d*( .*)?"
+)
+# Tools call all columns so, the label too.
+_FILLER_STEMS = {"", "v", "a", "c", "col", "column", "var", "field", "attr", "attribute", "unnamed"}
+
+
+def spaced(name: str) -> str:
+    """A name as small words: `patientID` is "patient id"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def names_label(name: str) -> bool:
+    return bool(_LABEL_NAME.fullmatch(spaced(name)) or _ANOMALY_NAME.fullmatch(spaced(name)))
+
+
+def may_mark_anomalies(grid: Grid, at: int) -> bool:
+    return at == grid.width - 1 or bool(_ANOMALY_NAME.fullmatch(spaced(grid.name(at))))
+
+
+def marks_anomalies(columns: Columns, at: int) -> bool:
+    """Whether a column says which rows are normal, and so is no feature of an anomaly model."""
+    column = columns.as_words(at, MISSING)
+    words, name = column.words or (), spaced(column.name)
+    if not words or len(words) > min(max(columns.rows / 10, 2), 50):
+        return False
+    amounts = [number(word) for word in words]
+    if any(amount and amount % 1 for amount in amounts):
+        return False
+    if _ANOMALY_NAME.fullmatch(name):
+        return name != "target" or None in amounts or len(words) <= 10
+    if None in amounts:
+        return names_label(name) or any(_VERDICT.fullmatch(spaced(word)) for word in words)
+    return names_label(name) and set(amounts) <= {-1, 0, 1}
+
+
+def doubt(column: Column, features: list[Column], named: bool) -> str | None:
+    """Why a last column of a few numbers, which nobody called the label, may be one more reading."""
+    amounts = [number(word) for word in column.words or ()]
+    name = spaced(column.name) if named else ""
+    before = [spaced(feature.name) for feature in features] if named else [""]
+    if None in amounts or (
+        names_label(name) and not (name == "y" and before[-1] == "x" and len(amounts) > 2)
+    ):
+        return None
+    if sure := [feature.name for feature in features if named and folded(feature.name) in SURE_NAMES]:
+        return f"is less like a label than {shown(sure[0])}"
+    stem, other = (re.sub(r" ?\d+$", "", word) for word in (name, before[-1]))
+    axes = name[:-1] == before[-1][:-1] and before[-1][-1:] + name[-1:] in ("xy", "yz")
+    if axes or (stem not in _FILLER_STEMS and (stem == other or _SENSOR_NAME.fullmatch(name))):
+        return "is named like a reading"
+    values = decoded(column.present, amounts)
+    # Classes are numbered from about 0. A few rows may hold a code for none, such as -9999.
+    if np.mean((values % 1 == 0) & (values >= -1) & (values <= max(10, 2 * len(amounts)))) < 0.75:
+        return "holds readings, not the numbers of classes"
+    own = set(values.tolist())
+    seen = [set(feature.present[:2000].tolist()) for feature in features[-20:]]
+    alike = sum(len(own & theirs) > 0.75 * len(own | theirs) for theirs in seen)
+    return (
+        "holds the same values as the columns beside it" if len(own) > 2 and 2 * alike > len(seen) else None
+    )
 
 
 def read_labels(columns: Columns, at: int) -> Column:
@@ -49,8 +119,7 @@ def one_spelling_each(column: Column, columns: Columns, at: int) -> Column:
                 f" looks like {shown(words[usual])} spelled another way; use one spelling for each class"
             )
     kept, codes = np.unique(target, return_inverse=True)
-    values = np.append(codes, np.nan)[np.nan_to_num(column.values, nan=-1).astype(np.int64)]
-    return Column(column.name, values, tuple(words[index] for index in kept))
+    return Column(column.name, decoded(column.values, codes.tolist()), tuple(words[index] for index in kept))
 
 
 def objection(column: Column, chosen: bool) -> str | None:
@@ -81,27 +150,5 @@ def objection(column: Column, chosen: bool) -> str | None:
 def likely_labels(candidates: list[Column]) -> list[str]:
     """Those with a label's name come first, then complete ones, then those that hold words."""
     fit = [column for column in candidates if objection(column, chosen=False) is None]
-    fit.sort(key=lambda c: (folded(c.name) not in LABEL_NAMES, np.isnan(c.values).any(), c.words is None))
+    fit.sort(key=lambda c: (not names_label(c.name), np.isnan(c.values).any(), c.words is None))
     return [column.name for column in fit]
-
-
-def label_indices(y: Array, labels: Sequence[object]) -> Ints:
-    """Each label's index in a model's `labels`, or -1.
-
-    The same spelling wins. Failing that, "+1", "1.0" and "True" are the one label whose value is 1.
-    """
-    exact = {str(label): index for index, label in enumerate(labels)}
-    meanings = [_meaning(str(label)) for label in labels]
-
-    def find(word: str) -> int:
-        if word in exact:
-            return exact[word]
-        return meanings.index(_meaning(word)) if meanings.count(_meaning(word)) == 1 else -1
-
-    words, cells = np.unique(np.asarray(y).astype(str), return_inverse=True)
-    return np.array([find(word) for word in words.tolist()], dtype=np.int64)[cells]
-
-
-def _meaning(word: str) -> float | str:
-    value = number(word.strip())
-    return unicodedata.normalize("NFC", word.strip()) if value is None else value

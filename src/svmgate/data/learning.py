@@ -26,7 +26,10 @@ def read_arff(content: str) -> Grid:
 
     # liac-arff knows neither dates nor tabs after a keyword.
     content = re.sub(r"(?im)^[ \t]*(@\w+)[ \t]+", r"\1 ", content)
-    content = re.sub(r"""(?im)^(@attribute (?:'.*?'|".*?"|\S+))[ \t]+date\b.*$""", r"\1 string", content)
+    attribute = r"""(?im)^(@attribute (?:'[^'\n]*'|"[^"\n]*"|[^\s'"]\S*))[ \t]+"""
+    content = re.sub(attribute + r"date\b.*$", r"\1 string", content)
+    # It would cut the fractions off an integer, which to Weka is a number like any other.
+    content = re.sub(attribute + r"integer\b.*$", r"\1 numeric", content)
     width = len(re.findall(r"(?im)^@attribute ", content))
     check_size(content.count("\n") - width, width)
     try:

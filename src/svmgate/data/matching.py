@@ -9,16 +9,19 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
-from svmgate.data.cells import MISSING, clean, spellings
-from svmgate.data.columns import Column, Columns
+from svmgate.data.cells import completed, decimal_marks, spellings
+from svmgate.data.columns import Columns
 from svmgate.data.dataset import Dataset, table_of
 from svmgate.data.formats import open_grid, reading
-from svmgate.data.grid import Block, Grid, Request, folded, listed
-from svmgate.data.labels import MAX_LABEL_LENGTH, label_indices, read_labels
+from svmgate.data.grid import Block, Grid, Request
+from svmgate.data.labels import MAX_LABEL_LENGTH, read_labels
+from svmgate.data.totals import total_rows
 from svmgate.data.vectors import read_vectors
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
+from svmgate.models.words import MISSING, folded, label_indices
 
 if TYPE_CHECKING:
     # A model brings Numba with it, which reading a file does not need.
@@ -56,7 +59,7 @@ def read_all(path: PathLike, model: Model, *, label: str | int | None = None) ->
         return Dataset(table, summary={"rows": len(table), "features": len(model.schema.columns)})
     with reading(path):
         grid, match = _open(path, model, label, whole=True)
-        return _dataset(grid, grid.blocks, match, model, 0)
+        return _dataset(grid, grid.blocks, match, model, 0, scored=True)
 
 
 def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) -> tuple[Grid, Match]:
@@ -70,6 +73,7 @@ def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) ->
             frozenset(map(folded, schema.columns if schema.named else ())),
             frozenset(chain(map(str, model.labels), *schema.categories.values())),
             range(first_index, first_index + len(schema.columns)),
+            frozenset(layout.get("skipped", ())),
         ),
     )
     if (block := next(grid.blocks, None)) is None:
@@ -77,21 +81,34 @@ def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) ->
     grid = replace(grid, blocks=chain([block], grid.blocks))
     given = grid.find(label, "to take as the label") if label is not None else None
     given = grid.width - 1 if given is None and grid.label else given
-    if schema.named and grid.names:
-        return grid, _by_name(grid, block, model, given)
-    return grid, _by_position(grid, block, model, layout, given)
+    if features := schema.positions(grid.names):
+        match = _by_name(grid, block, model, features, given)
+    else:
+        match = _by_position(grid, block, model, layout, given)
+    return replace(grid, blocks=_with_marks(grid, match, model)), match
 
 
-def _by_name(grid: Grid, block: Block, model: Model, label: int | None) -> Match:
-    exact = {name: at for at, name in enumerate(grid.names or ())}
-    found = [exact[name] if name in exact else grid.named(clean(name)) for name in model.schema.columns]
-    features = [at for at in found if at is not None]
-    if absent := [name for name, at in zip(model.schema.columns, found, strict=True) if at is None]:
-        raise BadInput(f"it lacks {len(absent)} of the model's {len(found)} columns: {listed(absent, 6)}")
-    if len(set(features)) < len(features):
-        raise BadInput(
-            "the model has columns whose names differ only in case, and the file lacks one of them"
-        )
+def _with_marks(grid: Grid, match: Match, model: Model) -> Iterator[Block]:
+    """The blocks. Where the file leaves a column's decimal mark in doubt, the model's range settles it."""
+    settled = {at: grid.marks[at] for at in grid.marked}
+    # A file with decimal points has no points between thousands.
+    doubtful = {} if set(settled.values()) == {"."} else dict(enumerate(match.features))
+    for block in grid.blocks:
+        for column, at in doubtful.items():
+            cells = block.columns[at]
+            if at in settled or column in model.schema.categories or not pa.types.is_string(cells.type):
+                continue
+            text = bytes(cells.buffers()[2] or b"")
+            if b"." in text or b"," in text:
+                words = [word for word in spellings(cells)[0] if "." in word or "," in word][:200]
+                shown = decimal_marks([[word] for word in words], 1).get(0)
+                if mark := shown or model.schema.decimal_mark(column, words):
+                    settled[at] = mark
+        grid.marks.update(settled if grid.marked else completed(settled, grid.width))
+        yield block
+
+
+def _by_name(grid: Grid, block: Block, model: Model, features: list[int], label: int | None) -> Match:
     if label is None and model.output.column is not None:
         label = grid.named(model.output.column)
     elif label is None:
@@ -163,13 +180,21 @@ def _label_share(block: Block, match: Match, model: Model) -> float:
     return float(known[codes].mean())
 
 
-def _dataset(grid: Grid, blocks: Iterable[Block], match: Match, model: Model, first: int) -> Dataset:
+def _dataset(
+    grid: Grid, blocks: Iterable[Block], match: Match, model: Model, first: int, scored: bool = False
+) -> Dataset:
     categories = {match.features[at]: words for at, words in model.schema.categories.items()}
     labelled = [] if match.label is None else [match.label]
     columns = Columns(grid, blocks, match.features + labelled, {*categories, *labelled}, first)
+    # A total keeps its place among the rows, but it has no label to be scored on.
+    totals = total_rows(columns) if scored and labelled else np.empty(0, np.int64)
     features = []
     for at, name in zip(match.features, model.schema.columns, strict=True):
-        column = _known(columns, at, categories[at]) if at in categories else columns.as_numbers(at)
+        column = (
+            columns.as_words(at, MISSING - set(categories[at]))
+            if at in categories
+            else columns.as_numbers(at)
+        )
         features.append(replace(column, name=name))
         if at != match.label:
             columns.release(at)
@@ -180,6 +205,9 @@ def _dataset(grid: Grid, blocks: Iterable[Block], match: Match, model: Model, fi
             y = columns.as_numbers(match.label).values
         else:
             y = read_labels(columns, match.label).spelled()
+        if len(totals):
+            y = y.copy()
+            y[totals] = np.nan if y.dtype.kind == "f" else ""
     spare = sorted(set(range(grid.width)) - {*match.features, *labelled})
     summary = {
         "rows": columns.rows,
@@ -189,13 +217,3 @@ def _dataset(grid: Grid, blocks: Iterable[Block], match: Match, model: Model, fi
         "remarks": grid.remarks,
     }
     return Dataset(table_of(features, columns.rows, model.schema.named), y, label, None, summary)
-
-
-def _known(columns: Columns, at: int, known: tuple[str, ...]) -> Column:
-    """A categorical column in the model's spellings: its "2" is the file's "2.0"."""
-    column = columns.as_words(at, MISSING - set(known))
-    words = column.words or ()
-    indices = label_indices(np.array(words, dtype=str), known)
-    return replace(
-        column, words=tuple(known[i] if i >= 0 else word for word, i in zip(words, indices, strict=True))
-    )

@@ -6,17 +6,26 @@ import numpy as np
 
 from svmgate.data.columns import Column
 from svmgate.data.grid import shown
+from svmgate.data.labels import spaced
 from svmgate.models.arrays import Floats
 from svmgate.models.errors import BadInput
 
-TIME = "it holds times"
+TIME, IDS, NAMES, TEXT = "it holds times", "it holds ids", "it holds names", "it holds names or free text"
 # Fewer rows than this can rise, or differ, by chance.
 MIN_ROWS = 20
 
-_ID_NAME = re.compile(
-    r"(.* )?(id|uuid|guid)|id .*|unnamed 0|idx|index|rownames|seq|(row|line|record)( (no|nr|num|number))?"
-    r"|(serial|sample|sample code|sequence|case) (no|nr|num|number)"
+# Many rows may come from one of these.
+_SOURCE = "patient|subject|participant|person|speaker|user|volunteer|customer|specimen|recording"
+_MIN_SOURCES = 5
+_COUNTER_NAME = re.compile(
+    r"unnamed 0|idx|index|rownames|seq|(row|line|record)( (no|nr|num|number))?|sequence (no|nr|num|number)"
 )
+_ID_NAME = re.compile(
+    rf"(.* )?(id|uuid|guid)|id .*|{_COUNTER_NAME.pattern}|({_SOURCE}|device|sensor|session)id"
+    rf"|({_SOURCE}) code"
+    rf"|({_SOURCE}|serial|sample|sample code|case|device|unit|machine|session|run|trial) (no|nr|num|number)"
+)
+_NAME = re.compile(r"(.* )?(file)?name")
 _CLOCK_NAME = re.compile(r"(.* )?(timestamp|time stamp|datetime|date time)( .*)?|date|unix ?time")
 _TIME_NAME = re.compile(
     r"(.* )?(time|date|millis|micros|uptime|elapsed|epoch|ticks?)( .*)?|(t|ts|ms|seconds)( [mun]?s)?"
@@ -32,9 +41,11 @@ _QUANTITY = re.compile(r"[-+$€£]?\s?[.,]?\d[\d.,;|'\s+-]*\s?(?P<unit>[^\d\s]{
 def reason_to_leave_out(column: Column, named: bool, alone: bool, rest: list[Column]) -> str | None:
     """A column that is `alone` has no other beside it. `rest` is given for the first column only."""
     present = column.present
-    name = _spaced(column.name) if named else ""
+    name = spaced(column.name) if named else ""
     if not len(present):
         return "it is empty"
+    if re.fullmatch(_SOURCE, name) and len(np.unique(present)) >= _MIN_SOURCES and not (present % 1).any():
+        return IDS
     if column.words is not None:
         return _for_words(column, name, len(present))
     steps = np.diff(present)
@@ -46,7 +57,7 @@ def reason_to_leave_out(column: Column, named: bool, alone: bool, rest: list[Col
         # A clock ticks evenly, and a column that the file is merely sorted by does not.
         return TIME if rising and rest and np.quantile(steps, 0.75) < 2 * np.quantile(steps, 0.25) else None
     if _ID_NAME.fullmatch(name) and (present.min() >= 0):
-        return "it holds ids"
+        return IDS
     if len(present) < MIN_ROWS or alone:
         return None
     if np.ptp(present) + 1 == len(present) and len(np.unique(present)) == len(present):
@@ -54,12 +65,21 @@ def reason_to_leave_out(column: Column, named: bool, alone: bool, rest: list[Col
     if rising and rest:
         return "it rises on every row, like a clock or a row number"
     if rest and not named and _serial_numbers(present, rest):
-        return "it holds ids"
+        return IDS
     return None
 
 
 def names_ids(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(_spaced(name)))
+    return bool(_ID_NAME.fullmatch(spaced(name)) or re.fullmatch(_SOURCE, spaced(name)))
+
+
+def names_source(name: str) -> bool:
+    return names_ids(name) or bool(_NAME.fullmatch(spaced(name)))
+
+
+def names_counter(name: str) -> bool:
+    """A count that starts again repeats, but its rows have nothing in common."""
+    return bool(_COUNTER_NAME.fullmatch(spaced(name)))
 
 
 def _for_words(column: Column, name: str, cells: int) -> str | None:
@@ -68,9 +88,9 @@ def _for_words(column: Column, name: str, cells: int) -> str | None:
     if 2 * sum(bool(_DATE.fullmatch(word)) for word in some) > len(some) or _CLOCK_NAME.fullmatch(name):
         return TIME
     if _ID_NAME.fullmatch(name):
-        return "it holds ids"
-    if re.fullmatch(r"(.* )?(file)?name", name):
-        return "it holds names"
+        return IDS
+    if _NAME.fullmatch(name):
+        return NAMES
     units = [match["unit"] for word in some if (match := _QUANTITY.fullmatch(word)) and "-" not in word[1:]]
     if len(words) > MIN_ROWS and 2 * len(units) > len(some) and len(set(units)) <= 2:
         raise BadInput(
@@ -78,12 +98,8 @@ def _for_words(column: Column, name: str, cells: int) -> str | None:
             " plain numbers; remove the units or spaces, or leave it out with --drop"
         )
     if 2 * len(words) > cells >= MIN_ROWS:
-        return "it holds names or free text"
+        return TEXT
     return None
-
-
-def _spaced(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
 def _since_1970(values: Floats) -> bool:

@@ -3,14 +3,14 @@
 import io
 import warnings
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
-from svmgate.data.cells import decimal_marks, readings
 from svmgate.data.grid import MAX_PARSED_BYTES, Grid, Request, check_archive, check_size
 from svmgate.data.header import NumberedRow, find_header, row_blocks, take_sample
 from svmgate.models.errors import BadInput
+from svmgate.models.words import readings
 
 
 def read_sheet(path: Path, request: Request) -> Grid:
@@ -27,19 +27,17 @@ def read_sheet(path: Path, request: Request) -> Grid:
         raise BadInput("it is empty")
     # A cover sheet or a page of notes is far smaller than the table.
     sheet = next(s for s, size in zip(book.worksheets, sizes, strict=True) if 5 * size > max(sizes))
-    sample = take_sample(_cells(sheet))
+    sample = take_sample(dropwhile(lambda numbered: not any(numbered[1]), _cells(sheet)))
     # A sheet does not store the empty cells that end a row, and its table may start in any column.
     fields = max(len(row) for _, row in sample)
-    indent = min(next(at for at, cell in enumerate(row) if cell) for _, row in sample)
+    indent = min(next(at for at, cell in enumerate(row) if cell) for _, row in sample if any(row))
 
     def padded(rows: Any) -> Iterator[NumberedRow]:
         return ((line, (row + [""] * (fields - len(row)))[indent:]) for line, row in rows)
 
     header = find_header(list(padded(sample)), request)
     remarks = [f"Read the sheet {sheet.title!r}."] if len(sizes) - sizes.count(0) > 1 else []
-    blocks = row_blocks(padded(_cells(sheet)), header)
-    marks = decimal_marks(header.sample, header.width)
-    return Grid(header.width, blocks, header.names, marks, remarks + header.remarks)
+    return header.grid(row_blocks(padded(_cells(sheet)), header), remarks)
 
 
 def _text(cell: object) -> str:

@@ -18,7 +18,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from svmgate.data.cells import decimal_marks
 from svmgate.data.grid import MAX_LINE, Block, Grid, Request, check_size, check_unpacked
 from svmgate.data.header import Header, NumberedRow, find_header, row_blocks, take_sample
 from svmgate.models.errors import BadInput
@@ -76,15 +75,10 @@ def delimited(path: Path, head: str, rest: Iterator[str], remarks: list[str], re
     header = find_header(take_sample(dialect.rows(head)), request)
     if request.whole and len(head) >= CHUNK:
         _check_lines(path, header.width)
-    marks = decimal_marks(header.sample, header.width)
     # Semicolons separate cells where the comma is taken, so there 1,234 is a fraction.
     commas = any(re.fullmatch(r"[-+]?\d+,\d+", cell) for row in header.sample for cell in row)
-    if not marks and commas and dialect.separator == ";":
-        marks = dict.fromkeys(range(header.width), ",")
-    remarks = remarks + header.remarks
-    if "," in marks.values():
-        remarks.append("Read the commas in numbers as decimal marks.")
-    return Grid(header.width, _blocks(chain([head], rest), dialect, header), header.names, marks, remarks)
+    presumed = "," if commas and dialect.separator == ";" else None
+    return header.grid(_blocks(chain([head], rest), dialect, header), remarks, presumed)
 
 
 def _chunks(path: Path, encoding: str) -> Iterator[str]:
@@ -162,22 +156,9 @@ def _regular(chunk: bytes, lines: int, dialect: Dialect, header: Header) -> list
     columns = [
         column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
     ]
-    if (
-        len(table) != lines
-        or _has_empty_row(columns)
-        or any(_filled(c).any() for c in columns[header.width :])
-    ):
+    if len(table) != lines or any(_filled(c).any() for c in columns[header.width :]):
         return None
     return columns[: header.width]
-
-
-def _has_empty_row(columns: list[pa.Array]) -> bool:
-    empty = np.ones(len(columns[0]), dtype=bool)
-    for column in columns:
-        empty &= ~_filled(column)
-        if not empty.any():
-            return False
-    return True
 
 
 def _filled(column: pa.Array) -> Any:

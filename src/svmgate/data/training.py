@@ -1,21 +1,26 @@
 """A file read for training: every column gets a role."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from svmgate.data import labels, roles
+from svmgate.data.arrays import table_grid
 from svmgate.data.columns import Column, Columns
 from svmgate.data.dataset import Dataset, table_of
 from svmgate.data.formats import open_grid, reading
-from svmgate.data.grid import Grid, Request, folded, listed, shown
-from svmgate.data.order import contiguous_blocks
+from svmgate.data.grid import Grid, Request, listed, shown
+from svmgate.data.groups import find_groups
+from svmgate.data.totals import total_rows
 from svmgate.models.arrays import Array, Ints
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike
 from svmgate.models.table import Table
+from svmgate.models.words import folded
 
 Key = str | int
 
@@ -31,9 +36,9 @@ def read_dataset(
 ) -> Dataset:
     """Read a table for training. Columns are given by name, or by position counted from 0.
 
-    The label is the last column unless `label` names another; the task "anomaly" needs none. Columns
-    of ids, names and times are left out unless they are in `keep`. Rows with the same value in the
-    `group` column stay on one side of every split.
+    The label is the last column unless `label` names another; the task "anomaly" needs none, but knows
+    one when it sees it. Columns of ids, names and times are left out unless they are in `keep`. Rows with
+    the same value in the `group` column, or else with the same id, stay on one side of every split.
     """
     with reading(path):
         grid = open_grid(path, Request())
@@ -50,60 +55,138 @@ def read_dataset(
             )
         if grouping is not None:
             left_out[grouping] = "it groups the rows"
-        others = [at for at in range(grid.width) if at != target and at not in left_out]
-        special = [at for at in (target, grouping) if at is not None]
-        columns = Columns(grid, grid.blocks, others + special, special)
-
-        forced = {grid.find(key, "to keep") for key in keep}
-        features, reasons, time = _features(columns, others, forced)
-        left_out |= reasons
-        if not features:
-            why = "; ".join(f"{shown(grid.name(at))}: {reason}" for at, reason in list(left_out.items())[:4])
-            raise BadInput(f"it has no column to use as a feature ({why or 'it has one column only'})")
-        remarks = list(grid.remarks)
+        found = _survey(grid, target, grouping, left_out, keep, task)
         answers = None
-        if target is not None:
-            answers = _answers(columns, target, task, label is not None, list(features.values()))
-            remarks += _other_label(grid, features) if label is None else []
-        rows = np.ones(columns.rows, dtype=bool) if answers is None else ~np.isnan(answers.values)
-        table = table_of(list(features.values()), columns.rows, grid.names is not None)
-        if not rows.all():
-            remarks.append(f"Left out {(~rows).sum():,} rows that have no label.")
-            table, time = table.take(rows), time and replace(time, values=time.values[rows])
-        classes = answers.values[rows].astype(np.int64) if answers and task == "classification" else None
-        if grouping is None:
-            groups, split = _split(table, classes, time)
-        else:
-            groups, split = _groups(columns, grouping, rows)
+        if found.target is not None:
+            features = list(found.features.values())
+            answers = _answers(found.columns, found.target, task, label is not None, features)
+            found.remarks.extend(_other_label(grid, found.features) if label is None else [])
+        # To an anomaly model, a row without a label is as good as any.
+        rows = np.ones(found.columns.rows, dtype=bool)
+        if answers and task != "anomaly" and not (rows := ~np.isnan(answers.values)).all():
+            found.remarks.append(f"Left out {(~rows).sum():,} rows that have no label.")
+        given = None if grouping is None else _groups(found.columns, grouping, rows)
+        return _dataset(found, answers, rows, task, given)
 
-        y = (
-            None
-            if answers is None
-            else (answers.values if answers.words is None else answers.spelled())[rows]
+
+def read_frame(
+    X: Any, y: Any = None, groups: Any = None, *, keep: Sequence[Key] = (), task: str = "classification"
+) -> Dataset:
+    """`read_dataset` for a data frame or rows that hold text, with their labels and groups apart.
+
+    An array of numbers holds nothing but features, and is taken as it is.
+    """
+    table = Table.of(X, spelled=True)
+    fitting = all(values is None or np.shape(values) == (len(table),) for values in (y, groups))
+    if table is X or not (fitting and table.values.size and (table.names or table.categories)):
+        return Dataset(table, y, groups=groups)
+    y = None if y is None else np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    apart = y is not None and task != "anomaly"
+    grid = table_grid(table, Table.of(y[:, None], spelled=True) if apart else None)
+    found = _survey(grid, grid.width - 1 if apart else None, None, {}, keep, task)
+    kept, answers = found.columns.kept, None
+    if found.target is not None:
+        column = (
+            found.columns.as_numbers if task == "regression" else partial(found.columns.as_words, missing=())
         )
-        summary = {
-            "rows": len(table),
-            "features": len(features),
-            "classes": len(answers.words) if answers and answers.words else None,
-            "label": answers and answers.name,
-            "left_out": {grid.name(at): left_out[at] for at in sorted(left_out)},
-            "missing": int(np.isnan(table.values).sum()),
-            "remarks": remarks,
-            "split": split,
-            "layout": {
-                "width": grid.width,
-                "label": target,
-                "left_out": sorted(left_out),
-                "first_index": None if grid.indices is None else grid.indices.start,
-            },
-        }
-        return Dataset(table, y, None if answers is None else answers.name, groups, summary)
+        answers = column(found.target)
+    given = None if groups is None else (np.asarray(groups)[kept], {"kind": "groups", "reason": "as given"})
+    data = _dataset(found, answers, np.ones(len(kept), dtype=bool), task, given)
+    return data if y is None else replace(data, y=y[kept], label=None)
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """The role of each column. `ids` and `time` are no features, but they say how to split the rows."""
+
+    columns: Columns
+    target: int | None
+    features: dict[int, Column]
+    left_out: dict[int, str]
+    ids: list[Column]
+    time: Column | None
+    remarks: list[str]
+
+
+def _survey(
+    grid: Grid,
+    target: int | None,
+    grouping: int | None,
+    dropped: dict[int, str],
+    keep: Sequence[Key],
+    task: str,
+) -> _Survey:
+    forced = {grid.find(key, "to keep") for key in keep}
+    others = [at for at in range(grid.width) if at != target and at not in dropped]
+    suspects = [at for at in others if task == "anomaly" and labels.may_mark_anomalies(grid, at)]
+    # Dropping an id must not let its rows cross a split.
+    hidden = [at for at in dropped if roles.names_source(grid.name(at))]
+    special = [at for at in (target, grouping, *suspects, *hidden) if at is not None]
+    columns = Columns(grid, grid.blocks, sorted({*others, *special}), special)
+    remarks = list(grid.remarks)
+    if len(totals := total_rows(columns)):
+        places = ", ".join(map(columns.place, totals[:5].tolist())) + ", ..." * (len(totals) > 5)
+        remarks.append(f"Left out the total or summary of other rows in {places}.")
+        columns.leave_out(totals)
+    marks = [at for at in suspects if at not in forced and labels.marks_anomalies(columns, at)]
+    if target is not None:
+        marks = [at for at in marks if at != grid.width - 1 or labels.names_label(grid.name(at))]
+    elif marks:
+        target = max(marks, key=lambda at: (folded(grid.name(at)) in labels.SURE_NAMES, at))
+    left_out = dropped | {at: "it is another label" for at in marks if at != target}
+
+    found, reasons = _features(columns, [at for at in others if at not in marks], forced)
+    left_out |= reasons
+    if not (features := {at: column for at, column in found.items() if at not in reasons}):
+        why = "; ".join(f"{shown(grid.name(at))}: {reason}" for at, reason in list(left_out.items())[:4])
+        raise BadInput(f"it has no column to use as a feature ({why or 'it has one column only'})")
+    ids = [found[at] for at, reason in reasons.items() if reason in (roles.IDS, roles.NAMES, roles.TEXT)]
+    ids = [
+        column for column in (*ids, *map(columns.as_words, hidden)) if not roles.names_counter(column.name)
+    ]
+    time = next((found[at] for at, reason in reasons.items() if reason == roles.TIME), None)
+    return _Survey(columns, target, features, left_out, ids, time, remarks)
+
+
+def _dataset(
+    found: _Survey, answers: Column | None, rows: Array, task: str, given: tuple[Ints, dict[str, str]] | None
+) -> Dataset:
+    def some(column: Column) -> Column:
+        return column if rows.all() else replace(column, values=column.values[rows])
+
+    grid, answers = found.columns.grid, answers and some(answers)
+    table = table_of([some(c) for c in found.features.values()], int(rows.sum()), grid.names is not None)
+    target = None
+    if answers and task != "anomaly":
+        target = answers.values if answers.words is None else answers.values.astype(np.int64)
+    groups, split = given or find_groups(
+        table, target, [*map(some, found.ids)], found.time and some(found.time)
+    )
+    summary = {
+        "rows": len(table),
+        "features": len(found.features),
+        "classes": len(answers.words) if answers and answers.words else None,
+        "label": answers and answers.name,
+        "left_out": {grid.name(at): found.left_out[at] for at in sorted(found.left_out)},
+        "missing": int(np.isnan(table.values).sum()),
+        "remarks": found.remarks,
+        "split": split,
+        "layout": {
+            "width": grid.width,
+            "label": found.target,
+            "left_out": sorted(found.left_out),
+            "first_index": None if grid.indices is None else grid.indices.start,
+            "skipped": list(grid.skipped),
+        },
+    }
+    y = None if answers is None else answers.values if answers.words is None else answers.spelled()
+    return Dataset(table, y, None if answers is None else answers.name, groups, summary)
 
 
 def _features(
     columns: Columns, candidates: list[int], forced: set[int]
-) -> tuple[dict[int, Column], dict[int, str], Column | None]:
-    """The feature columns, the reason for leaving out each other one, and the first column of times."""
+) -> tuple[dict[int, Column], dict[int, str]]:
+    """The columns, and the reason for leaving out each one that is no feature."""
     grid, found, reasons = columns.grid, {}, {}
     for at in candidates:
         loose = grid.names is not None and at not in forced and roles.names_ids(grid.name(at))
@@ -124,8 +207,7 @@ def _features(
         )
         if reason:
             reasons[at] = reason
-    time = next((found[at] for at, reason in reasons.items() if reason == roles.TIME), None)
-    return {at: column for at, column in found.items() if at not in reasons}, reasons, time
+    return found, reasons
 
 
 def _answers(columns: Columns, at: int, task: str, chosen: bool, features: list[Column]) -> Column:
@@ -139,11 +221,13 @@ def _answers(columns: Columns, at: int, task: str, chosen: bool, features: list[
     column = labels.read_labels(columns, at)
     chosen = chosen or columns.grid.label is not None
     problem = labels.objection(column, chosen or folded(column.name) in labels.SURE_NAMES)
+    if not (problem or chosen) and task == "classification":
+        problem = labels.doubt(column, features, columns.grid.names is not None)
     if problem and (task == "classification" or not len(column.present)):
         advice = "name the label column with --label"
         if likely := labels.likely_labels(features):
             advice += f" (likely: {listed(likely, 4)})"
-        if "different values" in problem:
+        if "different values" in problem or "readings" in problem:
             advice += ", or predict a number with --task regression"
         subject = "the label column" if chosen else "the last column,"
         raise BadInput(f"{subject} {shown(column.name)}{'' if chosen else ','} {problem}; {advice}")
@@ -152,15 +236,9 @@ def _answers(columns: Columns, at: int, task: str, chosen: bool, features: list[
 
 def _other_label(grid: Grid, features: dict[int, Column]) -> list[str]:
     names = [c.name for c in features.values() if folded(c.name) in labels.SURE_NAMES]
-    if not names or folded(grid.name(grid.width - 1)) in labels.LABEL_NAMES:
+    if not names or labels.names_label(grid.name(grid.width - 1)):
         return []
     return [f"Column {shown(names[0])} is a feature; if it is the label, say so with --label."]
-
-
-def _split(table: Table, classes: Ints | None, time: Column | None) -> tuple[Ints | None, dict[str, str]]:
-    if found := contiguous_blocks(table, classes, time):
-        return found[0], {"kind": "contiguous blocks", "reason": found[1]}
-    return None, {"kind": "shuffled", "reason": "neighbouring rows show no sign of being alike"}
 
 
 def _groups(columns: Columns, at: int, rows: Array) -> tuple[Ints, dict[str, str]]:
