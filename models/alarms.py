@@ -8,7 +8,7 @@ from scipy.special import betaincinv
 from svmgate.models.arrays import Floats, Ints
 
 # How sure it is that false alarms stay within twice the share asked, plus one point.
-CONFIDENCE = 0.99
+CONFIDENCE = 0.997
 # The highest scores, whose spread says how fast the tail falls.
 TAIL_ROWS = 10
 # Strays score this many times as high as the rest, and lie this many times the rest's tail beyond it.
@@ -34,8 +34,8 @@ def threshold(scores: Floats, share: float) -> float:
     falling, count, limit = np.sort(scores)[::-1], len(scores), 2 * share + 0.01
     ranks = np.arange(1, np.clip(share * (count + 1), 1, count) // 1 + 1)
     worst = betaincinv(ranks, count + 1 - ranks, CONFIDENCE)
-    if safe := int((worst <= limit).sum()):
-        return float(falling[safe - 1])
+    if worst[0] <= limit:
+        return float(np.interp(limit, worst, falling[: len(worst)]))
     # So few rows may show a tail half as long as it is.
     tail = falling[:TAIL_ROWS]
     return float(tail[0] + 2 * np.mean(tail - tail[-1]) * math.log(worst[0] / limit))
