@@ -1,5 +1,5 @@
-# Needs only Python 3.11 or later: everything else goes into .venv and the user's cache.
-PYTHON ?= python3
+# Needs only the Python of .python-version: everything else goes into .venv and the user's cache.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 

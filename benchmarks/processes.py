@@ -38,7 +38,7 @@ class Cost:
     def __str__(self) -> str:
         return f"{self.seconds:.1f} / {self.megabytes:,.0f}"
 
-    def growth(self, smaller: "Cost") -> str:
+    def growth(self, smaller: Cost) -> str:
         return f"{self.seconds / smaller.seconds:.1f} / {self.megabytes / smaller.megabytes:.1f}"
 
 

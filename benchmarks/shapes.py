@@ -26,7 +26,7 @@ class Table:
     y: np.ndarray
     path: Path
 
-    def first(self, rows: int) -> "Table":
+    def first(self, rows: int) -> Table:
         return _saved(self.X[:rows], self.y[:rows], self.path.with_stem(f"{self.path.stem}-{rows}"))
 
 

@@ -6,7 +6,7 @@ they are the answer, one low, so that the sign bit alone says `score > 0`.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from amaranth.hdl import Cat, Const, Mux, Shape, Signal, Value, unsigned
 from amaranth.lib import data
@@ -14,8 +14,6 @@ from amaranth.lib import data
 from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, extend, register, submodule
 from svmgate.hdl.parts.trees import popcount
 from svmgate.models.expansion import VOTES, Rule, pair_classes, pair_table
-
-T = TypeVar("T")
 
 
 def class_index(classes: int) -> Shape:
@@ -51,10 +49,10 @@ def decide(scores: Scores, rule: Rule) -> Value:
     return scores.first_largest(keys)
 
 
-def knock_out(entrants: list[T], duel: Callable[[T, T | None], T], next_round: Callable[[], None]) -> T:
+def knock_out[T](entrants: list[T], duel: Callable[[T, T | None], T], next_round: Callable[[], None]) -> T:
     """The winner of duels between neighbours. The first wins a tie, and the last may have no rival."""
     while len(entrants) > 1:
-        entrants = list(map(duel, entrants[::2], [*entrants[1::2], None]))
+        entrants = list(map(duel, entrants[::2], [*entrants[1::2], None], strict=False))
         next_round()
     return entrants[0]
 

@@ -20,7 +20,7 @@ class Curve:
     low_bits: int
 
     @staticmethod
-    def of(function: Callable[[Floats], Floats], bits: int) -> "Curve":
+    def of(function: Callable[[Floats], Floats], bits: int) -> Curve:
         """`function`, rounded, at `argument / 2**bits` for arguments of `bits` bits."""
         # A line's error falls with the square of its length, so half the bits are enough for the knots.
         top_bits = bits if bits <= DIRECT_BITS else max(-(-bits // 2), 8)

@@ -86,7 +86,7 @@ class Expansion:
     groups: Ints | None = None
 
     @staticmethod
-    def of_svm(svm: Any) -> "Expansion":
+    def of_svm(svm: Any) -> Expansion:
         """The expansion over `support_vectors_` of a fitted SVC, NuSVC, SVR or OneClassSVM."""
         dual = svm.dual_coef_.toarray() if hasattr(svm.dual_coef_, "toarray") else svm.dual_coef_
         weights, bias = np.array(dual.T, order="C"), np.array(svm.intercept_, dtype=np.float64)

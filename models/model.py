@@ -144,11 +144,11 @@ class Model:
         answers = self._map(X, self.reference.predict)
         return answers if self.output.task == "regression" else self.output.decode(answers)
 
-    def with_options(self, values: Values | None) -> "Model":
+    def with_options(self, values: Values | None) -> Model:
         """The same model with other options for its core, such as `lanes`."""
         return replace(self, options=parse(CoreOptions, vars(self.options) | dict(values or {})))
 
-    def with_notes(self, **notes: Any) -> "Model":
+    def with_notes(self, **notes: Any) -> Model:
         return replace(self, notes=self.notes | notes)
 
     def save(self, path: PathLike) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from svmgate.models.arrays import Array
 from svmgate.models.multiplier import Multiplier
 
-T = TypeVar("T")
 FractionBits = Annotated[int, msgspec.Meta(ge=1, le=10)]
 ProductBits = Annotated[int, msgspec.Meta(ge=3, le=31)]
 
@@ -46,7 +45,7 @@ def probe_rows(rows: Array, count: int, seed: int = 0, y: Array | None = None) -
     return np.where(rng.random((count, rows.shape[1])) < 0.25, rows[second], rows[first])
 
 
-def narrowest(
+def narrowest[T](
     build: Callable[[Multiplier], T],
     score: Callable[[T], float],
     target: float,

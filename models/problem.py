@@ -57,17 +57,17 @@ class Problem:
         """Fields for these rows: see `fit_schema`."""
         return fit_schema(self.table, self.formats, resolution, headroom, self.y, self.output.task)
 
-    def tamed(self) -> "Problem":
+    def tamed(self) -> Problem:
         """Without the rows that hold a wild reading, and with no column swamped by its furthest cells."""
         tame = self.take(tame_rows(self.table, self.y))
         return replace(tame, table=shortened(tame.table, tame.y))
 
-    def take(self, rows: Ints) -> "Problem":
+    def take(self, rows: Ints) -> Problem:
         groups = None if self.groups is None else self.groups[rows]
         table, copies = self.table.take(rows), self.copies[rows]
         return replace(self, table=table, y=self.y[rows], groups=groups, copies=copies)
 
-    def sample(self, count: int) -> "Problem":
+    def sample(self, count: int) -> Problem:
         """At most `count` rows. Common classes give up rows first, so a rare one stays whole."""
         if len(self) <= count:
             return self
@@ -79,7 +79,7 @@ class Problem:
             rank[members] = np.arange(members.sum()) / np.sqrt(members.sum())
         return self.take(np.sort(order[np.argsort(rank, kind="stable")[:count]]))
 
-    def for_search(self, count: int) -> "Problem":
+    def for_search(self, count: int) -> Problem:
         """A sample to choose a one-against-one SVM's settings on.
 
         That SVM's work grows with its pairs of classes, and some of the pairs show what suits them all.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -11,7 +11,6 @@ from svmgate.models.errors import BadInput
 Values = Mapping[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
-T = TypeVar("T")
 MAX_LANES = 256
 
 
@@ -46,7 +45,7 @@ def check_keys(values: Values, known: list[str]) -> None:
             raise BadInput(f"unknown setting {key!r}; the settings here are {', '.join(sorted(set(known)))}")
 
 
-def parse(declaration: type[T], values: Values) -> T:
+def parse[T](declaration: type[T], values: Values) -> T:
     """Build `declaration` from values that may still be text."""
     check_keys(values, keys(declaration))
     plain = {key: value.item() if hasattr(value, "item") else value for key, value in values.items()}

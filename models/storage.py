@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 import msgspec
 import numpy as np
@@ -17,8 +17,6 @@ import svmgate
 from svmgate.models.arrays import Array
 from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike, write_file
-
-T = TypeVar("T")
 
 # Raise it whenever an older release would misread a file.
 FORMAT_VERSION = 2
@@ -36,7 +34,7 @@ class Contents:
     model: dict[str, Any]
     written_by: str
 
-    def build(self, declared: type[T], types: Mapping[Any, Any]) -> T:
+    def build[T](self, declared: type[T], types: Mapping[Any, Any]) -> T:
         """The model as `declared`, with `types` in place of the base classes that they stand for."""
 
         def decode(wanted: Any, value: Any) -> Any:
@@ -123,7 +121,7 @@ def is_model_file(path: PathLike) -> bool:
     try:
         with safetensors.safe_open(Path(path), "numpy"):
             return True
-    except (OSError, safetensors.SafetensorError):
+    except OSError, safetensors.SafetensorError:
         return Path(path).suffix == ".safetensors"
 
 

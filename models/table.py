@@ -28,18 +28,18 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Array | slice) -> "Table":
+    def take(self, rows: Array | slice) -> Table:
         """The same columns for some rows."""
         return replace(self, values=self.values[rows])
 
-    def select(self, columns: list[int]) -> "Table":
+    def select(self, columns: list[int]) -> Table:
         """The same rows for some columns, in the order given."""
         names = None if self.names is None else tuple(self.names[c] for c in columns)
         categories = {new: self.categories[c] for new, c in enumerate(columns) if c in self.categories}
         return Table(self.values[:, columns], names, categories)
 
     @staticmethod
-    def of(data: Any, spelled: bool = False) -> "Table":
+    def of(data: Any, spelled: bool = False) -> Table:
         """Take a Table, an array, a sparse matrix, a data frame or a list of rows.
 
         A column of text that spells numbers becomes those numbers, unless it is to stay `spelled`.

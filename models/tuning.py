@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from svmgate.models.arrays import Array, Ints
 from svmgate.models.precision import merit
 from svmgate.models.problem import Problem
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 # In the loss, no class weighs less than this share of the largest one.
@@ -37,7 +35,7 @@ def cross_validate(problem: Problem, predict: Callable[[Ints, Ints], Array]) -> 
     return merit(expected, np.concatenate([predict(train, valid) for train, valid in folds]))
 
 
-def climb(candidates: Iterable[T], score: Callable[[T], float], gain: float = 0.0, patience: int = 1) -> T:
+def climb[T](candidates: Iterable[T], score: Callable[[T], float], gain: float = 0.0, patience: int = 1) -> T:
     """Walk from the cheapest candidate until `patience` in a row fail to improve by over `gain`."""
     best, *others = candidates
     if not others:

@@ -42,7 +42,7 @@ class WeightedSum:
         require((self.groups is not None) == grouped, "only a kernel machine that votes has classes of items")
 
     @staticmethod
-    def quantise(expansion: Expansion, multiplier: Multiplier, scale: Floats | float = 1.0) -> "WeightedSum":
+    def quantise(expansion: Expansion, multiplier: Multiplier, scale: Floats | float = 1.0) -> WeightedSum:
         """For items whose value is `scale` (one number, or one an item) at attenuation 0."""
         weights = expansion.weights * np.reshape(scale, (-1, 1))
         # A bias beyond every weight's reach decides alone; the floor keeps it within 64 bits.
@@ -61,7 +61,7 @@ class WeightedSum:
             expansion.groups,
         )
 
-    def recentre(self, operands: Array, exact: Floats) -> "WeightedSum":
+    def recentre(self, operands: Array, exact: Floats) -> WeightedSum:
         """Move each bias by its sum's mean error against the float sums `exact` of the same rows."""
         errors = exact / self.step - self.sums(operands)
         return replace(self, bias=self.bias + np.rint(np.median(errors, axis=0)).astype(np.int64))

@@ -64,7 +64,7 @@ def _is_whole(name: str) -> bool:
         if changed:
             (home / "installed").touch()
         return any(record["name"] == name for record in records)
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         return False
 
 

@@ -35,7 +35,7 @@ class NamedProbe:
     clocks: int
 
     @staticmethod
-    def of(probe: Probe, paths: Mapping[Signal, tuple[str, ...]]) -> "NamedProbe":
+    def of(probe: Probe, paths: Mapping[Signal, tuple[str, ...]]) -> NamedProbe:
         def name(signal: Signal) -> str:
             return "core." + ".".join(f"\\{part} " for part in paths[signal][1:]) if len(signal) else "1'b0"
 

@@ -126,7 +126,11 @@ class Stations:
         signs = [POSITIVE] * schedule.multipliers if unsigned_chain else shared["signs"]
         weigh = Pipeline(submodule(m, "accumulate"))
         term = lane.weigh(
-            weigh, weighted.multiplier, value, shared["take"], list(map(Log, attenuations, signs))
+            weigh,
+            weighted.multiplier,
+            value,
+            shared["take"],
+            list(map(Log, attenuations, signs, strict=True)),
         )
         if unsigned_chain:
             term = lane.negate_if(weigh, term, steps[self.lead - 1].second)

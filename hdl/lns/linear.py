@@ -47,7 +47,7 @@ class LinearCore(SerialCore):
     def accumulate(self, pipe: Pipeline, feature: Log, position: Value) -> list[Signal]:
         m, terms = pipe.m, []
         for index, weight in enumerate(
-            map(Log, self.weights.read(m, position), self.signs.read(m, position))
+            map(Log, self.weights.read(m, position), self.signs.read(m, position), strict=True)
         ):
             product = Pipeline(submodule(m, f"multiplier{index}"))
             terms.append(multiply(product, self.multiplier, feature, weight))

@@ -52,12 +52,12 @@ class Cost:
     dsps: int = 0
     bare: float = 0
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(
             self.cells + other.cells, self.brams + other.brams, self.dsps + other.dsps, self.bare + other.bare
         )
 
-    def __mul__(self, count: int) -> "Cost":
+    def __mul__(self, count: int) -> Cost:
         return Cost(self.cells * count, self.brams * count, self.dsps * count, self.bare * count)
 
     def estimate(self, fabric: Fabric, interval: float) -> Estimate:

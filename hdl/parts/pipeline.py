@@ -93,7 +93,7 @@ class Pipeline:
             for name, tag in self.tags.items()
         }
 
-    def follow(self, branch: "Pipeline") -> None:
+    def follow(self, branch: Pipeline) -> None:
         """Count the stages of a branch that began here."""
         for _ in range(branch.delay):
             self.advance()

@@ -75,7 +75,7 @@ class Lookup:
     first: int | None = None
 
     @staticmethod
-    def fixed(name: str, contents: Array) -> "Lookup":
+    def fixed(name: str, contents: Array) -> Lookup:
         """A table that is part of the arithmetic, not of the model."""
         return Lookup(name, shape_of(contents), contents.reshape(len(contents), -1), len(contents))
 
@@ -111,7 +111,7 @@ class Lookup:
         return self._stored[0]
 
     @cached_property
-    def banks(self) -> list["Lookup"]:
+    def banks(self) -> list[Lookup]:
         """The table in parts as deep as block RAM is by itself. Of several, each begins with a blank line."""
         if _bank_depth(self.depth) == self.depth:
             return [self]

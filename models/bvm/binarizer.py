@@ -26,7 +26,7 @@ class Binarizer:
     code: Code = "thermometer"
 
     @staticmethod
-    def fit(values: Array, bits: int = 1, code: Code = "thermometer") -> "Binarizer":
+    def fit(values: Array, bits: int = 1, code: Code = "thermometer") -> Binarizer:
         """Thresholds at the quantiles of `values` for `bits` bits a feature: for one bit, the medians."""
         count = bits if code == "thermometer" else (1 << min(bits, 16)) - 1
         if not 1 <= count <= MAX_THRESHOLDS:

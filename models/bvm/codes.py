@@ -38,7 +38,7 @@ class Codes:
     def _planes(self) -> Array:
         return np.ascontiguousarray(self.words.T)
 
-    def look_up(self, others: "Codes", table: Array) -> Array:
+    def look_up(self, others: Codes, table: Array) -> Array:
         """`table[distance]`, with a row for each of `others` and a column for each of these."""
         return look_up(others.words, self._planes, table, self.rows.shape[1] * self.ternary)
 
@@ -82,7 +82,7 @@ class CodeMachine:
         self.weighted.check_items(len(rows), by_class=True)
 
     @staticmethod
-    def quantise(svm: CodeSvm, multiplier: Multiplier, rows: Array) -> "CodeMachine":
+    def quantise(svm: CodeSvm, multiplier: Multiplier, rows: Array) -> CodeMachine:
         """The machine nearest to `svm`, with its biases trimmed on `rows`."""
         table = multiplier.operands(multiplier.attenuate(svm.kernel))
         machine = CodeMachine(svm.vectors, table, WeightedSum.quantise(svm.expansion, multiplier))

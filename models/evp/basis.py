@@ -40,7 +40,7 @@ class Basis:
     rotation: Rotation
 
     @staticmethod
-    def fit(sample: Array, centre: bool | None, rotate: bool | None, seed: int) -> "Basis":
+    def fit(sample: Array, centre: bool | None, rotate: bool | None, seed: int) -> Basis:
         """None centres unless the vectors are few, and rotates unless that makes their codes worse."""
         features = sample.shape[1]
         mean = sample.mean(axis=0, dtype=np.float64).astype(np.float32)

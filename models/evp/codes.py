@@ -65,9 +65,7 @@ class TernaryEncoder:
         require(1 <= self.nonzeros <= self.dimensions, f"a code cannot have {self.nonzeros} non-zeros")
 
     @staticmethod
-    def fit(
-        real: Array, gains: Floats, origin: Floats, rotation: Rotation, nonzeros: int
-    ) -> "TernaryEncoder":
+    def fit(real: Array, gains: Floats, origin: Floats, rotation: Rotation, nonzeros: int) -> TernaryEncoder:
         """The encoder of `(real - origin) * gains`, at the scale that suits the selector."""
         gains = gains / np.sqrt(rotation.repeats)
         if spread := np.sqrt(np.mean(((real - origin) * gains) ** 2)):

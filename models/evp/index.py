@@ -121,7 +121,7 @@ class EVPIndex:
         self.model(k).save(path)
 
     @staticmethod
-    def load(path: PathLike) -> "EVPIndex":
+    def load(path: PathLike) -> EVPIndex:
         model = load(path)
         if not isinstance(machine := model.machine, SearchMachine):
             raise BadInput(f"{path} holds a model of engine {model.engine}, not an index")

@@ -106,7 +106,7 @@ class SearchReference(Reference):
     k: int
 
     @staticmethod
-    def of(schema: Schema, vectors: Array, k: int) -> "SearchReference":
+    def of(schema: Schema, vectors: Array, k: int) -> SearchReference:
         origin = np.array([field.offset + field.step * field.low for field in schema.features])
         return SearchReference(origin, schema.features[0].step, vectors, k)
 

@@ -47,7 +47,7 @@ class FeatureMap:
     @staticmethod
     def draw(
         dimensions: int, count: int, gamma: float, multiplier_free: bool, rng: np.random.Generator
-    ) -> "FeatureMap":
+    ) -> FeatureMap:
         # Rows of H D H D H D all have one length, where a Gaussian's vary. That biases the kernel by
         # about 1 / block, which must stay below the noise of 1 / sqrt(count).
         block = next_power_of_two(max(dimensions, MIN_BLOCK, 2 * math.isqrt(count) * multiplier_free))

@@ -49,7 +49,7 @@ class Scaler:
         check_table("centres", self.centres, shape, -(1 << 62), 1 << 62)
 
     @staticmethod
-    def nearest(gains: Floats, origin: Floats) -> "Scaler":
+    def nearest(gains: Floats, origin: Floats) -> Scaler:
         """The scaler nearest to `(level - origin) * gains`."""
         live = gains > 2.0**-MAX_SHIFT
         fractions, exponents = np.frexp(np.where(live, gains, gains.max() if live.any() else 1))
@@ -97,11 +97,11 @@ class Rotation:
         )
 
     @staticmethod
-    def none(features: int) -> "Rotation":
+    def none(features: int) -> Rotation:
         return Rotation(features, features, 1, np.empty((0, features), dtype=np.int8))
 
     @staticmethod
-    def filling_words(features: int, seed: int, least: int = 1) -> "Rotation":
+    def filling_words(features: int, seed: int, least: int = 1) -> Rotation:
         """One round that fills whole 64-bit words, so that a code is no longer than without it.
 
         Features repeat to fill the last block, as zeros there would leave it too weak to be selected.

@@ -38,16 +38,16 @@ class Fold:
     shift: Floats
 
     @staticmethod
-    def of(sources: Sequence[Source]) -> "Fold":
+    def of(sources: Sequence[Source]) -> Fold:
         """The sources themselves."""
         return Fold(tuple(sources), sparse.eye_array(len(sources), format="csc"), np.zeros(len(sources)))
 
     @staticmethod
-    def identity(columns: int) -> "Fold":
+    def identity(columns: int) -> Fold:
         return Fold.of([Source(column) for column in range(columns)])
 
     @staticmethod
-    def join(parts: Sequence["Fold"]) -> "Fold":
+    def join(parts: Sequence[Fold]) -> Fold:
         """The outputs of several folds side by side."""
         return Fold(
             tuple(source for part in parts for source in part.sources),
@@ -63,22 +63,22 @@ class Fold:
         """Whether each output depends on exactly one source."""
         return bool(np.all(np.diff(self.matrix.indptr) == 1))
 
-    def scaled(self, scale: ArrayLike = 1.0, shift: ArrayLike = 0.0) -> "Fold":
+    def scaled(self, scale: ArrayLike = 1.0, shift: ArrayLike = 0.0) -> Fold:
         """Each output times `scale`, plus `shift`."""
         factors = np.broadcast_to(np.asarray(scale, dtype=np.float64), len(self))
         return self.projected(sparse.diags_array(factors), shift)
 
-    def projected(self, matrix: Floats | sparse.sparray, shift: ArrayLike = 0.0) -> "Fold":
+    def projected(self, matrix: Floats | sparse.sparray, shift: ArrayLike = 0.0) -> Fold:
         """The outputs times a matrix, plus `shift`."""
         product = sparse.csc_array(self.matrix @ matrix)
         product.eliminate_zeros()
         return Fold(self.sources, product, self.shift @ matrix + np.asarray(shift, dtype=np.float64))
 
-    def select(self, outputs: Array) -> "Fold":
+    def select(self, outputs: Array) -> Fold:
         """Some of the outputs, by index or by mask."""
         return replace(self, matrix=self.matrix[:, outputs], shift=self.shift[outputs])
 
-    def trimmed(self) -> "Fold":
+    def trimmed(self) -> Fold:
         """Without the sources that no output needs. A columnwise fold's matrix becomes diagonal."""
         if self.columnwise:
             kept, matrix = self.matrix.indices, sparse.diags_array(self.matrix.data, format="csc")

@@ -41,7 +41,7 @@ def fold_step(name: str, step: Any, fold: Fold) -> Fold:
         # By exact type, as a subclass may transform in its own way.
         selector = type(step).transform is feature_selection.SelectorMixin.transform
         rule = _selector if selector else RULES[type(step)]
-    except (AttributeError, KeyError):
+    except AttributeError, KeyError:
         raise BadInput(
             f"{describe(name, step)} cannot be folded into a core; scalers, SimpleImputer, feature "
             "selectors, PCA, OneHotEncoder and ColumnTransformer can"

@@ -43,7 +43,7 @@ class KernelMachine(WeightedMachine):
     @staticmethod
     def quantise(
         reference: KernelReference, schema: Schema, multiplier: Multiplier, real: Floats
-    ) -> "KernelMachine":
+    ) -> KernelMachine:
         """The machine nearest to `reference`, with its gain and biases trimmed on the rows `real`."""
         levels = schema.quantise(real)
         distance, power, scale = None, None, np.ones(len(reference.vectors))

@@ -58,9 +58,7 @@ class Distance:
         check_table("scales", self.weights, (features,), -1, self.squarer.product_bits + 2 * width << bits)
 
     @staticmethod
-    def quantise(
-        reference: KernelReference, widths: Ints, levels: Ints, multiplier: Multiplier
-    ) -> "Distance":
+    def quantise(reference: KernelReference, widths: Ints, levels: Ints, multiplier: Multiplier) -> Distance:
         """The kernel of `reference` as attenuations of `multiplier`, trimmed on the rows `levels`."""
         bits, octaves = multiplier.fraction_bits, reference.gamma * math.log2(math.e)
         vectors = reference.vectors - (0 if reference.shift is None else reference.shift)

@@ -93,7 +93,7 @@ class Dots:
     @staticmethod
     def quantise(
         centre: Floats, exact: Expansion, widths: Ints, levels: Ints, fraction_bits: int, detail: float
-    ) -> "Dots":
+    ) -> Dots:
         """Near `exact.sums(levels - centre)`, in steps fine enough for sums of the size `detail`."""
         tops = (1 << widths) - 1
         whole = np.clip(np.rint(centre), 0, tops).astype(np.int64)

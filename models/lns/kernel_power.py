@@ -47,7 +47,7 @@ class Power:
     @staticmethod
     def quantise(
         reference: KernelReference, widths: Ints, levels: Ints, multiplier: Multiplier
-    ) -> tuple["Power", Floats | float]:
+    ) -> tuple[Power, Floats | float]:
         """The kernel of `reference`, and the value that attenuation 0 stands for at each vector."""
         vectors, bits = reference.gamma * reference.vectors, multiplier.fraction_bits
         weights = (vectors * reference.scale).T if reference.scale.ndim == 1 else reference.scale @ vectors.T

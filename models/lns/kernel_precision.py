@@ -88,7 +88,7 @@ class Check:
         overall, least = self.agreement(got)
         return overall >= self.overall and least >= self.each_class
 
-    def within_reach(self, best: Array) -> "Check":
+    def within_reach(self, best: Array) -> Check:
         """The same check, eased where even the answers `best` leave too little of its allowance."""
         overall, least = self.agreement(best)
         slack = (1 - self.overall) / 2

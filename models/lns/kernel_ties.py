@@ -5,7 +5,6 @@ format resolves. A small change of the weights moves each clear of the rounding,
 """
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from svmgate.models.lns.linear import LinearMachine
 from svmgate.models.reference import KernelReference, LinearReference
 from svmgate.models.schema import Schema
 
-Svm = TypeVar("Svm", bound=LinearReference | KernelReference)
+Svm = LinearReference | KernelReference
 
 # Twice LIBSVM's default tolerance, and the relative error of its single-precision kernel values.
 TOLERANCE, KERNEL_ERROR = 2e-3, 1e-6

@@ -50,7 +50,7 @@ class Recipe:
     nu: float
 
 
-def fit(problem: Problem, settings: "Settings") -> Model:
+def fit(problem: Problem, settings: Settings) -> Model:
     task = problem.output.task
     if settings.nu is not None and task != "anomaly":
         raise BadInput("nu is the share of outliers, so it goes with the anomaly task only")
@@ -96,7 +96,7 @@ def fit(problem: Problem, settings: "Settings") -> Model:
     )
 
 
-def _choose(problem: Problem, real: Floats, settings: "Settings") -> Recipe:
+def _choose(problem: Problem, real: Floats, settings: Settings) -> Recipe:
     """The settings given, and the others by validation. A detector has no labels to validate with."""
     task, kernel = problem.output.task, settings.kernel or "rbf"
     usual = 1 / max(int((real.std(axis=0) > 0).sum()), 1)

@@ -98,7 +98,7 @@ class LinearMachine(WeightedMachine):
     @staticmethod
     def quantise(
         reference: LinearReference, schema: Schema, multiplier: Multiplier, real: Floats
-    ) -> "LinearMachine":
+    ) -> LinearMachine:
         """The machine nearest to `reference`, with its biases trimmed on the rows `real`."""
         bits = multiplier.fraction_bits
         if schema.log_format:
@@ -153,7 +153,7 @@ class LnsSumMachine(Machine):
     @staticmethod
     def quantise(
         reference: LinearReference, schema: Schema, format: LnsFormat, real: Floats
-    ) -> "LnsSumMachine":
+    ) -> LnsSumMachine:
         """The machine nearest to `reference`, scaled so that its sums on the rows `real` are near 1."""
         weights, bias, centre = reference.expansion.weights, reference.expansion.bias, None
         if not schema.log_format:

@@ -38,7 +38,7 @@ class ForestReference(Reference):
             raise ValueError("the forest refers to a node or a class that it does not have")
 
     @staticmethod
-    def of(forest: Any, classes: int) -> "ForestReference":
+    def of(forest: Any, classes: int) -> ForestReference:
         """Take a fitted scikit-learn forest whose labels are class indices."""
         trees = [estimator.tree_ for estimator in forest.estimators_]
         splits, jumps = [], []

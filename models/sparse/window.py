@@ -31,7 +31,7 @@ class Window(NamedTuple):
     losses: Array
 
     @staticmethod
-    def empty(rows: int, planes: int, classes: int) -> "Window":
+    def empty(rows: int, planes: int, classes: int) -> Window:
         weights, rivals, own, losses = np.zeros((4, rows), np.float32)
         signals, votes = np.zeros((planes, rows // 64), np.int64), np.zeros((classes, rows), np.int16)
         return Window(0.0, np.zeros(rows, np.int32), weights, signals, votes, rivals, own, losses)
@@ -51,7 +51,7 @@ class Scratch(NamedTuple):
     rows: Array  # by address
 
     @staticmethod
-    def empty(rows: int, slots: int, classes: int) -> "Scratch":
+    def empty(rows: int, slots: int, classes: int) -> Scratch:
         return Scratch(
             words=np.zeros((slots // 64, rows), np.int64),
             flipped=np.zeros(slots, np.int64),

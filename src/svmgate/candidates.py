@@ -35,10 +35,10 @@ class Job:
         """The setting that gives this engine's models their size, unless the user has set it."""
         return None if self.engine.size in self.settings else self.engine.size
 
-    def with_settings(self, **settings: Any) -> "Job":
+    def with_settings(self, **settings: Any) -> Job:
         return replace(self, settings=self.settings | settings)
 
-    def repeating(self, model: Model) -> "Job":
+    def repeating(self, model: Model) -> Job:
         """The job that trains the like of `model` on other rows, with its precision measured anew."""
         return self.with_settings(**{k: v for k, v in model.settings.items() if k not in PRECISION})
 

@@ -53,7 +53,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def take(self, rows: Ints) -> "Block":
+    def take(self, rows: Ints) -> Block:
         lines = None if self.lines is None else self.lines[rows]
         return Block([taken(column, rows) for column in self.columns], lines)
 
