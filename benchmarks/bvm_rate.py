@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 
 import svmgate
 from benchmarks.common import best_time, print_table
-from svmgate.hardware import fill
+from svmgate.synth.sizing import fill
 
 CLASSES, FEATURES, TRAINING_ROWS, TEST_ROWS = 16, 128, 6914, 16_788
 SETTINGS = {"bits": 1}

@@ -26,7 +26,7 @@ from svmgate.hdl.axi import DEFAULT_NAME, axi_rtlil, top_name
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 from svmgate.models.table import Table
-from svmgate.sim.levels import ice40_models
+from svmgate.sim.levels import cell_models
 from svmgate.sim.run import Stimulus, packets, run
 from svmgate.synth import flow
 from svmgate.synth.cache import cached, source_digest
@@ -109,10 +109,10 @@ def synthesised(rtl: Rtl, device: Device) -> Path:
 
     def make(folder: Path) -> None:
         (folder / "core.v").write_text(rtl.text)
-        flow.yosys(folder, "read_verilog core.v", rtl.top, device, netlist_verilog=True)
-        size = count_cells(json.loads((folder / "netlist.json").read_text())["modules"][rtl.top])
+        modules = flow.yosys(folder, "read_verilog core.v", rtl.top, device, netlist_verilog=True)
+        size = count_cells(modules[rtl.top], device.family)
         if device.part:
-            size |= flow.nextpnr(folder, folder / "netlist.json", device, ["--pack-only"])
+            size |= flow.nextpnr(folder, device, ["--pack-only"])
         (folder / "size.json").write_text(json.dumps(size))
 
     return cached("lns-paper", (rtl, device, source_digest(), Path(__file__).read_bytes()), make)
@@ -129,7 +129,7 @@ def toggles(name: str, design: Design) -> float:
     model, rtl = built(name, design)
     X = rows(name)[0]
     levels = model.schema.levels(X.take(np.random.default_rng(0).permutation(len(X))[:TOGGLE_ROWS]))
-    netlist = PREAMBLE + (synthesised(rtl, ICE40) / "netlist.v").read_text() + ice40_models()
+    netlist = PREAMBLE + (synthesised(rtl, ICE40) / "netlist.v").read_text() + cell_models(DEVICES["hx8k"])
     stimulus = Stimulus(packets(Packing(model.schema).pack(levels)), deadline=1000)
     with tempfile.TemporaryDirectory() as folder:
         trace = run(replace(rtl, text=netlist), stimulus, waves=Path(folder) / "waves.vcd")

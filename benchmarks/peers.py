@@ -21,8 +21,8 @@ from benchmarks.common import labelled
 from benchmarks.processes import Cost, measure
 from svmgate import DoesNotFit
 from svmgate.synth import flow
-from svmgate.synth.carries import separate_carry_inputs
 from svmgate.synth.devices import DEVICES
+from svmgate.synth.families.ice40 import separate_carry_inputs
 
 SCRIPTS = {"conifer": "conifer_bdt.py", "HGQ2": "hgq_alkaid.py"}
 
@@ -88,9 +88,7 @@ def _clock(folder: Path) -> float | None:
     (folder / "netlist.json").write_text(json.dumps(netlist))
     arguments = ["--top", "harness", "--freq", str(flow.TARGET_MHZ)]
     try:
-        return min(
-            flow.nextpnr(folder, folder / "netlist.json", DEVICES["hx8k"], arguments)["fmax_mhz"].values()
-        )
+        return min(flow.nextpnr(folder, DEVICES["hx8k"], arguments)["fmax_mhz"].values())
     except DoesNotFit:
         return None
 

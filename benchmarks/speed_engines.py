@@ -13,6 +13,7 @@ from benchmarks.common import best_time
 from benchmarks.processes import Cost, Failed, command
 from benchmarks.shapes import Table
 from svmgate.goal import Goal
+from svmgate.synth.boards import BOARDS
 
 ESTIMATORS = {
     "lns": "LNSClassifier",
@@ -95,7 +96,7 @@ def prediction(case: Case) -> Row:
 def hardware(case: Case) -> Row:
     """One lane, on the HX8K where the estimate fits that, and else on the ECP5-85F."""
     model = svmgate.load(case.model)
-    device = "ecp5-85k" if Goal("hx8k-breakout").design(model).load > 1 else "hx8k"
+    device = "ecp5-85k" if Goal(BOARDS["hx8k-breakout"]).design(model).load > 1 else "hx8k"
     row: Row = {"device": device}
     row["`generate`"] = command("generate", case.model, "-o", case.model.with_suffix(".rtl"))
     try:

@@ -15,7 +15,7 @@ from svmgate.models.model import Model
 from svmgate.models.protocol import answer_values
 from svmgate.sim import tools
 from svmgate.sim.run import DRAIN, STALL, Stimulus, Trace, packets, run
-from svmgate.synth.devices import DEFAULT_DEVICE, DEVICES
+from svmgate.synth.devices import YARDSTICK
 from svmgate.synth.verilog import Rtl, core_rtl
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def simulate_rtl(
     simulator = simulator or (
         "iverilog"
         if waves
-        else _quickest(icarus_seconds(clocks, core.estimate(DEVICES[DEFAULT_DEVICE].fabric).cells))
+        else _quickest(icarus_seconds(clocks, core.estimate(YARDSTICK.family.fabric).cells))
     )
     rtl = replace(rtl, probes=()) if rtl else core_rtl(model)
     log.info("Simulating %s rows", f"{len(levels):,}")

@@ -22,16 +22,12 @@ from svmgate.models.errors import CheckFailed
 from svmgate.models.model import Model, fingerprint
 from svmgate.models.protocol import model_hash
 from svmgate.synth import flow, pll
-from svmgate.synth.boards import Board
+from svmgate.synth.boards import Target
 from svmgate.synth.cache import cached, source_digest
-from svmgate.synth.devices import find_device
 from svmgate.synth.tools import run_tool, write_sources
 from svmgate.synth.verilog import to_verilog
 
 log = logging.getLogger(__name__)
-
-# Amaranth's names for the packages whose names nextpnr spells out.
-ECP5_PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class Bitstream:
     dsps: int
 
 
-def model_bitstream(model: Model, board: Board) -> Bitstream:
+def model_bitstream(model: Model, board: Target) -> Bitstream:
     """The model's core behind the serial bridge."""
 
     def make(folder: Path) -> None:
@@ -61,59 +57,52 @@ def model_bitstream(model: Model, board: Board) -> Bitstream:
     return _load(cached("board", (fingerprint(model), model.options, board, source_digest()), make))
 
 
-def design_bitstream(design: Any, board: Board, platform: Any) -> Bitstream:
+def design_bitstream(design: Any, board: Target, platform: Any) -> Bitstream:
     """Build a design whose pins were requested from `platform`, one of `board.platform()`.
 
     Its domain `sync` gets the PLL's clock and a power-on reset. `line` gets the oscillator and no reset.
     """
-    device, reference = find_device(board.device), board.oscillator_hz
-    target = pll.fastest(board.pll, reference, flow.TARGET_MHZ * 1e6)
+    device, family, reference = board.device, board.device.family, board.oscillator_hz
+    unreachable = pll.fastest(family, reference, flow.TARGET_MHZ * 1e6)
     m = Module()
     m.submodules.design = design
-    add_domains(
-        m, pll.add_pll(m, board.pll, platform.request(platform.default_clk, dir="-"), target), reference
-    )
+    oscillator = platform.request(platform.default_clk, dir="-")
+    add_domains(m, family.add_pll(m, oscillator, unreachable, board.pll_pad), reference)
     _hold_pins(m, board, platform)
-    if device.family == "ecp5":
-        pins, text, packer = "lpf", "--textcfg", ["ecppack", "--compress"]
-        package = ECP5_PACKAGES[platform.package[:2]] + platform.package[2:]
-    else:
-        pins, text, packer, package = "pcf", "--asc", ["icepack"], platform.package.lower()
+    pins = family.pin_format
     plan = platform.prepare(m, emit_src=False)
     files = {name: plan.files[name] for name in ("top.il", f"top.{pins}")}
 
     def make(folder: Path) -> None:
         write_sources(folder, files | {"top.v": to_verilog(files["top.il"], folder)})
-        flow.yosys(folder, "read_verilog top.v", "top", device)
+        arguments = flow.placer_options(flow.yosys(folder, "read_verilog top.v", "top", device), device)
         log.info("Placing and routing on the %s", device.name)
-        arguments = [f"--{pins}", f"top.{pins}", text, "routed.txt", "--report", "timing.json"]
-        use = flow.nextpnr(folder, folder / "netlist.json", device, arguments, package)
+        arguments += [f"--{pins}", f"top.{pins}", family.routed_option, "routed.txt"]
+        use = flow.nextpnr(folder, device, [*arguments, "--report", "timing.json"], family.package(platform))
         # nextpnr lets an ECP5 12F use all of the 25F, whose die it shares.
         device.check(use)
         limit = clock_limit(json.loads((folder / "timing.json").read_text()), reference)
         limit = min(limit, device.ceiling_mhz(use) * 1e6)
-        setting = pll.fastest(board.pll, reference, pll.less_jitter(board.pll, limit))
+        setting = pll.fastest(family, reference, pll.less_jitter(family, limit))
         routed = (folder / "routed.txt").read_text()
-        write_sources(folder, {"routed.txt": pll.retune(board.pll, routed, target, setting)})
-        run_tool(packer[0], [*packer[1:], "routed.txt", "top.bits"], folder)
+        write_sources(folder, {"routed.txt": family.retune(routed, unreachable, setting)})
+        run_tool(family.packer[0], [*family.packer[1:], "routed.txt", "top.bits"], folder)
         bits, sizes = (folder / "top.bits").read_bytes(), (use["cells"], use["brams"], use["dsps"])
         for path in folder.iterdir():
             if path.name not in ("nextpnr.log", "timing.json"):
                 path.unlink()
         _store(folder, Bitstream(bits, round(setting.hz / 1e6, 3), round(limit / 1e6, 2), *sizes))
 
-    return _load(cached("bitstream", (files, board, device, target, source_digest()), make))
+    return _load(cached("bitstream", (files, board, unreachable, source_digest()), make))
 
 
-def _hold_pins(m: Module, board: Board, platform: Any) -> None:
-    for number, pin in enumerate(board.high + board.pulled_up):
-        way, mode = ("o", {"DRIVE": "4"}) if pin in board.high else ("i", {"PULLMODE": "UP"})
-        platform.add_resources(
-            [Resource("held", number, Pins(pin, dir=way), Attrs(IO_TYPE="LVCMOS33", **mode))]
-        )
+def _hold_pins(m: Module, board: Target, platform: Any) -> None:
+    for number, held in enumerate(board.held):
+        way = "i" if held.level is None else "o"
+        platform.add_resources([Resource("held", number, Pins(held.pin, dir=way), Attrs(**held.attributes))])
         m.submodules[f"held_{number}"] = buffer = io.Buffer(way, platform.request("held", number, dir="-"))
         if way == "o":
-            m.d.comb += buffer.o.eq(1)
+            m.d.comb += buffer.o.eq(held.level)
 
 
 def clock_limit(report: dict[str, Any], reference: float) -> float:

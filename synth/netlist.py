@@ -5,34 +5,28 @@ from bisect import bisect
 from collections import Counter
 from typing import Any
 
-PRIMITIVES = {
-    "luts": r"SB_LUT4|LUT\d|INV|SRL\w+",
-    "ffs": r"SB_DFF\w*|TRELLIS_FF|FD\w+",
-    "brams": r"SB_RAM40\w*|DP16KD|PDPW16KD|RAMB\w+",
-    "dsps": r"SB_MAC16|MULT18X18\w*|DSP48\w*",
-}
-# Primitives that take the place of more than one of their kind.
-MULTIPLE = {"CCU2C": ("luts", 2), "TRELLIS_DPR16X4": ("luts", 6), "RAMB36E1": ("brams", 2)}
+from svmgate.synth.families import Family
+
 STAGES = {"input": "encode", "encode": "encode", "fetch": "kernel", "kernel": "kernel"}
 STAGES |= {"weights": "accumulate", "accumulate": "accumulate", "decide": "decide"}
 
 
-def _kind(primitive: str) -> tuple[str, int]:
-    kinds = (kind for kind, pattern in PRIMITIVES.items() if re.fullmatch(pattern, primitive))
-    return MULTIPLE.get(primitive) or (next(kinds, ""), 1)
+def _kind(primitive: str, family: Family) -> tuple[str, int]:
+    kinds = (kind for kind, pattern in family.primitives.items() if re.fullmatch(pattern, primitive))
+    return family.multiples.get(primitive) or (next(kinds, ""), 1)
 
 
-def count_cells(module: dict[str, Any]) -> dict[str, Any]:
+def count_cells(module: dict[str, Any], family: Family) -> dict[str, Any]:
     """Primitives by kind. `cells` is the larger of LUTs and flip-flops, the least that packing can give."""
-    counts = dict.fromkeys(PRIMITIVES, 0)
+    counts = dict.fromkeys(family.primitives, 0)
     for primitive, number in Counter(cell["type"] for cell in module["cells"].values()).items():
-        kind, weight = _kind(primitive)
+        kind, weight = _kind(primitive, family)
         if kind:
             counts[kind] += weight * number
     return {"cells": max(counts["luts"], counts["ffs"]), **counts}
 
 
-def cells_by_stage(module: dict[str, Any], verilog: str) -> dict[str, int]:
+def cells_by_stage(module: dict[str, Any], family: Family, verilog: str) -> dict[str, int]:
     """Each stage's LUTs, and its flip-flops that have no LUT in front.
 
     Synthesis flattens the stages, but a flip-flop remembers its source line. A LUT goes to the stage of
@@ -45,7 +39,7 @@ def cells_by_stage(module: dict[str, Any], verilog: str) -> dict[str, int]:
             starts.append(number)
             stages.append(next((STAGES[part] for part in reversed(path) if part in STAGES), "control"))
     cells = list(module["cells"].values())
-    kinds = {primitive: _kind(primitive) for primitive in {cell["type"] for cell in cells}}
+    kinds = {primitive: _kind(primitive, family) for primitive in {cell["type"] for cell in cells}}
 
     def nets(cell: dict[str, Any], direction: str) -> list[Any]:
         ports = [port for port, way in cell["port_directions"].items() if way == direction]

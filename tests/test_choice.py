@@ -7,6 +7,8 @@ from sklearn.datasets import load_wine
 
 import svmgate
 from svmgate import front
+from svmgate.synth.boards import BOARDS
+from svmgate.synth.sizing import fitted
 
 X, Y = load_wine(return_X_y=True)
 
@@ -46,11 +48,9 @@ def test_a_rate_adds_lanes_or_is_refused():
 
 def test_lanes_fill_the_device_only_when_asked():
     model = svmgate.train(X, Y, engine="bvm", settings={"bits": 1})
-    assert svmgate.hardware.fitted(model, "ulx3s").options.lane_count == 1
+    assert fitted(model, BOARDS["ulx3s"]).options.lane_count == 1
     filling = model.with_options({"lanes": "fill"})
-    small, large = (
-        svmgate.hardware.fitted(filling, board).options.lanes for board in ("icebreaker", "ulx3s")
-    )
+    small, large = (fitted(filling, BOARDS[board]).options.lanes for board in ("icebreaker", "ulx3s"))
     assert 1 < small < large
     assert svmgate.core(filling).interval < svmgate.core(model).interval
 

@@ -21,6 +21,8 @@ from svmgate.sim import tools
 from svmgate.synth import bitstream, flow, pll
 from svmgate.synth.boards import BOARDS
 from svmgate.synth.devices import DEVICES
+from svmgate.synth.families.ecp5 import ECP5
+from svmgate.synth.families.ice40 import ICE40
 
 ID_CODES = {"ulx3s-12f": 0x21111043, "ulx3s-25f": 0x41111043, "ulx3s-45f": 0x41112043, "ulx3s": 0x41113043}
 
@@ -66,7 +68,7 @@ def test_a_ulx3s_bitstream_has_its_parts_id_code_and_drives_wifi_gpio0_high(tmp_
 
 @given(st.sampled_from([12e6, 25e6, 48e6]), st.floats(17e6, 200e6))
 def test_an_ecp5_pll_keeps_to_its_data_sheet(reference, limit):
-    setting = pll.fastest("ecp5", reference, limit)
+    setting = pll.fastest(ECP5, reference, limit)
     dividers = setting.parameters
     detector = reference / dividers["CLKI_DIV"]
     vco = detector * dividers["CLKFB_DIV"] * dividers["CLKOP_DIV"]
@@ -76,7 +78,7 @@ def test_an_ecp5_pll_keeps_to_its_data_sheet(reference, limit):
 
 @given(st.floats(17e6, 275e6))
 def test_the_shortest_period_of_a_jittering_clock_is_in_time(limit):
-    period = 1 / pll.less_jitter("ice40", limit)
+    period = 1 / pll.less_jitter(ICE40, limit)
     assert period - max(0.05 * period, 450e-12) == pytest.approx(1 / limit, rel=1e-9, abs=0)
 
 

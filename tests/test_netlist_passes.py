@@ -8,8 +8,8 @@ from standins import random_rows, small_model
 import svmgate
 from svmgate.sim import tools
 from svmgate.synth import flow
-from svmgate.synth.carries import separate_carry_inputs
 from svmgate.synth.devices import DEVICES
+from svmgate.synth.families.ice40 import ICE40, separate_carry_inputs
 from svmgate.synth.tools import run_tool
 
 RAM = """module ram(input clk, we, enable, input [8:0] a, b, input [17:0] d,
@@ -72,7 +72,7 @@ def test_the_netlist_level_catches_a_fault_in_the_carry_rewrite(tmp_path, monkey
 
     tools.provide("iverilog")
     monkeypatch.setenv("SVMGATE_CACHE", str(tmp_path))
-    monkeypatch.setattr(flow, "separate_carry_inputs", faulty)
+    monkeypatch.setattr(ICE40, "passes", (faulty,))
     model = small_model("lns")
     # Counters that have lost their carries may also break the stream's rules.
     with pytest.raises(svmgate.CheckFailed, match=r"simulation failed|differs"):

@@ -10,14 +10,14 @@ from typing import Any
 
 from svmgate.candidates import Candidate, Job, candidates, jobs_for, one_thread
 from svmgate.goal import Design, Goal
-from svmgate.hardware import size_on
 from svmgate.models.arrays import thread_count
 from svmgate.models.errors import DoesNotFit
 from svmgate.models.model import Model
 from svmgate.models.problem import Problem
 from svmgate.models.settings import Values
 from svmgate.synth import flow
-from svmgate.synth.devices import DEVICES
+from svmgate.synth.devices import YARDSTICK
+from svmgate.synth.sizing import size_on
 from svmgate.synth.verilog import core_rtl
 
 log = logging.getLogger(__name__)
@@ -102,7 +102,7 @@ def _refit(problem: Problem, candidate: Candidate, goal: Goal, **settings: Any) 
 
 
 def _cells(model: Model) -> int:
-    return flow.area(core_rtl(model), DEVICES["hx8k"])["cells"]
+    return flow.area(core_rtl(model), YARDSTICK)["cells"]
 
 
 def _most_accurate(
@@ -115,7 +115,7 @@ def _most_accurate(
         model = _refit(problem, candidate, goal)
         budget = model.settings.get("cells")
         while budget and (cells := _cells(model)) > goal.max_cells:
-            budget = min(budget, size_on(model, DEVICES["hx8k"]).cells) * goal.max_cells // cells - 1
+            budget = min(budget, size_on(model).cells) * goal.max_cells // cells - 1
             try:
                 model = _refit(problem, candidate, goal, cells=max(budget, 1))
             except DoesNotFit:
@@ -130,18 +130,18 @@ def _nothing_fits(tried: list[Design], goal: Goal) -> DoesNotFit:
     if not quick:
         best = max(design.rate for design in tried)
         return DoesNotFit(
-            f"no design gives {goal.min_rate:g} results a second on the {goal.board};"
+            f"no design gives {goal.min_rate:g} results a second on the {goal.board.name};"
             f" the fastest gives about {best:.3g}"
         )
-    if goal.max_cells and goal.max_cells < goal.device.cells:
-        smallest = min((d.model for d in quick), key=lambda model: size_on(model, DEVICES["hx8k"]).cells)
+    if goal.max_cells and goal.max_cells < goal.board.device.cells:
+        smallest = min((d.model for d in quick), key=lambda model: size_on(model).cells)
         return DoesNotFit(
             f"no design fits {goal.max_cells:,} cells;"
             f" the smallest found, with the {smallest.engine} engine, takes {_cells(smallest):,}"
         )
     size = min(quick, key=lambda design: design.load).size
     return DoesNotFit(
-        f"no design fits the {goal.board};"
+        f"no design fits the {goal.board.name};"
         f" the smallest takes about {size.cells:,} cells and {size.brams} block RAMs"
     )
 
@@ -154,7 +154,7 @@ def _named(problem: Problem, job: Job, goal: Goal) -> Model:
     while goal.prune and (load := goal.design(model).load) > 1:
         vectors = int(model.machine.vector_count / max(load, 1.1))
         if vectors < problem.classes or job.engine.size != "vectors":
-            raise DoesNotFit(f"no pruning makes this {job.engine.name} model fit the {goal.board}")
+            raise DoesNotFit(f"no pruning makes this {job.engine.name} model fit the {goal.board.name}")
         log.info("Pruning to %s support vectors", f"{vectors:,}")
         model = fit(vectors)
     if not (goal.min_rate or goal.max_cells):

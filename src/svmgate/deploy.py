@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from svmgate.hardware import fitted
 from svmgate.hdl.bridge.top import Bridge, framing
 from svmgate.hdl.build import build_core
 from svmgate.models.errors import BadInput, CheckFailed
@@ -16,31 +15,26 @@ from svmgate.models.protocol import BAUD, model_hash
 from svmgate.sim import formal
 from svmgate.sim.emulate import Emulator, bridge_cable, longest_silence
 from svmgate.synth.bitstream import model_bitstream
-from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, find_board
-from svmgate.synth.devices import find_device
+from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target, find_board
+from svmgate.synth.sizing import fitted
 from svmgate.synth.verilog import core_rtl
 
-# What a bitstream has near its start, by the board's kind of file.
-PREAMBLES = {".bin": bytes.fromhex("7eaa997e"), ".bit": bytes.fromhex("ffffbdb3")}
-# The command of an ECP5 bitstream that the part's ID code follows.
-VERIFY_ID = bytes.fromhex("e2000000")
 
-
-def bitstream(model: Model, board: str, path: PathLike) -> dict[str, Any]:
+def bitstream(model: Model, board: str | Target, path: PathLike) -> dict[str, Any]:
     """Write the bitstream of the model's core and the serial bridge, at a clock that meets timing.
 
     `rate` is the core's results a second at that clock, and `serial_rate` the most that the line carries.
     """
     if Path(path).is_dir():
         raise BadInput(f"cannot write {path}: it is a folder")
-    model = fitted(model, board)
-    built, core = model_bitstream(model, find_board(board)), build_core(model)
+    model = fitted(model, target := find_board(board))
+    built, core = model_bitstream(model, target), build_core(model)
     write_file(path, built.bits)
     facts = {name: value for name, value in vars(built).items() if name != "bits"}
     rate = built.clock_mhz * 1e6 / core.interval
     line_rate = framing(core).line_rate(core.answer_beats * len(core.o.payload.data) // 8)
     return {
-        "board": board,
+        "board": target.name,
         **facts,
         "lanes": model.options.lane_count,
         "rate": rate,
@@ -59,15 +53,11 @@ def flash(path: PathLike, board: str = DEFAULT_BOARD) -> dict[str, Any]:
             start = file.read(4096)
     except OSError as error:
         raise BadInput(f"cannot read the bitstream {path}: {error.strerror}") from error
-    if PREAMBLES[target.suffix] not in start:
+    if target.device.family.preamble not in start:
         raise BadInput(f"{path} is not a bitstream for the {board}")
-    if find_device(target.device).id_code:
-        code = int.from_bytes(start.partition(VERIFY_ID)[2][:4])
-        fits = [name for name, other in BOARDS.items() if find_device(other.device).id_code == code]
-        if board not in fits:
-            raise BadInput(
-                f"{path} is a bitstream for {' or '.join(fits) or 'another part'}, not for {board}"
-            )
+    if (code := target.device.family.id_code(start)) != target.device.id_code:
+        fits = " or ".join(name for name, other in BOARDS.items() if other.device.id_code == code)
+        raise BadInput(f"{path} is a bitstream for {fits or 'another part'}, not for {board}")
     command = [*target.programmer, str(Path(path).absolute())]
     if not shutil.which(command[0]):
         raise CheckFailed(
@@ -92,8 +82,8 @@ def emulate(model: Model, board: str = DEFAULT_BOARD) -> Emulator:
     """
     if sys.platform == "win32":
         raise BadInput("emulation needs a pseudo-terminal, which Windows lacks: run it under WSL")
-    core = build_core(model := fitted(model, board))
-    bridge = Bridge(core, model_hash(model), find_board(board).oscillator_hz)
+    core = build_core(model := fitted(model, target := find_board(board)))
+    bridge = Bridge(core, model_hash(model), target.oscillator_hz)
     return Emulator(bridge_cable(bridge), longest_silence(core))
 
 

@@ -5,7 +5,6 @@ import json
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +23,10 @@ from svmgate.models.model import Model, fingerprint, load
 from svmgate.models.storage import is_model_file
 from svmgate.report import render
 from svmgate.sim.tools import provide
-from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, find_board
+from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target, find_board
 from svmgate.synth.cache import cached, source_digest
-from svmgate.synth.devices import find_device
+from svmgate.synth.devices import Device
+from svmgate.synth.sizing import fitted, refuse_hopeless
 from svmgate.synth.tools import versions
 
 MODEL_FILE = "model.safetensors"
@@ -58,11 +58,11 @@ def build(
     # A bitstream for another family would be an earlier model's.
     with outputs(folder, names, {f"bitstream{other.suffix}" for other in BOARDS.values()}) as scratch:
         if isinstance(source, Model) or is_model_file(source):
-            model, levels = _given(source if isinstance(source, Model) else load(source), board, **options)
+            model, levels = _given(source if isinstance(source, Model) else load(source), target, **options)
         else:
             refuse_foreign(folder / MODEL_FILE)
-            model, levels = _trained(Path(source), board, options)
-        model = hardware.fitted(model, board)
+            model, levels = _trained(Path(source), target, options)
+        model = fitted(model, target)
         model.save(scratch / MODEL_FILE)
         refuse_foreign(folder / MODEL_FILE, scratch / MODEL_FILE)
         (scratch / "rtl").mkdir()
@@ -73,9 +73,9 @@ def build(
         }
         with ThreadPoolExecutor(1) as pool:
             try:
-                hardware.refuse_hopeless(model, target.device)
+                refuse_hopeless(model, target.device)
                 checks = pool.submit(_check, model, levels, target.device)
-                report["bitstream"] = deploy.bitstream(model, board, scratch / bitstream)
+                report["bitstream"] = deploy.bitstream(model, target, scratch / bitstream)
                 _refuse_slow(report["bitstream"], options.get("min_rate"))
             except DoesNotFit as error:
                 raise DoesNotFit(
@@ -106,7 +106,7 @@ def _refuse_slow(built: dict[str, Any], min_rate: float | None) -> None:
 
 def _given(
     model: Model,
-    board: str,
+    board: Target,
     test: PathLike | None = None,
     settings: Any = None,
     min_rate: float | None = None,
@@ -136,7 +136,7 @@ def _given(
     return model.with_notes(scores=scores), model.schema.levels(rows.table)
 
 
-def _trained(path: Path, board: str, options: dict[str, Any]) -> tuple[Model, Ints]:
+def _trained(path: Path, board: Target, options: dict[str, Any]) -> tuple[Model, Ints]:
     def make(folder: Path) -> None:
         from svmgate.training import train_and_hold_back
 
@@ -145,8 +145,7 @@ def _trained(path: Path, board: str, options: dict[str, Any]) -> tuple[Model, In
         np.save(folder / "levels.npy", model.schema.levels(rows.table))
 
     files = [_digest(Path(file)) for file in (path, options.get("test")) if file is not None]
-    libraries = [version(name) for name in ("numpy", "numba", "scikit-learn")]
-    trained = cached("train", (files, board, sorted(options.items()), libraries, source_digest()), make)
+    trained = cached("train", (files, board, sorted(options.items()), source_digest()), make)
     return load(trained / MODEL_FILE), np.load(trained / "levels.npy")
 
 
@@ -157,7 +156,7 @@ def _digest(path: Path) -> tuple[list[str], str]:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
 
 
-def _check(model: Model, levels: Ints, device: str) -> dict[str, Any]:
+def _check(model: Model, levels: Ints, device: Device) -> dict[str, Any]:
     """The report's `synth`, `simulate` and `waveform`."""
 
     def make(folder: Path) -> None:
@@ -165,7 +164,7 @@ def _check(model: Model, levels: Ints, device: str) -> dict[str, Any]:
         (folder / "results.json").write_text(json.dumps(results))
 
     area = hardware.synthesize(model, device, place=False)
-    if find_device(device).overflows(area):
+    if device.overflows(area):
         return {}
     key = fingerprint(model), model.options, hashlib.sha256(levels.tobytes()).hexdigest(), source_digest()
     return {"synth": area, **json.loads((cached("check", key, make) / "results.json").read_text())}

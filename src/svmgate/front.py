@@ -13,14 +13,15 @@ import joblib
 
 from svmgate.candidates import Job, jobs_for
 from svmgate.data import read_all
-from svmgate.hardware import HOPELESS, synthesize
+from svmgate.hardware import synthesize
 from svmgate.models.arrays import thread_count
 from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.files import PathLike, outputs, refuse_foreign
 from svmgate.models.model import Model, load
 from svmgate.models.settings import Values
 from svmgate.scoring import score
-from svmgate.synth.devices import DEVICES
+from svmgate.synth.devices import YARDSTICK
+from svmgate.synth.sizing import HOPELESS
 from svmgate.training import Source, Split, split_file
 
 log = logging.getLogger(__name__)
@@ -136,8 +137,8 @@ def _point(name: str, course: _Course, size: int | None, max_cells: int | None) 
     except DoesNotFit:
         return name, None
     use = model.notes["estimate"] | {"measured": False}
-    if not DEVICES["hx8k"].overflows(use) and use["cells"] <= HOPELESS * (max_cells or use["cells"]):
-        area = synthesize(model, "hx8k", place=False)
+    if not YARDSTICK.overflows(use) and use["cells"] <= HOPELESS * (max_cells or use["cells"]):
+        area = synthesize(model, YARDSTICK, place=False)
         use |= {key: area[key] for key in ("cells", "brams", "dsps")} | {"measured": True}
     return name, model.with_notes(size=use)
 

@@ -3,15 +3,15 @@
 import math
 from dataclasses import dataclass
 
-from svmgate.hardware import fitted
 from svmgate.hdl.bridge.top import bridge_size
 from svmgate.hdl.build import build_core
 from svmgate.hdl.parts.costs import Estimate
 from svmgate.models.errors import BadInput
 from svmgate.models.model import Model
 from svmgate.models.settings import MAX_LANES
-from svmgate.synth.boards import DEFAULT_BOARD, find_board
-from svmgate.synth.devices import DEVICES, Device
+from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target
+from svmgate.synth.devices import YARDSTICK
+from svmgate.synth.sizing import fitted
 
 # How far an estimate may be over what synthesis finds.
 ESTIMATE_SLACK = 1.15
@@ -40,32 +40,27 @@ class Design:
 class Goal:
     """See `svmgate.train`."""
 
-    board: str = DEFAULT_BOARD
+    board: Target = BOARDS[DEFAULT_BOARD]
     max_cells: int | None = None
     min_rate: float | None = None
     prune: bool = False
 
     def __post_init__(self) -> None:
-        find_board(self.board)
         for name, value in {"max-cells": self.max_cells, "min-rate": self.min_rate}.items():
             if value is not None and not 0 < value < math.inf:
                 raise BadInput(f"{name} must be above 0; got {value}")
 
-    @property
-    def device(self) -> Device:
-        return DEVICES[find_board(self.board).device]
-
     def design(self, model: Model) -> Design:
         """The model with the fewest lanes that give the rate, unless the user has set them."""
-        model, device = fitted(model, self.board), self.device
+        model, device = fitted(model, self.board), self.board.device
         core, clock, least = build_core(model), device.typical_mhz * 1e6, self.min_rate or 0
         if not model.options.lanes:
             lanes = min(max(math.ceil(core.interval * least / clock), 1), MAX_LANES)
             model = model.with_options({"lanes": lanes})
             core = build_core(model) if lanes > 1 else core
-        size = core.estimate(device.fabric)
+        size = core.estimate(device.family.fabric)
         loads = [(size.cells + bridge_size(core)) / device.placeable, size.brams / device.brams]
         if self.max_cells:
-            loads.append(core.estimate(DEVICES["hx8k"].fabric).cells / (self.max_cells * ESTIMATE_SLACK))
+            loads.append(core.estimate(YARDSTICK.family.fabric).cells / (self.max_cells * ESTIMATE_SLACK))
         rate = clock / size.interval
         return Design(model, size, rate, max(loads), device.share(vars(size)), rate < least)

@@ -7,29 +7,21 @@ import numpy as np
 from svmgate.export.testbench import VECTOR_FILES
 from svmgate.export.verilog import rtl_files, write_rtl
 from svmgate.hdl.axi import DEFAULT_NAME
-from svmgate.hdl.bridge.top import bridge_size
 from svmgate.hdl.build import build_core
 from svmgate.hdl.core import Core
-from svmgate.hdl.parts.costs import Estimate
 from svmgate.models.arrays import Array, Ints
-from svmgate.models.errors import BadInput, DoesNotFit
+from svmgate.models.errors import BadInput
 from svmgate.models.files import PathLike, outputs
 from svmgate.models.model import Model
-from svmgate.models.settings import MAX_LANES
 from svmgate.sim import levels as gates
 from svmgate.sim.check import Simulation, icarus_seconds, simulate_rtl
 from svmgate.sim.hard_rows import hard_rows
 from svmgate.synth import flow
-from svmgate.synth.boards import DEFAULT_BOARD, find_board
+from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target, find_board
 from svmgate.synth.devices import DEFAULT_DEVICE, Device, find_device
+from svmgate.synth.sizing import fill, fitted, refuse_hopeless, size_on
 from svmgate.synth.verilog import core_rtl
 
-# An estimate this many times a device's capacity is beyond doubt.
-HOPELESS = 1.5
-# Block RAMs left for the bridge, and for an estimate that is low.
-SPARE_BRAMS = 3
-# Lanes are not added that would need a wider input than this.
-MAX_FILLED_INPUT_BITS = 32
 # A check adds as many rows as take Icarus this long, or a quarter of those given, within these bounds.
 ADDED_SECONDS, FEWEST_ADDED, MOST_ADDED = 0.5, 18, 1200
 
@@ -39,65 +31,10 @@ def core(model: Model) -> Core:
     return build_core(fitted(model))
 
 
-def size_on(model: Model, device: Device) -> Estimate:
-    return build_core(model).estimate(device.fabric)
-
-
 def estimate(model: Model, device: str = DEFAULT_DEVICE) -> dict[str, Any]:
     """`cells`, `brams`, `dsps` and `interval` (clocks a result), without synthesis."""
-    return dict(vars(size_on(fill(model, device), find_device(device))))
-
-
-def refuse_hopeless(model: Model, device: str) -> None:
-    """Raise DoesNotFit at once for a design so far over that synthesis, which is slow, would only agree."""
-    part, size = find_device(device), estimate(model, device)
-    if part.overflows({key: size[key] / HOPELESS for key in ("cells", "brams", "dsps")}):
-        prunable = model.machine.engine.size == "vectors" and model.machine.vector_count > 0
-        advice = "; training with --prune makes it fit" * (prunable and size["brams"] > part.brams)
-        raise DoesNotFit(
-            f"the design does not fit the {device}:"
-            f" it needs about {' and '.join(part.overflows(size))}{advice}"
-        )
-
-
-def fill(model: Model, device: str, reserve: int = 0) -> Model:
-    """The model with the lanes that fill `device` less `reserve` cells, if it has `lanes=fill`."""
     part = find_device(device)
-    if model.options.lanes != "fill":
-        return model
-    plain, unrolled = (model.with_options({"lanes": 1} | more) for more in ({}, {"unroll": True}))
-    gains = size_on(unrolled, part).interval < size_on(plain, part).interval and _room(
-        unrolled, part, reserve
-    )
-    choices = [plain, unrolled][: 1 + gains]
-    return min(
-        (_add_lanes(choice, part, reserve) for choice in choices), key=lambda m: size_on(m, part).interval
-    )
-
-
-def _room(model: Model, part: Device, reserve: int) -> bool:
-    size = size_on(model, part)
-    return size.cells + reserve <= part.fillable and size.brams <= part.brams - SPARE_BRAMS
-
-
-def _add_lanes(model: Model, part: Device, reserve: int) -> Model:
-    best, interval = model, size_on(model, part).interval
-    widest = max(build_core(model).packing.bits, MAX_FILLED_INPUT_BITS)
-    for lanes in range(2, MAX_LANES + 1):
-        wider = model.with_options({"lanes": lanes})
-        size = size_on(wider, part)
-        # A lane must bring at least half of its share of the rate.
-        gains = size.interval <= interval * (lanes - 1) / (lanes - 0.5)
-        if not gains or not _room(wider, part, reserve) or build_core(wider).packing.bits > widest:
-            break
-        best, interval = wider, size.interval
-    return best
-
-
-def fitted(model: Model, board: str = DEFAULT_BOARD) -> Model:
-    """`fill`, for the room that the serial bridge leaves on `board`."""
-    device = find_board(board).device
-    return fill(model, device, bridge_size(build_core(model))) if model.options.lanes == "fill" else model
+    return dict(vars(size_on(fill(model, part), part)))
 
 
 def generate(
@@ -119,7 +56,7 @@ def simulation(model: Model, X: Any, **options: Any) -> Simulation:
 
 
 def _run(
-    model: Model, levels: Ints, *, level: str = "rtl", board: str = DEFAULT_BOARD, **options: Any
+    model: Model, levels: Ints, *, level: str = "rtl", board: Target = BOARDS[DEFAULT_BOARD], **options: Any
 ) -> Simulation:
     model = fitted(model, board)
     if level == "rtl":
@@ -129,8 +66,8 @@ def _run(
     if any(options.values()):
         raise BadInput("a waveform and a choice of simulator are for the rtl level")
     if level == "netlist":
-        return gates.simulate_netlist(model, levels, find_device(find_board(board).device))
-    return gates.simulate_bitstream(model, levels, find_board(board))
+        return gates.simulate_netlist(model, levels, board.device)
+    return gates.simulate_bitstream(model, levels, board)
 
 
 def simulate(
@@ -148,7 +85,7 @@ def simulate(
     support vectors, rows astride a decision, and the fields' extremes.
     `level` is `rtl`, or `netlist` or `bitstream` for `board`. `waves` names a VCD file to save.
     """
-    options = {"board": board, "simulator": simulator, "waves": waves}
+    options = {"board": find_board(board), "simulator": simulator, "waves": waves}
     result, _ = check(model, model.schema.levels(X), level, **options)
     return result | {"saturated": model.schema.surprises(X)["saturated"]}
 
@@ -159,7 +96,7 @@ def check(
     """What `simulate` says of these levels, and the ports' waveform for the first row."""
     if not len(levels):
         raise BadInput("there are no rows to simulate")
-    size, added = size_on(model, find_device(DEFAULT_DEVICE)), FEWEST_ADDED
+    size, added = size_on(model), FEWEST_ADDED
     if level == "rtl":
         affordable = max(ADDED_SECONDS / icarus_seconds(size.interval, size.cells), len(levels) / 4)
         added = int(np.clip(affordable, FEWEST_ADDED, MOST_ADDED))
@@ -208,20 +145,20 @@ def _plain(number: float | None) -> float | None:
     return int(number) if number is not None and number == int(number) else number
 
 
-def synthesize(model: Model, device: str = DEFAULT_DEVICE, *, place: bool = True) -> dict[str, Any]:
+def synthesize(model: Model, device: str | Device = DEFAULT_DEVICE, *, place: bool = True) -> dict[str, Any]:
     """The core's size on `device`, and its routed clock and rate where nextpnr places it.
 
     A core that does not fit raises DoesNotFit, unless `place` is off.
     """
     part = find_device(device)
-    model = fill(model, device)
+    model = fill(model, part)
     if place and part.part:
-        refuse_hopeless(model, device)
+        refuse_hopeless(model, part)
     rtl, interval = core_rtl(model), build_core(model).interval
     area = flow.area(rtl, part)
     mhz = flow.fmax(rtl, part) if place and part.part else None
     return {
-        "device": device,
+        "device": part.name,
         **area,
         "fmax_mhz": mhz,
         "rate": mhz and mhz * 1e6 / interval,

@@ -21,7 +21,7 @@ from svmgate.models.problem import Problem
 from svmgate.models.settings import Values, keys
 from svmgate.models.table import Table
 from svmgate.scoring import saturated, score
-from svmgate.synth.boards import DEFAULT_BOARD
+from svmgate.synth.boards import DEFAULT_BOARD, Target, find_board
 from svmgate.targets import Targets, classes, read_targets
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def train(
     if task == "anomaly" and groups is None and (blocks := contiguous_blocks(table, None, None)):
         groups = blocks[0]
     problem = make_problem(table, targets, task, groups, input_formats, seed)
-    model = choose(problem, engine, settings or {}, Goal(board, max_cells, min_rate, prune))
+    model = choose(problem, engine, settings or {}, Goal(find_board(board), max_cells, min_rate, prune))
     return model.with_notes(**targets.notes)
 
 
@@ -183,10 +183,11 @@ def train_and_hold_back(
     settings: Values | None = None,
     input_formats: Mapping[str, str] | None = None,
     seed: int = 0,
+    board: str | Target = DEFAULT_BOARD,
     **options: Any,
 ) -> tuple[Model, Dataset]:
     """`train_file`, and the rows that the model was scored on."""
-    goal = Goal(**{key: options.pop(key) for key in keys(Goal) if key in options})
+    goal = Goal(find_board(board), **{key: options.pop(key) for key in keys(Goal) if key in options})
     split = split_file(path, Source(**options), task, input_formats, seed)
     model = split.scored(choose(split.problem, engine, settings or {}, goal))
     return model, split.rows_to_score(model)

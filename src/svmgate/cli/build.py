@@ -12,7 +12,7 @@ from svmgate.cli import common, summary, train
 def build(
     source: Annotated[Path, typer.Argument(metavar="DATA|MODEL", help="A data file, or a model file.")],
     output: common.OutputFolder,
-    board: common.Board = "icebreaker",
+    board: common.BoardName = "icebreaker",
     engine: train.Engine = "auto",
     task: train.Task = "classification",
     label: common.Label = None,

@@ -19,7 +19,7 @@ DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A data file.")]
 OutputFile = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Board = Annotated[
+BoardName = Annotated[
     str, typer.Option(help="icebreaker, hx8k-breakout, ulx3s (85F), ulx3s-12f, ulx3s-25f or ulx3s-45f.")
 ]
 Sets = Annotated[

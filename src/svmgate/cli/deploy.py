@@ -9,13 +9,17 @@ from typing import Annotated
 
 import typer
 
-from svmgate.cli.common import Board, Json, ModelFile, OutputFile, Sets, finish, pairs, protect
+from svmgate.cli.common import BoardName, Json, ModelFile, OutputFile, Sets, finish, pairs, protect
 
 log = logging.getLogger(__name__)
 
 
 def bitstream(
-    model: ModelFile, output: OutputFile, board: Board = "icebreaker", sets: Sets = None, json: Json = False
+    model: ModelFile,
+    output: OutputFile,
+    board: BoardName = "icebreaker",
+    sets: Sets = None,
+    json: Json = False,
 ) -> None:
     """Place and route a model's core and the serial bridge for a board."""
     from svmgate import deploy, load
@@ -33,7 +37,7 @@ def bitstream(
 
 def flash(
     file: Annotated[Path, typer.Argument(metavar="BITSTREAM", help="What `bitstream` or `build` wrote.")],
-    board: Board = "icebreaker",
+    board: BoardName = "icebreaker",
     json: Json = False,
 ) -> None:
     """Put a bitstream on a board with its usual programmer."""
@@ -42,7 +46,7 @@ def flash(
     finish(deploy.flash(file, board), json, [f"Flashed {file} to the {board}"])
 
 
-def emulate(model: ModelFile, board: Board = "icebreaker", sets: Sets = None, json: Json = False) -> None:
+def emulate(model: ModelFile, board: BoardName = "icebreaker", sets: Sets = None, json: Json = False) -> None:
     """Serve a simulated board on a pseudo-terminal, whose path is printed, until stopped.
 
     SIGUSR1 power-cycles the board.

@@ -31,7 +31,7 @@ def simulate(
     model: common.ModelFile,
     data: common.DataFile,
     level: Annotated[str, typer.Option(help="rtl, netlist or bitstream.")] = "rtl",
-    board: common.Board = "icebreaker",
+    board: common.BoardName = "icebreaker",
     label: common.Label = None,
     simulator: Annotated[
         str | None, typer.Option(help="iverilog or verilator. [default: by the run's length]")

@@ -36,7 +36,7 @@ def train(
     keep: Keep = None,
     group: Group = None,
     input_format: common.InputFormats = None,
-    board: common.Board = "icebreaker",
+    board: common.BoardName = "icebreaker",
     max_cells: MaxCells = None,
     min_rate: MinRate = None,
     prune: Prune = False,

@@ -1,0 +1,86 @@
+"""What differs between kinds of FPGA. Each module here declares one `Family`, and no other tests its name."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from amaranth.hdl import Module, Signal
+
+from svmgate.hdl.parts.costs import Fabric
+
+
+@dataclass(frozen=True)
+class PllSetting:
+    """A primitive's parameters, and the frequency that they give."""
+
+    hz: float
+    parameters: dict[str, int]
+
+
+class Family:
+    """A family that is only synthesised leaves out everything from `placed` on."""
+
+    name: ClassVar[str]
+    lut_inputs: ClassVar[int]
+    # What estimates take its cells and memories to be.
+    fabric: ClassVar[Fabric]
+    # A pattern of Yosys's primitives for each of `luts`, `ffs`, `brams` and `dsps`, and the primitives that
+    # take the place of several.
+    primitives: ClassVar[Mapping[str, str]]
+    multiples: ClassVar[Mapping[str, tuple[str, int]]] = {}
+    # Each rewrites a module of the JSON netlist, between Yosys and nextpnr.
+    passes: ClassVar[tuple[Callable[[dict[str, Any]], None], ...]] = ()
+    # Yosys's models of the cells, if netlists and decoded bitstreams can be simulated with them.
+    cell_models: ClassVar[str | None] = None
+
+    # The names in nextpnr's log of `cells`, `brams` and `dsps`. Of several, the largest count holds.
+    placed: ClassVar[Mapping[str, tuple[str, ...]]]
+    # The kind of nextpnr's pin file, its option for the routed design's text, and what makes bits of that.
+    pin_format: ClassVar[str]
+    routed_option: ClassVar[str]
+    packer: ClassVar[tuple[str, ...]]
+    # A bitstream's file name ending, and what it has near its start.
+    suffix: ClassVar[str]
+    preamble: ClassVar[bytes]
+    # The PLL's period jitter, peak to peak: a share of the period or a time, whichever is more.
+    jitter_share: ClassVar[float]
+    jitter_seconds: ClassVar[float] = 0.0
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def script(self, options: str) -> str:
+        """Yosys's synthesis, given a part's options and the top module's.
+
+        It stops before the step `check`, which only gives cells pretty names and takes minutes.
+        """
+        return f"synth_{self.name} {options} -run :check"
+
+    def placer_options(self, flip_flops: int) -> list[str]:
+        """nextpnr's options for a design of this size."""
+        return []
+
+    def package(self, platform: Any) -> str:
+        """nextpnr's name for the package of an Amaranth platform."""
+        return platform.package.lower()
+
+    def id_code(self, start: bytes) -> int | None:
+        """The code of the only part that loads a bitstream with this start, if parts check one."""
+        return None
+
+    def pll_settings(self, reference: float) -> Iterator[PllSetting]:
+        """Every setting that the data sheet allows for an oscillator of `reference` hertz."""
+        raise NotImplementedError
+
+    def add_pll(self, m: Module, oscillator: Any, setting: PllSetting, on_pad: bool) -> Signal:
+        """Clock `line` from the oscillator's port and `sync` from the PLL. Returns the PLL's lock."""
+        raise NotImplementedError
+
+    def retune(self, routed: str, old: PllSetting, new: PllSetting) -> str:
+        """nextpnr's text of a routed design, with the PLL changed from `old` to `new` and all else as it was.
+
+        A second route would double the time and have other timing. Nor can nextpnr 0.11 do it from its own
+        JSON: reading that back takes 1.3 times as long as routing an iCE40 did, and rewrites an ECP5's logic
+        tiles. pyproject.toml holds nextpnr to that version, and tests read the dividers back.
+        """
+        raise NotImplementedError
