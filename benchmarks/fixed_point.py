@@ -6,12 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from amaranth.hdl import Cat, Const, Value, unsigned
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.lns.serial import SerialCore
 from svmgate.hdl.parts.pipeline import Pipeline
 from svmgate.hdl.parts.tables import Lookup, Tables
-from svmgate.models.arrays import Ints
-from svmgate.models.expansion import Rule
-from svmgate.models.model import Machine, Model
+from svmgate.models.decide import Rule
+from svmgate.models.machine import Machine
+from svmgate.models.model import Model
 from svmgate.models.reference import LinearReference
 
 

@@ -21,11 +21,12 @@ import svmgate
 from benchmarks import peers
 from benchmarks.common import IMAGES, print_table, split
 from benchmarks.peers import Point
-from svmgate.candidates import Request, candidates
-from svmgate.goal import Goal
+from svmgate.models.sparse import ENGINE
 from svmgate.models.sparse.training import LADDER
 from svmgate.models.table import Table
-from svmgate.training import make_problem
+from svmgate.selection.candidates import Job, candidates
+from svmgate.selection.goal import Goal
+from svmgate.selection.split import make_problem
 
 TIMES = 10
 # The sets that the engine's constants were tuned on.
@@ -40,14 +41,14 @@ def picker(X: Any, y: Any, largest: int) -> Callable[[int], svmgate.Model | None
     model of `svmgate.train(X, y, engine="sparse", settings={"cells": budget})`.
     """
     problem = make_problem(Table.of(X), y, "classification", None, None, 0)
-    request = Request("sparse", {}, {})
+    job = Job(ENGINE, {}, {})
     budgets = [budget for budget in LADDER if budget <= largest]
     validated = {
         budget: candidate.accuracy
-        for budget, candidate in zip(budgets, candidates(problem, request, Goal()), strict=False)
+        for budget, candidate in zip(budgets, candidates(problem, job, Goal()), strict=False)
         if svmgate.estimate(candidate.design.model)["cells"] <= budget
     }
-    fit = cache(request.prepare(problem))
+    fit = cache(job.prepare(problem))
 
     def pick(limit: int) -> svmgate.Model | None:
         budget = max((budget for budget in validated if budget <= limit), key=validated.get, default=None)

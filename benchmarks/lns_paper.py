@@ -21,15 +21,15 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 import svmgate
 from benchmarks.common import data_file, print_table
 from benchmarks.fixed_point import FixedCore, FixedMachine, fixed_point
+from svmgate.base.cache import cached, source_digest
 from svmgate.data import read_dataset
 from svmgate.hdl.axi import DEFAULT_NAME, axi_rtlil, top_name
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 from svmgate.models.table import Table
-from svmgate.sim.levels import cell_models
+from svmgate.sim.gates import cell_models
 from svmgate.sim.run import Stimulus, packets, run
 from svmgate.synth import flow
-from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.devices import DEVICES, Device
 from svmgate.synth.netlist import count_cells
 from svmgate.synth.verilog import PREAMBLE, Rtl, to_verilog

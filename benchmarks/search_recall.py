@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.common import IMAGES, print_table
 from benchmarks.vector_sets import vector_set
 from svmgate import EVPIndex
-from svmgate.models.evp.codes import default_nonzeros, nearest_vertices, scalar_products
-from svmgate.models.evp.scan import top_ids
+from svmgate.models.evp.encoder import default_nonzeros, nearest_vertices, scalar_products
+from svmgate.models.evp.search.scan import top_ids
 
 K = 10
 

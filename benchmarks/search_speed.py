@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.common import best_time, print_table
 from benchmarks.search_recall import K, recall
 from svmgate import EVPIndex
-from svmgate.models.arrays import thread_count
+from svmgate.base.arrays import thread_count
 
 ROWS, DIMENSIONS = 1_000_000, 384
 SINGLES, BATCH = 40, 512

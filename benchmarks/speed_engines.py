@@ -12,7 +12,7 @@ import svmgate
 from benchmarks.common import best_time
 from benchmarks.processes import Cost, Failed, command
 from benchmarks.shapes import Table
-from svmgate.goal import Goal
+from svmgate.selection.goal import Goal
 from svmgate.synth.boards import BOARDS
 
 ESTIMATORS = {

@@ -8,8 +8,8 @@ from amaranth.back import rtlil
 from amaranth.hdl import ClockDomain, Fragment, Module, Signal
 from amaranth.lib.wiring import In
 
+from svmgate.base.errors import BadInput
 from svmgate.hdl.core import Core
-from svmgate.models.errors import BadInput
 
 DEFAULT_NAME = "svmgate"
 

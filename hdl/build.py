@@ -1,9 +1,9 @@
 # amaranth: UnusedElaboratable=no
 """A model's core. Most are made only to be measured, so Amaranth must not miss their elaboration."""
 
+from svmgate.base.errors import BadInput
 from svmgate.hdl.bus import Reloadable
 from svmgate.hdl.core import Core
-from svmgate.models.errors import BadInput
 from svmgate.models.model import Model
 
 

@@ -6,11 +6,11 @@ from amaranth.hdl import Fragment, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.core import Core
 from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.pipeline import register, rows_between
 from svmgate.hdl.parts.tables import OFFSET_BITS, WORD_BITS
-from svmgate.models.arrays import Ints
 
 # The write half of AXI4-Lite, as its manager sees it. Every write is a whole word.
 BUS = wiring.Signature(

@@ -6,10 +6,10 @@ from amaranth.hdl import Shape
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.probes import Probe
 from svmgate.hdl.parts.tables import Tables
-from svmgate.models.arrays import Ints
 from svmgate.models.packing import Packing, whole_bytes
 
 

@@ -13,7 +13,7 @@ from amaranth.lib import data
 
 from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, extend, register, submodule
 from svmgate.hdl.parts.trees import popcount
-from svmgate.models.expansion import VOTES, Rule, pair_classes, pair_table
+from svmgate.models.decide import VOTES, Rule, pair_classes, pair_table
 
 
 def class_index(classes: int) -> Shape:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from svmgate.base.errors import BadInput, DoesNotFit
 from svmgate.hdl.build import build_core
 from svmgate.hdl.bus import HOLD_ADDRESS
 from svmgate.hdl.parts.tables import Tables, holds
-from svmgate.models.errors import BadInput, DoesNotFit
 from svmgate.models.model import Model
 
 

@@ -4,7 +4,7 @@ from amaranth.hdl import Shape, signed
 
 from svmgate.hdl.decide import class_index, held_low
 from svmgate.hdl.parts.tables import Lookup, Tables
-from svmgate.models.weighted import WeightedSum
+from svmgate.models.arithmetic.weighted import WeightedSum
 
 
 def sum_width(weighted: WeightedSum, writable: bool, items: int) -> int:

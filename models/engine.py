@@ -6,14 +6,14 @@ from importlib import import_module
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from svmgate.models.errors import BadInput
+from svmgate.base import ENGINE_POINTS
+from svmgate.base.errors import BadInput
 from svmgate.models.settings import Values
 
 Task = Literal["classification", "regression", "anomaly", "search"]
 
 # In the order in which `auto` tries them.
 BUILT_IN = ("lns", "sparse", "bvm", "evp", "fastfood")
-ENTRY_POINTS = "svmgate.engines"
 SVMS = {
     "linear": "svmgate.models.reference:LinearReference",
     "kernel": "svmgate.models.reference:KernelReference",
@@ -73,7 +73,7 @@ def engines() -> Iterator[Engine]:
     yield from (import_module(f"svmgate.models.{name}").ENGINE for name in BUILT_IN)
     from importlib.metadata import entry_points
 
-    yield from (point.load() for point in entry_points(group=ENTRY_POINTS))
+    yield from (point.load() for point in entry_points(group=ENGINE_POINTS))
 
 
 def find_engine(name: str) -> Engine:

@@ -3,82 +3,20 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
+from svmgate.base.arrays import CHUNK_CELLS, Array, Ints, map_rows
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike
 from svmgate.models import storage
-from svmgate.models.arrays import CHUNK_CELLS, Array, Floats, Ints, in_parts, map_rows
-from svmgate.models.engine import Engine, Task, engines
-from svmgate.models.errors import BadInput
-from svmgate.models.expansion import Rule, decide
-from svmgate.models.files import PathLike
+from svmgate.models.engine import Task, engines
+from svmgate.models.machine import Machine, Reference
 from svmgate.models.schema import Schema
 from svmgate.models.settings import CoreOptions, Values, parse
 
 Label = bool | int | float | str
-
-
-class Machine:
-    """An engine's integer tables and their golden model. Subclasses are frozen dataclasses.
-
-    `kind` is its key among the `engine`'s machines.
-    Tables are stored as the core reads them, and those that it could not hold cannot be constructed.
-    """
-
-    kind: ClassVar[str]
-    engine: ClassVar[Engine]
-
-    def scores(self, levels: Ints) -> Ints:
-        """Rows by the integers that the core decides on."""
-        raise NotImplementedError
-
-    @property
-    def rule(self) -> Rule:
-        return "argmax"
-
-    def decide(self, scores: Ints) -> Ints:
-        """For each row of scores, a class index, an integer value, or several ids."""
-        return decide(scores, self.rule)
-
-    @property
-    def row_values(self) -> int:
-        """About how many values `scores` holds for each row."""
-        return 1
-
-    @property
-    def vector_count(self) -> int:
-        """The support vectors, or other items, that a core goes through for each row."""
-        return 0
-
-    def predict(self, levels: Ints) -> Ints:
-        """What the core answers for each row."""
-        return in_parts(lambda part: self.decide(self.scores(part)), levels, self.row_values)
-
-    def check(self, widths: Ints) -> None:
-        """Raise ValueError unless the core can take fields of these widths."""
-
-    def support_rows(self) -> Array | None:
-        """Unrounded levels at the support vectors, if it has any."""
-        return None
-
-    @staticmethod
-    def upgrade(version: int, fields: dict[str, Any], tensors: dict[str, Array]) -> None:
-        """Bring the stored `fields` of a file of this format `version` up to date, in place."""
-
-
-class Reference:
-    """The floating-point model that a machine approximates. Subclasses are frozen dataclasses."""
-
-    kind: ClassVar[str]
-
-    def predict(self, real: Floats) -> Array:
-        """A class index, or a value in the user's units, for each row of unrounded levels."""
-        raise NotImplementedError
-
-    def support_rows(self) -> Array | None:
-        """Unrounded levels at the support vectors, if it has any."""
-        return None
 
 
 @dataclass(frozen=True)
@@ -102,12 +40,30 @@ class Output:
         return self._labels[answers] if self.labels else answers
 
 
+@dataclass(frozen=True)
+class Conventions:
+    """How the training rows were written, so that later rows are read and scored as they were.
+
+    Their file had `width` columns, of which one may be the `label` and some were `left_out`. Lines like the
+    `skipped` ones were no rows, and numbered features began at `first_index`. Labels among `missing_codes`
+    are no values, and `normal_labels` says of each of an anomaly model's whether it means normal.
+    """
+
+    width: int | None = None
+    label: int | None = None
+    left_out: tuple[int, ...] = ()
+    skipped: tuple[str, ...] = ()
+    first_index: int | None = None
+    missing_codes: tuple[float, ...] = ()
+    normal_labels: dict[str, bool] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A frozen classifier. `predict` and the generated core read the same tables.
 
-    `settings` are the engine's settings as training resolved them. `notes` holds JSON values that
-    describe the model, such as its scores; they never affect an answer.
+    `settings` are the engine's settings as training resolved them. `stamp` is a hash of the rows and the job,
+    by which a search knows its finished points. `notes` holds JSON values that only describe the model.
     """
 
     schema: Schema
@@ -117,6 +73,8 @@ class Model:
     options: CoreOptions = field(default_factory=CoreOptions)
     settings: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
+    stamp: str = ""
 
     def __post_init__(self) -> None:
         self.machine.check(self.schema.widths)
@@ -184,6 +142,8 @@ def load(path: PathLike) -> Model:
             Reference: reference and engine.reference_type(reference),
         }
         types[Machine].upgrade(file.format_version, file.model["machine"], file.tensors)
+        if file.format_version == 1:
+            file.model["conventions"] = file.model["notes"].get("data", {}).get("layout", {})
         return file.build(Model, types)
 
 

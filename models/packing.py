@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints
+from svmgate.base.arrays import Array, Ints
 from svmgate.models.schema import Schema
 
 

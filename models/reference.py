@@ -6,9 +6,9 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats
-from svmgate.models.expansion import Expansion
-from svmgate.models.model import Reference
+from svmgate.base.arrays import Array, Floats, in_parts
+from svmgate.models.arithmetic.expansion import Expansion
+from svmgate.models.machine import Reference
 
 Kernel = Literal["rbf", "poly", "sigmoid"]
 
@@ -76,5 +76,12 @@ class KernelReference(Reference):
         return products**self.degree if self.kernel == "poly" else np.tanh(products)
 
     def predict(self, real: Floats) -> Array:
-        parts = np.array_split(real, len(real) * len(self.vectors) // KERNEL_CELLS + 1)
-        return np.concatenate([self.expansion.predict(self.kernel_values(part)) for part in parts])
+        return in_parts(
+            lambda part: self.expansion.predict(self.kernel_values(part)),
+            real,
+            len(self.vectors),
+            KERNEL_CELLS,
+        )
+
+
+Svm = LinearReference | KernelReference

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.models.arrays import Floats, Ints
-from svmgate.models.compiled import compiled
-from svmgate.models.errors import BadInput
-from svmgate.models.lns.arithmetic import LnsFormat
+from svmgate.base.arrays import Floats, Ints
+from svmgate.base.compiled import compiled
+from svmgate.base.errors import BadInput
+from svmgate.models.arithmetic.logarithms import LnsFormat
 from svmgate.models.table import Table, decoded, number_or_gap
 from svmgate.models.words import MISSING, clean, find_name, label_indices, readings
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from svmgate.models.errors import BadInput
+from svmgate.base.errors import BadInput
 
 Values = Mapping[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=1)]

@@ -14,9 +14,9 @@ import safetensors
 import safetensors.numpy
 
 import svmgate
-from svmgate.models.arrays import Array
-from svmgate.models.errors import BadInput
-from svmgate.models.files import PathLike, write_file
+from svmgate.base.arrays import Array
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike, write_file
 
 # Raise it whenever an older release would misread a file.
 FORMAT_VERSION = 2

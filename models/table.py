@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats
-from svmgate.models.errors import BadInput
+from svmgate.base.arrays import Array, Floats
+from svmgate.base.errors import BadInput
 from svmgate.models.words import MISSING_NUMBER, clean, number
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints
+from svmgate.base.arrays import Array, Ints
 
 BLANK = frozenset({"", "?"})
 MISSING = BLANK | {"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>"}

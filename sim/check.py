@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from svmgate.base.arrays import Ints, in_parts, map_rows
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.base.files import PathLike
 from svmgate.hdl.build import build_core
 from svmgate.hdl.core import Core
-from svmgate.models.arrays import Ints, in_parts, map_rows
-from svmgate.models.errors import BadInput, CheckFailed
-from svmgate.models.files import PathLike
+from svmgate.host.protocol import answer_values
 from svmgate.models.model import Model
-from svmgate.models.protocol import answer_values
 from svmgate.sim import tools
 from svmgate.sim.run import DRAIN, STALL, Stimulus, Trace, packets, run
 from svmgate.synth.devices import YARDSTICK

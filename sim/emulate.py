@@ -13,13 +13,13 @@ from typing import Self
 from amaranth.back import rtlil
 from amaranth.hdl import ClockSignal, Instance, Module, Signal
 
+from svmgate.base.cache import cached
+from svmgate.base.errors import CheckFailed
 from svmgate.hdl.bridge.parts import add_domains
 from svmgate.hdl.bridge.top import SLOWEST_CORE_HZ, Bridge
 from svmgate.hdl.core import Core
-from svmgate.models.errors import CheckFailed
-from svmgate.models.protocol import BAUD, BYTE_SECONDS
+from svmgate.host.protocol import BAUD, BYTE_SECONDS
 from svmgate.sim import tools
-from svmgate.synth.cache import cached
 from svmgate.synth.tools import run_tool, write_sources
 
 IDLE, REPORT = 0x100, 0x101

@@ -14,9 +14,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
+from svmgate.base.cache import scratch
+from svmgate.base.errors import CheckFailed
 from svmgate.hdl.core import Core
-from svmgate.models.errors import CheckFailed
-from svmgate.synth.cache import scratch
 from svmgate.synth.tools import run_tool, write_sources
 from svmgate.synth.verilog import Rtl
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints
+from svmgate.base.arrays import Array, Ints
 from svmgate.models.model import Model
 
 # Enough to bring two rows of many 32-bit fields to within a step of each other.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints
+from svmgate.base.arrays import Array, Ints
 from svmgate.synth.verilog import NamedProbe
 
 # A line of `samples.hex` is a word and the number of its probe.

@@ -16,12 +16,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints, thread_count
-from svmgate.models.errors import BadInput, CheckFailed
-from svmgate.models.files import PathLike, write_file
+from svmgate.base.arrays import Array, Ints, thread_count
+from svmgate.base.cache import cached
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.base.files import PathLike, write_file
 from svmgate.sim import tools
 from svmgate.sim.probes import instances, read_samples
-from svmgate.synth.cache import cached
 from svmgate.synth.verilog import NamedProbe, Rtl
 
 log = logging.getLogger(__name__)

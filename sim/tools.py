@@ -14,9 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from svmgate.models.errors import BadInput, CheckFailed
-from svmgate.models.files import digest
-from svmgate.synth.cache import cache_folder, scratch
+from svmgate.base.cache import cache_folder, scratch
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.base.files import digest
 
 log = logging.getLogger(__name__)
 

@@ -15,15 +15,15 @@ from amaranth.build import Attrs, Pins, Resource
 from amaranth.hdl import Module
 from amaranth.lib import io
 
+from svmgate.base.cache import cached, source_digest
+from svmgate.base.errors import CheckFailed
 from svmgate.hdl.bridge.parts import add_domains
 from svmgate.hdl.bridge.top import Bridge
 from svmgate.hdl.build import build_core
-from svmgate.models.errors import CheckFailed
+from svmgate.host.protocol import model_hash
 from svmgate.models.model import Model, fingerprint
-from svmgate.models.protocol import model_hash
 from svmgate.synth import flow, pll
 from svmgate.synth.boards import Target
-from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.tools import run_tool, write_sources
 from svmgate.synth.verilog import to_verilog
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from svmgate.models.errors import BadInput, DoesNotFit
+from svmgate.base.errors import BadInput, DoesNotFit
 from svmgate.synth.families import Family
 from svmgate.synth.families.ecp5 import ECP5
 from svmgate.synth.families.ice40 import ICE40

@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
+from svmgate.base.cache import cached, source_digest
+from svmgate.base.errors import CheckFailed
 from svmgate.hdl.parts.pipeline import APART
-from svmgate.models.errors import CheckFailed
-from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.devices import Device
 from svmgate.synth.netlist import cells_by_stage, count_cells
 from svmgate.synth.tools import run_tool, write_sources

@@ -1,7 +1,7 @@
 """Choose a PLL's frequency."""
 
+from svmgate.base.errors import CheckFailed
 from svmgate.hdl.bridge.top import SLOWEST_CORE_HZ
-from svmgate.models.errors import CheckFailed
 from svmgate.synth.families import Family, PllSetting
 
 

@@ -1,9 +1,9 @@
 """A core's size on a device without synthesis, and the lanes that fill the device."""
 
+from svmgate.base.errors import DoesNotFit
 from svmgate.hdl.bridge.top import bridge_size
 from svmgate.hdl.build import build_core
 from svmgate.hdl.parts.costs import Estimate
-from svmgate.models.errors import DoesNotFit
 from svmgate.models.model import Model
 from svmgate.models.settings import MAX_LANES
 from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target

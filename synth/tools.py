@@ -9,8 +9,8 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from svmgate.models.errors import CheckFailed
-from svmgate.synth.cache import cache_folder, scratch
+from svmgate.base.cache import cache_folder, scratch
+from svmgate.base.errors import CheckFailed
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import msgspec
 from amaranth.hdl import Signal
 
+from svmgate.base.cache import cached, source_digest
 from svmgate.hdl.axi import DEFAULT_NAME, axi_rtlil, top_name
 from svmgate.hdl.build import build_core
 from svmgate.hdl.parts.pipeline import APART
 from svmgate.hdl.parts.probes import Probe
 from svmgate.models.model import Model, fingerprint
-from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.tools import run_tool
 
 log = logging.getLogger(__name__)

@@ -3,24 +3,25 @@
 import numpy as np
 
 from svmgate import EVPIndex
+from svmgate.models.arithmetic.codes import CodeMachine, Codes
+from svmgate.models.arithmetic.expansion import Expansion
+from svmgate.models.arithmetic.hadamard import next_power_of_two, random_signs
+from svmgate.models.arithmetic.logarithms import LnsFormat
+from svmgate.models.arithmetic.multiplier import Multiplier
+from svmgate.models.arithmetic.projection import Rotation, Scaler
+from svmgate.models.arithmetic.weighted import WeightedSum
 from svmgate.models.bvm.binarizer import Binarizer
-from svmgate.models.bvm.codes import CodeMachine, Codes
 from svmgate.models.bvm.machine import BitvectorMachine
-from svmgate.models.evp.codes import TernaryEncoder
+from svmgate.models.decide import VOTES
+from svmgate.models.evp.encoder import TernaryEncoder
 from svmgate.models.evp.machine import EvpMachine
-from svmgate.models.expansion import VOTES, Expansion
-from svmgate.models.fastfood.hadamard import next_power_of_two, random_signs
 from svmgate.models.fastfood.machine import FastfoodMachine, Phases
-from svmgate.models.fastfood.projection import Rotation, Scaler
-from svmgate.models.lns.arithmetic import LnsFormat
-from svmgate.models.lns.kernel import KernelMachine
+from svmgate.models.lns.kernel.machine import KernelMachine
 from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
 from svmgate.models.model import Model, Output
-from svmgate.models.multiplier import Multiplier
 from svmgate.models.reference import KernelReference, LinearReference
 from svmgate.models.schema import Feature, Schema
 from svmgate.models.sparse.machine import SparseMachine
-from svmgate.models.weighted import WeightedSum
 
 
 class Draw:

@@ -9,9 +9,10 @@ from amaranth.hdl import Array, Module, Signal, signed
 
 from svmgate.hdl.core import Core
 from svmgate.models.engine import Engine, find_engine
-from svmgate.models.model import Machine, Model, Output
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.machine import Machine
+from svmgate.models.model import Model, Output
 from svmgate.models.packing import Packing
-from svmgate.models.problem import Problem
 from svmgate.models.schema import Feature, Schema
 from svmgate.models.table import Table
 

@@ -6,8 +6,8 @@ import pytest
 
 import svmgate
 from svmgate.cli.summary import model_lines
-from svmgate.models.alarms import threshold
-from svmgate.normality import anomalies, meanings
+from svmgate.models.fitting.alarms import threshold
+from svmgate.scoring.normality import anomalies, meanings
 
 
 @pytest.mark.parametrize("features", [5, 100])

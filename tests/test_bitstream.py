@@ -14,7 +14,7 @@ from amaranth.lib.memory import Memory
 from standins import random_rows, small_model
 
 import svmgate
-from svmgate.sim import levels
+from svmgate.sim import gates as levels
 from svmgate.synth import flow, pll
 from svmgate.synth.bitstream import clock_limit, design_bitstream
 from svmgate.synth.boards import BOARDS

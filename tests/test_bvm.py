@@ -9,9 +9,9 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 import svmgate
+from svmgate.models.arithmetic.codes import Codes
 from svmgate.models.bvm.binarizer import Binarizer
-from svmgate.models.bvm.codes import Codes
-from svmgate.models.bvm.fitting import fit_svm
+from svmgate.models.fitting.code_svm import fit_svm
 
 X, Y = load_digits(return_X_y=True)
 

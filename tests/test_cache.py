@@ -12,8 +12,8 @@ import pytest
 from standins import random_rows, small_model
 
 import svmgate
+from svmgate.base import cache
 from svmgate.sim import tools
-from svmgate.synth import cache
 
 
 def change(path):

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 import svmgate
-from svmgate import front
+from svmgate.selection import front
 from svmgate.synth.boards import BOARDS
 from svmgate.synth.sizing import fitted
 

@@ -7,7 +7,7 @@ from sklearn import datasets
 import svmgate
 from svmgate.data import read_dataset
 from svmgate.hdl.build import build_core
-from svmgate.models.protocol import answer_values
+from svmgate.host.protocol import answer_values
 from svmgate.sim.check import simulate_rtl
 from svmgate.sim.run import DRAIN, RESET, STALL, Stimulus, packets, run
 from svmgate.synth.verilog import core_rtl

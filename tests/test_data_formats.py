@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 
 import svmgate
+from svmgate.base.errors import BadInput
 from svmgate.data import grid, read_dataset, read_rows, read_vectors, text
-from svmgate.models.errors import BadInput
 
 NAMES = ["température", "gain", "count", "mode", "state"]
 

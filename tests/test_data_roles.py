@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
+from svmgate.base.errors import BadInput
 from svmgate.data import label_indices, read_all, read_dataset, read_frame, read_rows, text
-from svmgate.models.errors import BadInput
-from svmgate.models.fields import fit_schema
-from svmgate.models.model import Machine, Model, Output
-from svmgate.models.problem import Problem
+from svmgate.models.fitting.fields import fit_schema
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.machine import Machine
+from svmgate.models.model import Model, Output
 
 ROWS = 200
 

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import svmgate
+from svmgate.base.errors import BadInput
 from svmgate.data import read_all, read_dataset, read_frame, read_rows, text
-from svmgate.models.errors import BadInput
-from svmgate.models.fields import fit_schema
-from svmgate.models.model import Machine, Model, Output
+from svmgate.models.fitting.fields import fit_schema
+from svmgate.models.machine import Machine
+from svmgate.models.model import Model, Output
 
 ROWS = 60
 READINGS = np.random.default_rng(0).integers(100, 900, size=(ROWS, 3))

@@ -11,8 +11,9 @@ from standins import BadLine, drop, flip, random_rows, small_model
 
 import svmgate
 from svmgate.hdl.bridge.top import Bridge
+from svmgate.hdl.reload import writes
 from svmgate.host.driver import Session
-from svmgate.models.protocol import model_hash
+from svmgate.host.protocol import model_hash
 from svmgate.sim.emulate import bridge_cable
 
 SVMGATE = [sys.executable, "-c", "from svmgate.cli import main; main()"]
@@ -72,7 +73,7 @@ def answers_as(session, model):
 @pytest.mark.parametrize("faults", [{}, {("out", 70): flip(2), ("out", 300): drop, ("in", 200): flip(1)}])
 def test_answers_and_hash_follow_a_reload(cable, built, new, faults):
     session = Session(built, BadLine(cable, faults), "cable", TIMEOUT)
-    session.reload(new)
+    session.load(new, writes)
     assert bool(session.repeats) == bool(faults)
     assert answers_as(session, new)
     assert answers_as(Session(new, cable, "cable", TIMEOUT), new)
@@ -80,13 +81,13 @@ def test_answers_and_hash_follow_a_reload(cable, built, new, faults):
     again = Session(built, cable, "cable", TIMEOUT)
     with pytest.raises(svmgate.BadInput, match="holds another model"):
         answers_as(again, built)
-    again.reload(built)
+    again.load(built, writes)
     assert answers_as(again, built)
 
 
 def test_a_power_cycle_undoes_a_reload_and_the_driver_knows(cable, built, new):
     session = Session(built, cable, "cable", TIMEOUT)
-    session.reload(new)
+    session.load(new, writes)
     cable.reset()
     with pytest.raises(svmgate.BadInput, match="holds another model"):
         answers_as(session, new)
@@ -95,25 +96,25 @@ def test_a_power_cycle_undoes_a_reload_and_the_driver_knows(cable, built, new):
 def test_a_reset_during_a_reload_seals_nothing(cable, built, new):
     session = Session(built, BadLine(cable, reset_at=200), "cable", TIMEOUT)
     with pytest.raises(svmgate.CheckFailed, match="reset during the reload"):
-        session.reload(new)
+        session.load(new, writes)
     assert answers_as(Session(built, cable, "cable", TIMEOUT), built)
 
 
 def test_half_a_model_answers_nothing_and_can_be_finished(cable, built, new):
     line = BadLine(cable, {("out", at): drop for at in range(200, 5000)})
     with pytest.raises(svmgate.CheckFailed, match=r"no answer|no whole reply"):
-        Session(built, line, "cable", TIMEOUT / 4).reload(new)
+        Session(built, line, "cable", TIMEOUT / 4).load(new, writes)
     session = Session(built, cable, "cable", TIMEOUT)
     with pytest.raises(svmgate.CheckFailed, match="did not finish"):
         answers_as(session, built)
-    session.reload(new)
+    session.load(new, writes)
     assert answers_as(session, new)
 
 
 def test_a_model_that_does_not_fit_leaves_the_board_as_it_was(cable, built):
     session = Session(built, cable, "cable", TIMEOUT)
     with pytest.raises(svmgate.DoesNotFit):
-        session.reload(small_model("bvm"))
+        session.load(small_model("bvm"), writes)
     assert answers_as(session, built)
 
 
@@ -121,7 +122,7 @@ def test_a_fixed_core_refuses_a_reload(new):
     model = small_model("lns")
     with closing(bridge_cable(Bridge(svmgate.core(model), model_hash(model), 12_000_000))) as cable:
         with pytest.raises(svmgate.BadInput, match="reload=true"):
-            Session(model, cable, "cable", TIMEOUT).reload(new)
+            Session(model, cable, "cable", TIMEOUT).load(new, writes)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 
 import svmgate
 from svmgate import BadInput, EVPEncoder
-from svmgate.models.evp.codes import scalar_products
+from svmgate.models.evp.encoder import scalar_products
 
 
 def test_the_posters_worked_example():

@@ -9,7 +9,7 @@ from sklearn.model_selection import train_test_split
 
 import svmgate
 from svmgate import Fastfood
-from svmgate.models.fastfood.projection import Rotation, Scaler
+from svmgate.models.arithmetic.projection import Rotation, Scaler
 
 
 def hadamard(values, block=None):

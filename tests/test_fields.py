@@ -7,9 +7,9 @@ from sklearn.datasets import load_digits
 from sklearn.svm import OneClassSVM
 
 import svmgate
-from svmgate.models.fields import fit_schema
+from svmgate.models.fitting.fields import fit_schema
+from svmgate.models.fitting.wild import tame_rows
 from svmgate.models.table import Table
-from svmgate.models.wild import tame_rows
 
 ROWS = 400
 

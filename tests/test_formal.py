@@ -19,9 +19,9 @@ from svmgate.hdl.lns import words as lns
 from svmgate.hdl.lns.logarithm import centred_log, log_ceiling
 from svmgate.hdl.parts import multiplier, trees
 from svmgate.hdl.parts.pipeline import Pipeline, register
+from svmgate.models.arithmetic.logarithms import LnsFormat
+from svmgate.models.arithmetic.multiplier import Multiplier
 from svmgate.models.engine import BUILT_IN
-from svmgate.models.lns.arithmetic import LnsFormat
-from svmgate.models.multiplier import Multiplier
 from svmgate.sim import formal
 from svmgate.synth.verilog import core_rtl, to_verilog
 

@@ -11,10 +11,10 @@ import pytest
 from standins import SumCore, SumMachine
 
 from svmgate.export.header import c_header
-from svmgate.models.fields import fit_schema
-from svmgate.models.lns.arithmetic import LnsFormat
+from svmgate.host.protocol import Framing, model_hash
+from svmgate.models.arithmetic.logarithms import LnsFormat
+from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.model import Model, Output
-from svmgate.models.protocol import Framing, model_hash
 from svmgate.models.table import Table
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

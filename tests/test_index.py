@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import svmgate
 from svmgate import BadInput, EVPIndex
 from svmgate.data import read_vectors
-from svmgate.models.evp import index as index_module
+from svmgate.models.evp.search import index as index_module
 
 
 def gaussian(rows, d, seed=0):

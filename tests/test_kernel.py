@@ -11,10 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import svmgate
-from svmgate.models.expansion import Expansion
-from svmgate.models.lns.kernel_parts import Logarithm
-from svmgate.models.multiplier import Multiplier
-from svmgate.models.weighted import WeightedSum
+from svmgate.models.arithmetic.expansion import Expansion
+from svmgate.models.arithmetic.multiplier import Multiplier
+from svmgate.models.arithmetic.weighted import WeightedSum
+from svmgate.models.lns.kernel.parts import Logarithm
 from svmgate.sim.check import simulate_rtl
 from svmgate.synth.verilog import core_rtl
 

@@ -18,7 +18,7 @@ from svmgate import BadInput, Board, CheckFailed
 from svmgate.hdl.bridge.top import Bridge
 from svmgate.hdl.bridge.uart import Receiver
 from svmgate.host.driver import Session
-from svmgate.models.protocol import Framing, model_hash
+from svmgate.host.protocol import Framing, model_hash
 from svmgate.sim.emulate import Emulator, bridge_cable, longest_silence
 
 MODEL = sum_model([8] * 16)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import svmgate
 from svmgate.hdl.lns import words as hardware
-from svmgate.models.lns.arithmetic import LnsFormat
+from svmgate.models.arithmetic.logarithms import LnsFormat
 from svmgate.models.lns.linear import centred_logs
 from svmgate.sim import tools
 from svmgate.synth.verilog import to_verilog

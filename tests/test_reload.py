@@ -8,7 +8,7 @@ import svmgate
 from svmgate.hdl.build import build_core
 from svmgate.hdl.bus import SLVERR
 from svmgate.hdl.reload import writes
-from svmgate.models.protocol import answer_values
+from svmgate.host.protocol import answer_values
 from svmgate.sim.run import RESET, STALL, Stimulus, packets, run
 from svmgate.synth.verilog import core_rtl
 

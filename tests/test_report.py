@@ -11,8 +11,8 @@ from playwright.sync_api import sync_playwright
 from scipy.stats import binomtest
 
 import svmgate
+from svmgate.base.units import si
 from svmgate.report import charts, facts, render
-from svmgate.units import si
 
 LABELS = ['<b>"x"</b>', "</table><script>alert(1)</script>", "{{ a }} &amp; é"]
 COLUMN = '<img src="pixel.png">\x1b[2J'

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import svmgate
-from svmgate.models.fields import fit_schema
+from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.packing import Packing
 from svmgate.models.table import Table
 

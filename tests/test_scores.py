@@ -12,8 +12,8 @@ from sklearn.datasets import load_iris
 
 import svmgate
 from svmgate.data import read_all
+from svmgate.models.arithmetic.multiplier import Multiplier
 from svmgate.models.engine import engines
-from svmgate.models.multiplier import Multiplier
 from svmgate.sim import check
 from svmgate.sim.hard_rows import hard_rows
 from svmgate.synth.verilog import core_rtl
@@ -89,6 +89,7 @@ def test_a_file_whose_vector_was_no_thermometer_code():
     model = svmgate.load(case / "model.safetensors")
     row = read_all(case / "row.csv", model).table
     assert svmgate.simulate(model, row)["mismatches"] == 0
+    assert (model.conventions.width, model.conventions.label) == (11, 10)
     # What a core built from this file has always answered.
     assert model.predict(row).tolist() == [5]
 

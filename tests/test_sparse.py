@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import svmgate
-from svmgate.goal import Goal
 from svmgate.hdl.sparse.circuit import STAGE_DEPTH, circuit
 from svmgate.models.model import Model, Output
 from svmgate.models.schema import Feature, Schema
@@ -16,6 +15,7 @@ from svmgate.models.sparse.inputs import Inputs
 from svmgate.models.sparse.machine import SparseMachine
 from svmgate.models.sparse.planes import transpose
 from svmgate.models.sparse.translate import constant_machine
+from svmgate.selection.goal import Goal
 
 WIDTH, FEATURES = 5, 4
 seeds = st.integers(0, 2**32 - 1)

@@ -8,15 +8,15 @@ from sklearn.datasets import load_wine
 from sklearn.ensemble import ExtraTreesClassifier
 
 import svmgate
-from svmgate.models.errors import DoesNotFit
-from svmgate.models.sparse.forest import ForestReference
+from svmgate.base.errors import DoesNotFit
+from svmgate.models.forest import ForestReference
 from svmgate.models.sparse.graph import tidy
 from svmgate.models.sparse.sweep import sweep
 from svmgate.models.sparse.training import LADDER, Settings, Trainer, fit
 from svmgate.models.sparse.translate import grown_graph, recipes, to_machine
 from svmgate.models.sparse.window import TOTAL_WEIGHT, Scratch, Window, evaluate, load
 from svmgate.models.table import Table
-from svmgate.training import make_problem
+from svmgate.selection.split import make_problem
 
 
 def problem_of(X, y, formats=None):
@@ -55,7 +55,7 @@ def test_a_budget_below_the_smallest_core_names_it(wine):
 def test_the_recorded_settings_repeat_the_file_on_any_number_of_threads(wine, tmp_path, monkeypatch):
     settings = Settings(30, effort=0.1)
     for threads in "13":
-        monkeypatch.setattr("svmgate.models.arrays.os.environ", {"NUMBA_NUM_THREADS": threads})
+        monkeypatch.setattr("svmgate.base.arrays.os.environ", {"NUMBA_NUM_THREADS": threads})
         model = fit(wine[0].problem, settings)
         model.save(tmp_path / threads)
         settings = Settings(**model.settings)

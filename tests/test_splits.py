@@ -6,7 +6,7 @@ from sklearn.model_selection import train_test_split
 
 import svmgate
 from svmgate.models.table import Table
-from svmgate.training import make_problem
+from svmgate.selection.split import make_problem
 
 
 def problem_of(X, y, groups=None):

@@ -10,7 +10,7 @@ import pytest
 import svmgate
 from svmgate.cli.summary import model_lines
 from svmgate.models.table import Table
-from svmgate.targets import classes, missing_codes
+from svmgate.scoring.targets import classes, missing_codes
 
 
 def plant(rows, seed):

@@ -11,10 +11,10 @@ from sklearn.datasets import make_blobs, make_classification
 from sklearn.svm import LinearSVC
 
 import svmgate
-from svmgate.models.expansion import decide, pair_table
-from svmgate.models.hinge import fit_hinge
+from svmgate.models.decide import decide, pair_table
+from svmgate.models.fitting.hinge import fit_hinge
 from svmgate.models.table import Table
-from svmgate.training import make_problem
+from svmgate.selection.split import make_problem
 
 
 @pytest.mark.parametrize("rows, features", [(300, 8), (40, 200)])
@@ -62,11 +62,11 @@ def test_a_kernel_tuned_on_balanced_classes_survives_a_few_rows_fewer():
     "engine, limit, value, settings",
     [
         ("lns", "lns.training.FIT_WORK", 400, {}),
-        ("bvm", "bvm.trainer.FIT_ROWS", 200, {"bits": 1}),
+        ("bvm", "fitting.code_trainer.FIT_ROWS", 200, {"bits": 1}),
         ("fastfood", "fastfood.training.FIT_ROWS", 200, {"features": 16}),
         (
             "sparse",
-            "sparse.teacher.FIT",
+            "fitting.teachers.FIT",
             {"svm": (200, 400)},
             {"cells": 10, "effort": 0.01, "teacher": "svm"},
         ),

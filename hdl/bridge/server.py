@@ -14,8 +14,8 @@ from amaranth.lib.wiring import In, Out
 
 from svmgate.hdl.bridge.parts import Unpacker
 from svmgate.hdl.core import Core
-from svmgate.models import protocol
-from svmgate.models.protocol import CRC_BYTES, HASH_BYTES, HEADER, SYNC, TRAILER, Framing, Kind
+from svmgate.host import protocol
+from svmgate.host.protocol import CRC_BYTES, HASH_BYTES, HEADER, SYNC, TRAILER, Framing, Kind
 
 
 def is_reloadable(core: Core) -> bool:

@@ -16,8 +16,8 @@ from svmgate.hdl.bridge.parts import CROSSING_CLOCKS, BusWriter, Crossing
 from svmgate.hdl.bridge.server import Server, is_reloadable
 from svmgate.hdl.bridge.uart import Receiver, Transmitter
 from svmgate.hdl.core import Core
-from svmgate.models import protocol
-from svmgate.models.protocol import CRC_BYTES, HEADER, TRAILER, Framing, Traits
+from svmgate.host import protocol
+from svmgate.host.protocol import CRC_BYTES, HEADER, TRAILER, Framing, Traits
 
 # No bitstream runs its core slower: it is the lowest output of an iCE40's PLL.
 SLOWEST_CORE_HZ = 16_000_000

@@ -8,13 +8,13 @@ from typing import Any
 
 from amaranth.hdl import Array, Cat, Module, Mux, Signal, Value, signed
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.parts.costs import Cost, Fabric
 from svmgate.hdl.parts.hadamard import Projector
 from svmgate.hdl.parts.pipeline import Pipeline, register, saturate, stalled, submodule
 from svmgate.hdl.parts.rows import REPLAY_DELAY, drive, replay, replay_cost, row_stream
 from svmgate.hdl.parts.trees import rank
-from svmgate.models.arrays import Ints
-from svmgate.models.evp.codes import MAGNITUDE_BITS, TernaryEncoder
+from svmgate.models.evp.encoder import MAGNITUDE_BITS, TernaryEncoder
 
 # Clocks between sweeps, in which the last magnitude is counted and the digit is found.
 GAP = 5

@@ -4,6 +4,7 @@ from typing import Any
 
 from amaranth.hdl import Module, Value
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.kernel_machine.core import ExpansionCore
 from svmgate.hdl.kernel_machine.costs import estimate_machine
 from svmgate.hdl.kernel_machine.schedule import Schedule
@@ -15,7 +16,6 @@ from svmgate.hdl.parts.multiplier import Log
 from svmgate.hdl.parts.pipeline import Pipeline, ring, stalled
 from svmgate.hdl.parts.rows import drive, row_stream, stored_row
 from svmgate.hdl.parts.tables import Lookup, Tables
-from svmgate.models.arrays import Ints
 from svmgate.models.fastfood.machine import TABLE_BITS, FastfoodMachine
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing

@@ -12,15 +12,15 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, unsigned
 from amaranth.lib import stream
 from amaranth.lib.fifo import SyncFIFOBuffered
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.core import Core
 from svmgate.hdl.kernel_machine.schedule import Schedule
-from svmgate.hdl.kernel_machine.sequencer import Program, time_pass, walk
+from svmgate.hdl.kernel_machine.sequencer import Program, walk
 from svmgate.hdl.kernel_machine.stations import Kernel, Stations
 from svmgate.hdl.parts.fields import Fields
-from svmgate.hdl.parts.pipeline import Pipeline, register, ring, rows_between, submodule
+from svmgate.hdl.parts.pipeline import Pipeline, register, ring, rows_between, submodule, time_pass
 from svmgate.hdl.parts.tables import Tables
 from svmgate.hdl.sums import answer_shape, sum_width
-from svmgate.models.arrays import Ints
 
 # About how long an answer takes to leave after its pass.
 DRAIN_CLOCKS = 20

@@ -8,8 +8,8 @@ from amaranth.lib.memory import Memory
 from svmgate.hdl.decide import InTurn, decide
 from svmgate.hdl.parts.multiplier import POSITIVE, Log, Term, multiply
 from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, extend, register, submodule
-from svmgate.models.multiplier import Multiplier
-from svmgate.models.weighted import WeightedSum
+from svmgate.models.arithmetic.multiplier import Multiplier
+from svmgate.models.arithmetic.weighted import WeightedSum
 
 # A step reaches the lanes this many clocks before its products, to read its sum from memory.
 NEAR_LEAD, FAR_LEAD = 2, 3

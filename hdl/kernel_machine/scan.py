@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from amaranth.hdl import Cat, Const, Value, unsigned
 
+from svmgate.base.arrays import Array
 from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts import costs
 from svmgate.hdl.parts.costs import Fabric
@@ -13,11 +14,10 @@ from svmgate.hdl.parts.pipeline import Pipeline, extend, wire
 from svmgate.hdl.parts.rows import held_row
 from svmgate.hdl.parts.tables import Tables, logic_table
 from svmgate.hdl.parts.trees import add_planes
-from svmgate.models.arrays import Array
 
 
 def distance(pipe: Pipeline, a: Value, b: Value, ternary: bool = False) -> Value:
-    """`models.bits.look_up`'s distance. A ternary vector is its sign plane, then its mask.
+    """`arithmetic.bits.look_up`'s distance. A ternary vector is its sign plane, then its mask.
 
     Either way, each bit of the first stage is one LUT of two bits from each vector.
     """

@@ -10,10 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints
-from svmgate.models.expansion import pair_table
+from svmgate.base.arrays import Array, Ints
+from svmgate.models.arithmetic.weighted import WeightedSum
+from svmgate.models.decide import pair_table
 from svmgate.models.settings import CoreOptions
-from svmgate.models.weighted import WeightedSum
 
 MAX_MULTIPLIERS = 32
 # A reloadable core has this much room for a larger model.

@@ -10,19 +10,7 @@ from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register
 from svmgate.hdl.parts.tables import Lookup, Tables
 from svmgate.hdl.sums import add_bias
-from svmgate.models.expansion import pair_table
-
-
-def time_pass(m: Module, start: Value, clocks_less_two: Value, name: str) -> Value:
-    """A signal that is low from the clock after `start`, and high again in the pass's last clock."""
-    # It counts up, into its top bit: Yosys breaks the iCE40 carry chain of a count down.
-    width = len(clocks_less_two)
-    timer = Signal(width + 1, init=1 << width, name=f"{name}_timer")
-    with m.If(timer[-1]):
-        m.d.sync += timer.eq(Cat(~clocks_less_two, ~start))
-    with m.Else():
-        m.d.sync += timer.eq(timer + 1)
-    return timer[-1]
+from svmgate.models.decide import pair_table
 
 
 def walk(m: Module, rewind: Value, period: int, count: int, name: str) -> tuple[Value, Value]:

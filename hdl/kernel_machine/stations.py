@@ -7,15 +7,15 @@ import numpy as np
 from amaranth.hdl import Const, Module, Mux, ResetInserter, Shape, Signal, Value
 from amaranth.lib import data
 
+from svmgate.base.arrays import Ints
+from svmgate.base.errors import CheckFailed
 from svmgate.hdl.decide import held_low
 from svmgate.hdl.kernel_machine import lane
 from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts.multiplier import POSITIVE, Log
 from svmgate.hdl.parts.pipeline import Pipeline, apart, extend, register, submodule
 from svmgate.hdl.parts.probes import Bit, Probe
-from svmgate.models.arrays import Ints
-from svmgate.models.errors import CheckFailed
-from svmgate.models.expansion import pair_table
+from svmgate.models.decide import pair_table
 
 # The shared signals pass from station to station through a register each, so no wire crosses the chip.
 LANES_PER_STATION = 4

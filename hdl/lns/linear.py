@@ -5,6 +5,7 @@ from typing import Any
 
 from amaranth.hdl import Const, Mux, Signal, Value, signed, unsigned
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.decide import held_low
 from svmgate.hdl.lns.logarithm import log_ceiling
 from svmgate.hdl.lns.serial import SerialCore
@@ -14,7 +15,6 @@ from svmgate.hdl.parts.multiplier import Log, multiply
 from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, register, submodule
 from svmgate.hdl.parts.tables import Tables
 from svmgate.hdl.sums import add_bias, answer_shape, sum_width
-from svmgate.models.arrays import Ints
 from svmgate.models.lns.linear import LinearMachine
 from svmgate.models.model import Model
 

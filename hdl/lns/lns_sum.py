@@ -5,6 +5,7 @@ from typing import Any
 
 from amaranth.hdl import Cat, Const, Mux, Signal, Value, unsigned
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.decide import class_index
 from svmgate.hdl.lns import words as lns
 from svmgate.hdl.lns.logarithm import log_ceiling
@@ -13,7 +14,6 @@ from svmgate.hdl.parts import costs
 from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.pipeline import Pipeline, extend
 from svmgate.hdl.parts.tables import Tables
-from svmgate.models.arrays import Ints
 from svmgate.models.lns.linear import INTEGER_OCTAVES, LnsSumMachine
 from svmgate.models.model import Model
 

@@ -9,7 +9,7 @@ from svmgate.hdl.parts.curve import look_up
 from svmgate.hdl.parts.multiplier import Log
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register
 from svmgate.hdl.parts.tables import Lookup
-from svmgate.models.lns.kernel_parts import Logarithm
+from svmgate.models.lns.kernel.parts import Logarithm
 from svmgate.models.lns.linear import log_table
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from amaranth.hdl import Module, Mux, Shape, Signal, Value, unsigned
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.core import Core
 from svmgate.hdl.decide import AtOnce, decide
 from svmgate.hdl.lns.logarithm import centred_log, centred_log_cost
@@ -14,8 +15,7 @@ from svmgate.hdl.parts.multiplier import Log
 from svmgate.hdl.parts.pipeline import Pipeline, extend, stalled, submodule
 from svmgate.hdl.parts.probes import Bit, Probe
 from svmgate.hdl.parts.tables import Tables
-from svmgate.models.arrays import Ints
-from svmgate.models.expansion import Rule, pair_classes
+from svmgate.models.decide import Rule, pair_classes
 from svmgate.models.model import Model
 
 

@@ -4,7 +4,7 @@ from amaranth.hdl import Cat, Module, Mux, Value
 
 from svmgate.hdl.parts.pipeline import extend, wire
 from svmgate.hdl.parts.tables import logic_table
-from svmgate.models.lns.arithmetic import LnsFormat
+from svmgate.models.arithmetic.logarithms import LnsFormat
 
 
 def _log(word: Value) -> Value:

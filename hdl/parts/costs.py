@@ -11,8 +11,8 @@ import numpy as np
 from svmgate.hdl.parts.fields import Fields
 from svmgate.hdl.parts.multiplier import ONE_LUT_TABLE
 from svmgate.hdl.parts.tables import Lookup, shape_of
-from svmgate.models.curve import Curve
-from svmgate.models.multiplier import Multiplier
+from svmgate.models.arithmetic.curve import Curve
+from svmgate.models.arithmetic.multiplier import Multiplier
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ def multiply(multiplier: Multiplier, signed: bool, fabric: Fabric) -> Cost:
 
 
 def argmax(count: int, width: int) -> Cost:
-    """`trees.argmax`."""
+    """`decide.AtOnce.first_largest`."""
     return Cost((count - 1) * (3 * width + 3) - width)
 
 

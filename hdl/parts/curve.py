@@ -4,7 +4,7 @@ from amaranth.hdl import Value
 
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register
 from svmgate.hdl.parts.tables import Lookup, shape_of
-from svmgate.models.curve import Curve
+from svmgate.models.arithmetic.curve import Curve
 
 
 def look_up(pipe: Pipeline, name: str, curve: Curve, argument: Value) -> Value:

@@ -10,14 +10,13 @@ import numpy as np
 from amaranth.hdl import Const, Module, Mux, Signal, Value, signed
 from amaranth.lib.memory import Memory
 
-from svmgate.hdl.kernel_machine.sequencer import time_pass
+from svmgate.base.arrays import Ints
 from svmgate.hdl.parts import costs
 from svmgate.hdl.parts.costs import Cost, Fabric
-from svmgate.hdl.parts.pipeline import Pipeline, extend, register, stalled, submodule
+from svmgate.hdl.parts.pipeline import Pipeline, extend, register, stalled, submodule, time_pass
 from svmgate.hdl.parts.rows import REPLAY_DELAY, drive, replay, replay_cost, row_stream, times
 from svmgate.hdl.parts.tables import Lookup
-from svmgate.models.arrays import Ints
-from svmgate.models.fastfood.projection import MANTISSA_BITS, Rotation, Scaler
+from svmgate.models.arithmetic.projection import MANTISSA_BITS, Rotation, Scaler
 
 # A delay line this long is cheaper as a memory than as registers.
 MEMORY_DELAY = 16

@@ -8,7 +8,7 @@ from amaranth.hdl import Cat, Const, Mux, Value
 from svmgate.hdl.parts.curve import look_up
 from svmgate.hdl.parts.pipeline import Pipeline, register
 from svmgate.hdl.parts.tables import logic_table
-from svmgate.models.multiplier import Multiplier
+from svmgate.models.arithmetic.multiplier import Multiplier
 
 POSITIVE = Const(0, 1)
 ONE_LUT_TABLE = 3

@@ -61,6 +61,18 @@ def ring(m: Module, step: Value, count: int, name: str) -> Ring:
     return Ring(number, at_end)
 
 
+def time_pass(m: Module, start: Value, clocks_less_two: Value, name: str) -> Value:
+    """A signal that is low from the clock after `start`, and high again in the pass's last clock."""
+    # It counts up, into its top bit: Yosys breaks the iCE40 carry chain of a count down.
+    width = len(clocks_less_two)
+    timer = Signal(width + 1, init=1 << width, name=f"{name}_timer")
+    with m.If(timer[-1]):
+        m.d.sync += timer.eq(Cat(~clocks_less_two, ~start))
+    with m.Else():
+        m.d.sync += timer.eq(timer + 1)
+    return timer[-1]
+
+
 def rows_between(m: Module, i: Any, o: Any, most: int) -> tuple[Value, Value]:
     """The packets that have ended on stream `i` but not on `o`, and a pulse in the clock after one enters."""
     entered, left = (

@@ -12,9 +12,9 @@ from amaranth.lib.memory import Memory
 from amaranth.utils import ceil_log2
 from numpy.typing import ArrayLike
 
+from svmgate.base.arrays import Array
+from svmgate.base.errors import DoesNotFit
 from svmgate.hdl.parts.pipeline import Pipeline, register, submodule, wire
-from svmgate.models.arrays import Array
-from svmgate.models.errors import DoesNotFit
 
 # A fixed table this short is logic: block RAM would be slower and mostly empty.
 LOGIC_DEPTH = 64

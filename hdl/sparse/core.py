@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.core import Core
 from svmgate.hdl.decide import class_index
 from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.pipeline import apart, submodule, wire
 from svmgate.hdl.parts.probes import Bit, Probe
 from svmgate.hdl.sparse.circuit import Section, circuit
-from svmgate.models.arrays import Ints
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 from svmgate.models.sparse.machine import SparseMachine

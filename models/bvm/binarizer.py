@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from svmgate.models.arrays import Array
-from svmgate.models.compiled import compiled
-from svmgate.models.errors import BadInput
+from svmgate.base.arrays import Array
+from svmgate.base.compiled import compiled
+from svmgate.base.errors import BadInput
 
 Code = Literal["binary", "thermometer"]
 MAX_THRESHOLDS = 63

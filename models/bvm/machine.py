@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints, check_table, require
+from svmgate.base.arrays import Array, Floats, Ints, check_table, require
+from svmgate.models.arithmetic.codes import CodeMachine, Codes, CodeSvm
+from svmgate.models.arithmetic.weighted import WeightedSum
 from svmgate.models.bvm import ENGINE
 from svmgate.models.bvm.binarizer import Binarizer
-from svmgate.models.bvm.codes import CodeMachine, Codes, CodeSvm
 from svmgate.models.engine import Engine
-from svmgate.models.model import Reference
-from svmgate.models.weighted import WeightedMachine, WeightedSum
+from svmgate.models.machine import Reference, WeightedMachine
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from functools import cache
 
-from svmgate.models.arrays import Array, Floats, Ints
-from svmgate.models.bvm import fitting
+from svmgate.base.arrays import Array, Floats, Ints
+from svmgate.models.arithmetic.codes import CodeMachine, CodeSvm
 from svmgate.models.bvm.binarizer import Binarizer, Code
-from svmgate.models.bvm.codes import CodeMachine, CodeSvm
 from svmgate.models.bvm.machine import BitvectorMachine, BitvectorReference
-from svmgate.models.bvm.trainer import CodeSettings, CodeTrainer
-from svmgate.models.problem import Problem
+from svmgate.models.fitting import code_svm as fitting
+from svmgate.models.fitting.code_trainer import CodeSettings, CodeTrainer
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.fitting.tuning import climb
 from svmgate.models.schema import Schema
 from svmgate.models.settings import Count
-from svmgate.models.tuning import climb
 
 # No code is chosen that makes a vector longer than this, unless one bit a feature already does.
 MAX_CHOSEN_BITS = 512

@@ -7,11 +7,14 @@ ENGINE = Engine(
     training="svmgate.models.evp.training",
     machines={
         "evp": ("svmgate.models.evp.machine:EvpMachine", "svmgate.hdl.evp.core:EvpCore"),
-        "search": ("svmgate.models.evp.search:SearchMachine", "svmgate.hdl.evp.search.core:SearchCore"),
+        "search": (
+            "svmgate.models.evp.search.machine:SearchMachine",
+            "svmgate.hdl.evp.search.core:SearchCore",
+        ),
     },
     references={
         "evp": "svmgate.models.evp.machine:EvpReference",
-        "search": "svmgate.models.evp.search:SearchReference",
+        "search": "svmgate.models.evp.search.machine:SearchReference",
     },
     steps=("largest values to ternary", "masked XOR, popcount", "weighted sum"),
     size="vectors",

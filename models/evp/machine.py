@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from svmgate.models.arrays import Array, Floats, Ints, require
-from svmgate.models.bvm.codes import CodeMachine, CodeSvm
+from svmgate.base.arrays import Array, Floats, Ints, require
+from svmgate.models.arithmetic.codes import CodeMachine, CodeSvm
+from svmgate.models.arithmetic.projection import check_features
+from svmgate.models.arithmetic.weighted import WeightedSum
 from svmgate.models.engine import Engine
 from svmgate.models.evp import ENGINE
-from svmgate.models.evp.codes import TernaryEncoder
-from svmgate.models.fastfood.projection import check_features
-from svmgate.models.model import Reference
-from svmgate.models.weighted import WeightedMachine, WeightedSum
+from svmgate.models.evp.encoder import TernaryEncoder
+from svmgate.models.machine import Reference, WeightedMachine
 
 
 @dataclass(frozen=True, eq=False)

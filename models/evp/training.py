@@ -6,17 +6,18 @@ from typing import Annotated
 
 import msgspec
 
-from svmgate.models.arrays import Array, Floats, Ints
-from svmgate.models.bvm import fitting
-from svmgate.models.bvm.codes import CodeMachine, CodeSvm
-from svmgate.models.bvm.trainer import CodeSettings, CodeTrainer
-from svmgate.models.errors import BadInput
-from svmgate.models.evp.codes import TernaryEncoder, default_nonzeros, nearest_vertices
+from svmgate.base.arrays import Array, Floats, Ints
+from svmgate.base.errors import BadInput
+from svmgate.models.arithmetic.codes import CodeMachine, CodeSvm
+from svmgate.models.arithmetic.projection import Rotation
+from svmgate.models.evp.encoder import TernaryEncoder, default_nonzeros, nearest_vertices
 from svmgate.models.evp.machine import EvpMachine, EvpReference
-from svmgate.models.fastfood.projection import SCALINGS, Rotation, Scaling, unit_gains
-from svmgate.models.problem import Problem
+from svmgate.models.fitting import code_svm as fitting
+from svmgate.models.fitting.code_trainer import CodeSettings, CodeTrainer
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.fitting.scaling import SCALINGS, Scaling, unit_gains
+from svmgate.models.fitting.tuning import climb
 from svmgate.models.settings import Count
-from svmgate.models.tuning import climb
 
 # What a rotation or a longer code must gain on validation rows to be worth its cells.
 WORTHWHILE = 0.004

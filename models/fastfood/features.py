@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from svmgate.models.arrays import Array, map_rows
-from svmgate.models.compiled import compiled
-from svmgate.models.fastfood.hadamard import butterflies, gather, next_power_of_two, random_signs
+from svmgate.base.arrays import Array, map_rows
+from svmgate.base.compiled import compiled
+from svmgate.models.arithmetic.hadamard import butterflies, gather, next_power_of_two, random_signs
 
 # A short input is padded this far, since shorter blocks do not fill the processor's vectors.
 MIN_BLOCK = 64

@@ -10,14 +10,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints, in_parts, require
-from svmgate.models.compiled import compiled
+from svmgate.base.arrays import Array, Floats, Ints, in_parts, require
+from svmgate.base.compiled import compiled
+from svmgate.models.arithmetic.expansion import Expansion
+from svmgate.models.arithmetic.projection import Rotation, Scaler, check_features
+from svmgate.models.arithmetic.weighted import WeightedSum
 from svmgate.models.engine import Engine
-from svmgate.models.expansion import Expansion
 from svmgate.models.fastfood import ENGINE
-from svmgate.models.fastfood.projection import Rotation, Scaler, check_features
-from svmgate.models.model import Reference
-from svmgate.models.weighted import WeightedMachine, WeightedSum
+from svmgate.models.machine import Reference, WeightedMachine
 
 # The top bits of a phase that index the cosine table.
 TABLE_BITS = 8

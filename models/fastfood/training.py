@@ -9,15 +9,15 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from svmgate.models.arrays import Ints
-from svmgate.models.expansion import decide
-from svmgate.models.fastfood.hadamard import next_power_of_two, random_signs
+from svmgate.base.arrays import Ints
+from svmgate.models.arithmetic.hadamard import next_power_of_two, random_signs
+from svmgate.models.arithmetic.multiplier import Multiplier
+from svmgate.models.arithmetic.projection import Rotation, Scaler
+from svmgate.models.arithmetic.weighted import WeightedSum
+from svmgate.models.decide import decide
 from svmgate.models.fastfood.machine import TABLE_BITS, FastfoodMachine, FastfoodReference, Phases
-from svmgate.models.fastfood.projection import SCALINGS, Rotation, Scaler, Scaling, unit_gains
-from svmgate.models.hinge import fit_hinge
-from svmgate.models.model import Model
-from svmgate.models.multiplier import Multiplier
-from svmgate.models.precision import (
+from svmgate.models.fitting.hinge import fit_hinge
+from svmgate.models.fitting.precision import (
     TRAINING_AGREEMENT,
     FractionBits,
     ProductBits,
@@ -25,10 +25,11 @@ from svmgate.models.precision import (
     narrowest,
     probe_rows,
 )
-from svmgate.models.problem import Problem
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.fitting.scaling import SCALINGS, Scaling, unit_gains
+from svmgate.models.fitting.tuning import at_most, climb, cross_validate
+from svmgate.models.model import Model
 from svmgate.models.settings import Positive
-from svmgate.models.tuning import at_most, climb, cross_validate
-from svmgate.models.weighted import WeightedSum
 
 LADDER = (64, 128, 256, 512, 1024)
 # What twice the features must gain on validation rows to be worth their memory and time.

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmgate.models.errors import BadInput, CheckFailed
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.models.fitting.problem import Problem
 from svmgate.models.importing.original import Original, unrounded
-from svmgate.models.lns.kernel_precision import Check, answers
+from svmgate.models.lns.kernel.precision import Check, answers
 from svmgate.models.model import Model
-from svmgate.models.problem import Problem
 from svmgate.models.sparse import training
 from svmgate.models.table import Table
 

@@ -6,16 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import base, compose, linear_model, model_selection, pipeline, svm
 
-from svmgate.models.arrays import Array, Floats
-from svmgate.models.errors import BadInput
-from svmgate.models.expansion import Expansion
+from svmgate.base.arrays import Array
+from svmgate.base.errors import BadInput
+from svmgate.models.fitting.svms import dense, read_svm, rescaled
 from svmgate.models.importing.fold import Fold
-from svmgate.models.importing.original import Original, kernel_svm, linear_svm, rescaled
+from svmgate.models.importing.original import Original
 from svmgate.models.importing.steps import describe, fold_step, require_fitted
-from svmgate.models.lns.kernel_precision import Svm
 from svmgate.models.model import Output
 from svmgate.models.table import Table
 
@@ -48,7 +46,12 @@ def read_estimator(estimator: Any) -> Original:
         known = ", ".join(kind.__name__ for kind in KERNEL_MODELS + LINEAR_MODELS)
         raise BadInput(f"{describe(name, last)} cannot be imported; these can: {known}")
     require_fitted(name, last)
-    model = read_svm(last, name)
+    if callable(kernel := getattr(last, "kernel", None)) or kernel == "precomputed":
+        kind = "callable" if callable(kernel) else kernel
+        raise BadInput(f"{describe(name, last)} has a {kind} kernel; use linear, rbf, poly or sigmoid")
+    model = read_svm(last)
+    if model.expansion.rule == "value" and (outputs := len(model.expansion.bias)) > 1:
+        raise BadInput(f"{describe(name, last)} has {outputs} outputs, and a core has one")
     first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last)
     fold = Fold.identity(first.n_features_in_)
     for step_name, step in steps:
@@ -57,7 +60,7 @@ def read_estimator(estimator: Any) -> Original:
         raise BadInput(f"{describe(name, last)} takes {last.n_features_in_} features and gets {len(fold)}")
     if target is not None:
         model = rescaled(model, 1 / target.matrix.data[0], -target.shift[0] / target.matrix.data[0])
-    vectors = _dense(last.support_vectors_) if isinstance(last, KERNEL_MODELS) else None
+    vectors = dense(last.support_vectors_) if isinstance(last, KERNEL_MODELS) else None
     # Stochastic descent stops anywhere, so its scores have no usual size.
     exact = isinstance(last, svm.LinearSVC | linear_model.LogisticRegression | linear_model.RidgeClassifier)
     usual = USUAL_SCORE if exact else np.inf
@@ -72,28 +75,6 @@ def read_estimator(estimator: Any) -> Original:
     fold = replace(fold, sources=tuple(replace(s, column=position[s.column]) for s in fold.sources))
     columns = tuple(names[column] for column in used)
     return original(columns, True, fold, predict=partial(_predict, estimator, fold, names))
-
-
-def read_svm(estimator: Any, name: str = "") -> Svm:
-    """The function that a fitted model of one of the known kinds computes of its own features."""
-    if isinstance(estimator, LINEAR_MODELS):
-        weights = np.atleast_2d(_dense(estimator.coef_)).T
-        bias = np.broadcast_to(estimator.intercept_, weights.shape[1]).astype(np.float64)
-        if not base.is_regressor(estimator):
-            return linear_svm(Expansion(weights, bias, "sign" if len(bias) == 1 else "argmax"))
-        if len(bias) > 1:
-            raise BadInput(f"{describe(name, estimator)} has {len(bias)} outputs, and a core has one")
-        return linear_svm(Expansion(weights, bias, "value"))
-    if callable(estimator.kernel) or estimator.kernel == "precomputed":
-        kind = "callable" if callable(estimator.kernel) else "precomputed"
-        raise BadInput(f"{describe(name, estimator)} has a {kind} kernel; use linear, rbf, poly or sigmoid")
-    expansion = Expansion.of_svm(estimator)
-    if base.is_classifier(estimator) and expansion.rule == "sign" and expansion.bias[0] == 0:
-        # LIBSVM gives a sum of exactly 0 to the second class, and every kernel value may underflow.
-        expansion = replace(expansion, bias=np.array([np.finfo(np.float64).tiny]))
-    # `gamma` may be the word "scale" or "auto"; only `_gamma` keeps the number that fitting chose.
-    gamma, coef0, degree = float(estimator._gamma), float(estimator.coef0), int(estimator.degree)
-    return kernel_svm(_dense(estimator.support_vectors_), expansion, estimator.kernel, gamma, coef0, degree)
 
 
 def _chain(name: str, estimator: Any) -> list[tuple[str, Any]]:
@@ -114,10 +95,6 @@ def _output(estimator: Any) -> Output:
     if base.is_outlier_detector(estimator):
         return Output("anomaly", (-1, 1))
     return Output("classification", tuple(np.array(estimator.classes_.tolist()).tolist()))
-
-
-def _dense(matrix: Any) -> Floats:
-    return np.array(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64, order="C")
 
 
 def _predict(estimator: Any, fold: Fold, names: list[str] | None, table: Table) -> Array:

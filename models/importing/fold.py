@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from svmgate.models.arrays import Array, Floats
+from svmgate.base.arrays import Array, Floats
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from svmgate.models.arrays import Floats
-from svmgate.models.errors import BadInput
-from svmgate.models.expansion import Expansion
+from svmgate.base.arrays import Floats
+from svmgate.base.errors import BadInput
+from svmgate.models.arithmetic.expansion import Expansion
+from svmgate.models.fitting.svms import kernel_svm, rescaled
 from svmgate.models.importing.fold import Fold
-from svmgate.models.importing.original import Original, kernel_svm, rescaled
+from svmgate.models.importing.original import Original
 from svmgate.models.model import Output
 from svmgate.models.reference import Kernel
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from svmgate.models.arrays import Array, Floats
-from svmgate.models.errors import BadInput
+from svmgate.base.arrays import Array, Floats
+from svmgate.base.errors import BadInput
 from svmgate.models.importing.original import Original
 from svmgate.models.reference import KernelReference
 from svmgate.models.table import Table

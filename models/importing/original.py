@@ -3,18 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats
-from svmgate.models.errors import BadInput
-from svmgate.models.expansion import Expansion
-from svmgate.models.fields import MAX_WIDTH, fit_schema, holds_counts, number_field
+from svmgate.base.arrays import Array, Floats
+from svmgate.base.errors import BadInput
+from svmgate.models.arithmetic.expansion import Expansion
+from svmgate.models.fitting.fields import MAX_WIDTH, fit_schema, holds_counts, number_field
 from svmgate.models.importing.fold import Fold, Source
-from svmgate.models.lns.kernel_precision import Svm
 from svmgate.models.model import Output
-from svmgate.models.reference import Kernel, KernelReference, LinearReference
+from svmgate.models.reference import KernelReference, LinearReference, Svm
 from svmgate.models.schema import Feature, Schema
 from svmgate.models.table import Table
 
@@ -25,37 +23,6 @@ RBF_HEADROOM, HEADROOM = 0.5, 1.0
 NOISE = 1e-5
 # Rows whose quartiles set a column's step.
 FIELD_ROWS = 20_000
-
-
-def linear_svm(expansion: Expansion) -> LinearReference:
-    return LinearReference(np.zeros(len(expansion.weights)), expansion)
-
-
-def kernel_svm(
-    vectors: Floats,
-    expansion: Expansion,
-    kernel: Kernel | Literal["linear"],
-    gamma: float,
-    coef0: float = 0.0,
-    degree: int = 3,
-) -> Svm:
-    """An SVM over its own features. With a linear kernel the vectors add up to one weight a feature."""
-    features = vectors.shape[1]
-    if kernel == "linear":
-        weights = replace(expansion, bias=np.zeros_like(expansion.bias)).sums(vectors.T)
-        return linear_svm(Expansion(weights, expansion.bias, expansion.rule))
-    if not len(vectors) or (kernel, degree) == ("poly", 0):
-        constant = expansion.sums(np.ones((1, len(vectors))))[0]
-        return linear_svm(Expansion(np.zeros((features, len(constant))), constant, expansion.rule))
-    return KernelReference(
-        np.zeros(features), np.ones(features), vectors, expansion, gamma, kernel, coef0, degree
-    )
-
-
-def rescaled(model: Svm, scale: float, shift: float) -> Svm:
-    """A regressor whose value is `scale` times that of `model`, plus `shift`."""
-    old = model.expansion
-    return replace(model, expansion=replace(old, weights=old.weights * scale, bias=old.bias * scale + shift))
 
 
 def unrounded(schema: Schema, values: Floats) -> Floats:

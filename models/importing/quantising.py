@@ -7,11 +7,11 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from svmgate.models.arrays import Floats
-from svmgate.models.errors import BadInput, CheckFailed
-from svmgate.models.fields import MAX_DECLARED_WIDTH, MAX_WIDTH
+from svmgate.base.arrays import Floats
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.models.fitting.fields import MAX_DECLARED_WIDTH, MAX_WIDTH
 from svmgate.models.importing.original import Original, unrounded
-from svmgate.models.lns.kernel_precision import (
+from svmgate.models.lns.kernel.precision import (
     KERNEL_FRACTION_BITS,
     WIDEST_PRODUCT,
     Check,
@@ -21,7 +21,7 @@ from svmgate.models.lns.kernel_precision import (
     probe_agreement,
     probe_check,
 )
-from svmgate.models.lns.kernel_ties import tied_rows
+from svmgate.models.lns.kernel.ties import tied_rows
 from svmgate.models.model import Model
 from svmgate.models.schema import Feature, Schema
 from svmgate.models.table import Table

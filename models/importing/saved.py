@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from svmgate.models.errors import BadInput
+from svmgate.base.errors import BadInput
 from svmgate.models.importing.estimators import read_estimator
 from svmgate.models.importing.libsvm import LibsvmModel, read_libsvm
 from svmgate.models.importing.original import Original

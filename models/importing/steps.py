@@ -9,7 +9,7 @@ from sklearn import compose, decomposition, feature_selection, impute, pipeline,
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from svmgate.models.errors import BadInput
+from svmgate.base.errors import BadInput
 from svmgate.models.importing.fold import Fold, Source
 
 

@@ -15,7 +15,10 @@ ENGINE = Engine(
     machines={
         "linear": ("svmgate.models.lns.linear:LinearMachine", "svmgate.hdl.lns.linear:LinearCore"),
         "lns_sum": ("svmgate.models.lns.linear:LnsSumMachine", "svmgate.hdl.lns.lns_sum:LnsSumCore"),
-        "kernel": ("svmgate.models.lns.kernel:KernelMachine", "svmgate.hdl.lns.kernel.core:KernelCore"),
+        "kernel": (
+            "svmgate.models.lns.kernel.machine:KernelMachine",
+            "svmgate.hdl.lns.kernel.core:KernelCore",
+        ),
     },
     steps=("integer to logarithm", "products or distances", "sum"),
     tasks=("classification", "regression", "anomaly"),

@@ -6,17 +6,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints, check_table, require
-from svmgate.models.compiled import compiled
+from svmgate.base.arrays import Array, Floats, Ints, check_table, require
+from svmgate.base.compiled import compiled
+from svmgate.models.arithmetic.logarithms import LnsFormat
+from svmgate.models.arithmetic.multiplier import Multiplier
+from svmgate.models.arithmetic.weighted import WeightedSum
+from svmgate.models.decide import Rule, check_rule
 from svmgate.models.engine import Engine
-from svmgate.models.expansion import Rule, check_rule
 from svmgate.models.lns import ENGINE
-from svmgate.models.lns.arithmetic import LnsFormat
-from svmgate.models.model import Machine
-from svmgate.models.multiplier import Multiplier
+from svmgate.models.machine import Machine, WeightedMachine
 from svmgate.models.reference import LinearReference
 from svmgate.models.schema import Schema
-from svmgate.models.weighted import WeightedMachine, WeightedSum
 
 # The paper's MAC takes an integer as an LNS word this many octaves down, mid-way in its range.
 INTEGER_OCTAVES = 8

@@ -1,30 +1,25 @@
 """Train a linear SVM and quantise it for the `lns` engine."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from typing import Annotated, Literal
+from dataclasses import asdict, replace
 
-import msgspec
 import numpy as np
 
-from svmgate.models.arrays import Floats, Ints
-from svmgate.models.errors import BadInput
-from svmgate.models.hinge import fit_hinge
-from svmgate.models.lns.arithmetic import LnsFormat
+from svmgate.base.arrays import Floats, Ints
+from svmgate.base.errors import BadInput
+from svmgate.models.arithmetic.logarithms import LnsFormat
+from svmgate.models.arithmetic.multiplier import Multiplier
+from svmgate.models.fitting.hinge import fit_hinge
+from svmgate.models.fitting.precision import FRACTION_BITS, merit, narrowest, probe_rows
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.fitting.tuning import at_most, climb, cross_validate
+from svmgate.models.lns.kernel import training as kernel_training
 from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
-from svmgate.models.model import Machine, Model
-from svmgate.models.multiplier import Multiplier
-from svmgate.models.precision import (
-    FRACTION_BITS,
-    merit,
-    narrowest,
-    probe_rows,
-)
-from svmgate.models.problem import Problem
+from svmgate.models.lns.settings import Settings
+from svmgate.models.machine import Machine
+from svmgate.models.model import Model
 from svmgate.models.reference import LinearReference
 from svmgate.models.schema import Schema
-from svmgate.models.settings import Positive
-from svmgate.models.tuning import at_most, climb, cross_validate
 
 # Rows times features times classes that the final fit, and each fit of the search for C, may take.
 FIT_WORK = 200_000_000
@@ -33,22 +28,6 @@ ITERATIONS = 150
 PROBES = 10_000
 # One more bit costs a linear core little, so it is held closer to its float model than others are.
 AGREEMENT = 0.999
-
-
-@dataclass(frozen=True)
-class Settings:
-    """`mac=lns` sums in LNS as the paper does, and `input=lns` takes LNS words from the host."""
-
-    mac: Literal["linear", "lns"] = "linear"
-    input: Literal["integer", "lns"] = "integer"
-    kernel: Literal["linear", "rbf", "poly", "sigmoid"] | None = None
-    C: Positive | None = None
-    gamma: Positive | None = None
-    degree: Annotated[int, msgspec.Meta(ge=1, le=10)] | None = None
-    coef0: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)] | None = None
-    nu: Annotated[float, msgspec.Meta(gt=0, le=1)] | None = None
-    fraction_bits: Annotated[int, msgspec.Meta(ge=1, le=22)] | None = None
-    product_bits: Annotated[int, msgspec.Meta(ge=3, le=40)] | None = None
 
 
 class Trainer:
@@ -68,8 +47,6 @@ def _fit(problem: Problem, settings: Settings) -> Model:
     if settings.kernel not in (None, "linear") or problem.output.task != "classification":
         if (settings.mac, settings.input) != ("linear", "integer"):
             raise BadInput("mac=lns and input=lns are for linear classifiers only")
-        from svmgate.models.lns import kernel_training
-
         return kernel_training.fit(problem, settings)
 
     if (settings.fraction_bits or 0) > 10:

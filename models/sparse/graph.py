@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmgate.models.arrays import Array
-from svmgate.models.compiled import compiled
+from svmgate.base.arrays import Array
+from svmgate.base.compiled import compiled
 
 # Roles. A role of 0 or more is a support vector, and names the class that it votes against.
 INPUT, FREE, HIDDEN = -3, -2, -1

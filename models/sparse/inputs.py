@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from svmgate.models.arrays import Array, Ints, thread_count
-from svmgate.models.bits import pack
+from svmgate.base.arrays import Array, Ints, thread_count
+from svmgate.models.arithmetic.bits import pack
 
 # A feature and a bit of its level.
 Tap = tuple[int, int]

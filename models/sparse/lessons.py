@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Floats, Ints, map_rows
-from svmgate.models.problem import Problem
+from svmgate.base.arrays import Array, Floats, Ints, map_rows
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.fitting.scaling import scales
+from svmgate.models.fitting.tuning import at_most, class_weights
 from svmgate.models.schema import Schema
 from svmgate.models.sparse.inputs import Inputs, choose_inputs
-from svmgate.models.sparse.teacher import scales
 from svmgate.models.table import Table
-from svmgate.models.tuning import at_most, class_weights
 
 Teacher = Callable[[Table], Ints]
 

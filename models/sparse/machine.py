@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Array, Ints, check_table, require
-from svmgate.models.compiled import compiled
+from svmgate.base.arrays import Array, Ints, check_table, require
+from svmgate.base.compiled import compiled
 from svmgate.models.engine import Engine
-from svmgate.models.model import Machine
+from svmgate.models.machine import Machine
 from svmgate.models.sparse import ENGINE
 from svmgate.models.sparse.planes import look_up
 from svmgate.models.sparse.simd import add_plane

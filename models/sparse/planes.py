@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.models.arrays import Array
-from svmgate.models.compiled import compiled
+from svmgate.base.arrays import Array
+from svmgate.base.compiled import compiled
 
 
 @compiled

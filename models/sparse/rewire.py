@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmgate.models.arrays import Array
-from svmgate.models.compiled import compiled
+from svmgate.base.arrays import Array
+from svmgate.base.compiled import compiled
 from svmgate.models.sparse.graph import COPY, FREE, HIDDEN, INPUT, MAX_DEPTH, Graph, redirect, tidy
 from svmgate.models.sparse.simd import add_plane, sum_by_bit
 from svmgate.models.sparse.window import Scratch, Window, commit, weigh

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from svmgate.models.arrays import Ints
-from svmgate.models.compiled import compiled
+from svmgate.base.arrays import Ints
+from svmgate.base.compiled import compiled
 from svmgate.models.sparse.graph import COPY, FREE, HIDDEN, MAX_DEPTH, Graph, redirect, tidy
 from svmgate.models.sparse.rewire import improve
 from svmgate.models.sparse.window import TOTAL_WEIGHT, Scratch, Window, publish

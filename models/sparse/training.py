@@ -8,14 +8,15 @@ from typing import Annotated
 
 import msgspec
 
-from svmgate.models.arrays import Ints, thread_count
-from svmgate.models.errors import DoesNotFit
-from svmgate.models.model import Model, Reference
-from svmgate.models.problem import Problem
+from svmgate.base.arrays import Ints, thread_count
+from svmgate.base.errors import DoesNotFit
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.fitting.teachers import Kind, fit_teacher
+from svmgate.models.machine import Reference
+from svmgate.models.model import Model
 from svmgate.models.reference import KernelReference
 from svmgate.models.sparse.lessons import Teacher, make_lessons
 from svmgate.models.sparse.student import Student
-from svmgate.models.sparse.teacher import Kind, fit_teacher
 from svmgate.models.sparse.translate import constant_machine
 from svmgate.models.table import Table
 

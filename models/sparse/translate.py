@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from svmgate.models.arrays import Ints
+from svmgate.base.arrays import Ints
 from svmgate.models.sparse.graph import FREE, INPUT, Graph, tidy
 from svmgate.models.sparse.inputs import Inputs
 from svmgate.models.sparse.machine import SparseMachine

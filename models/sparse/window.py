@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmgate.models.arrays import Array
-from svmgate.models.compiled import compiled
+from svmgate.base.arrays import Array
+from svmgate.base.compiled import compiled
 from svmgate.models.sparse.graph import Graph
 from svmgate.models.sparse.machine import MAX_VOTES
 from svmgate.models.sparse.planes import look_up, transpose

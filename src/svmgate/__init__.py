@@ -9,17 +9,17 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "models.errors": ["BadInput", "CheckFailed", "DoesNotFit"],
+    "base.errors": ["BadInput", "CheckFailed", "DoesNotFit"],
     "models.model": ["Model", "load"],
     "training": ["train", "train_file"],
     "prediction": ["predict_file"],
-    "scoring": ["score"],
+    "scoring.scores": ["score"],
     "conversion": ["convert", "import_file"],
-    "front": ["search"],
+    "selection.front": ["search"],
     "flow": ["build"],
     "hardware": ["core", "estimate", "generate", "simulate", "synthesize"],
     "deploy": ["bitstream", "emulate", "flash", "prove"],
-    "host.driver": ["Board"],
+    "board": ["Board"],
     "estimators": [
         "Binarizer",
         "BitvectorClassifier",
@@ -30,7 +30,7 @@ _EXPORTS = {
         "LNSClassifier",
         "SparseClassifier",
     ],
-    "models.evp.index": ["EVPIndex"],
+    "models.evp.search.index": ["EVPIndex"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_HOMES)

@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.base.files import PathLike
 from svmgate.data import read_all, read_dataset
 from svmgate.hardware import estimate
 from svmgate.models import sparse
-from svmgate.models.errors import BadInput, CheckFailed
-from svmgate.models.files import PathLike
 from svmgate.models.importing.estimators import read_estimator
 from svmgate.models.importing.libsvm import LibsvmModel
 from svmgate.models.importing.likeness import require_like_training
 from svmgate.models.importing.original import Original
 from svmgate.models.importing.quantising import Widths, quantise_original
 from svmgate.models.importing.saved import open_saved
-from svmgate.models.model import Machine, Model
+from svmgate.models.machine import Machine
+from svmgate.models.model import Conventions, Model
 from svmgate.models.settings import CoreOptions, Values, check_keys, keys, parse
-from svmgate.scoring import score
+from svmgate.scoring.scores import score
 
 log = logging.getLogger(__name__)
 
@@ -86,17 +87,19 @@ def import_file(
     """
     chosen = Options(**options)
     original = open_saved(Path(path), None if range_file is None else Path(range_file), trust_pickle)
-    notes: dict[str, Any] = {}
+    first_index = None
     if isinstance(original, LibsvmModel) or not original.named:
         width, first_index = _extent(data, label, original.output.task)
         if isinstance(original, LibsvmModel):
             first_index, original = original.first_index, original.original(width)
-        notes["layout"] = {"first_index": first_index}
-    blank = Model(original.blank_schema, Machine(), original.output, notes={"data": notes})
+    blank = Model(
+        original.blank_schema, Machine(), original.output, conventions=Conventions(first_index=first_index)
+    )
     rows = read_all(data, blank, label=label)
     for line in rows.describe():
         log.info("%s", line)
-    return _convert(original, rows.table, rows.y, chosen).with_notes(data=rows.summary | notes)
+    model = _convert(original, rows.table, rows.y, chosen)
+    return replace(model, conventions=blank.conventions).with_notes(data=rows.summary)
 
 
 def _extent(data: PathLike, label: str | int | None, task: str) -> tuple[int, int | None]:

@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.base.files import PathLike, write_file
 from svmgate.hdl.bridge.top import Bridge, framing
 from svmgate.hdl.build import build_core
-from svmgate.models.errors import BadInput, CheckFailed
-from svmgate.models.files import PathLike, write_file
+from svmgate.host.protocol import BAUD, model_hash
 from svmgate.models.model import Model
-from svmgate.models.protocol import BAUD, model_hash
 from svmgate.sim import formal
 from svmgate.sim.emulate import Emulator, bridge_cable, longest_silence
 from svmgate.synth.bitstream import model_bitstream

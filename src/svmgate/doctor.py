@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Sequence
 from typing import Any
 
+from svmgate.base.cache import cache_folder
 from svmgate.sim import tools as simulators
 from svmgate.synth.boards import BOARDS
-from svmgate.synth.cache import cache_folder
 from svmgate.synth.tools import versions
 
 SIMULATORS = {

@@ -9,10 +9,10 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from svmgate.models.arrays import CHUNK_CELLS, Array, map_rows
+from svmgate.base.arrays import CHUNK_CELLS, Array, map_rows
+from svmgate.base.errors import BadInput
 from svmgate.models.bvm import binarizer
-from svmgate.models.errors import BadInput
-from svmgate.models.evp.codes import default_nonzeros, nearest_vertices
+from svmgate.models.evp.encoder import default_nonzeros, nearest_vertices
 from svmgate.models.fastfood.features import FeatureMap
 from svmgate.models.settings import Count, Positive, parse
 from svmgate.models.table import Table
@@ -60,7 +60,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     random_state: Seed
 
     def fit(self, X: Any, y: Any) -> Self:
-        from svmgate.targets import labelled
+        from svmgate.scoring.targets import labelled
         from svmgate.training import train
 
         given = np.asarray(y, object)

@@ -11,20 +11,20 @@ from typing import Any
 import numpy as np
 
 from svmgate import deploy, hardware
+from svmgate.base.arrays import Ints
+from svmgate.base.cache import cached, source_digest
+from svmgate.base.errors import BadInput, CheckFailed, DoesNotFit
+from svmgate.base.files import PathLike, digest, outputs, refuse_foreign
 from svmgate.data import read_all
 from svmgate.export.testbench import VECTOR_FILES
 from svmgate.export.verilog import rtl_files, write_rtl
-from svmgate.goal import Goal
 from svmgate.hdl.axi import DEFAULT_NAME
-from svmgate.models.arrays import Ints
-from svmgate.models.errors import BadInput, CheckFailed, DoesNotFit
-from svmgate.models.files import PathLike, digest, outputs, refuse_foreign
 from svmgate.models.model import Model, fingerprint, load
 from svmgate.models.storage import is_model_file
 from svmgate.report import render
+from svmgate.selection.goal import Goal
 from svmgate.sim.tools import provide
 from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target, find_board
-from svmgate.synth.cache import cached, source_digest
 from svmgate.synth.devices import Device
 from svmgate.synth.sizing import fitted, refuse_hopeless
 from svmgate.synth.tools import versions
@@ -129,7 +129,7 @@ def _given(
     if test is None:
         widths = model.schema.widths
         return model, np.random.default_rng(0).integers(1 << widths, size=(RANDOM_ROWS, len(widths)))
-    from svmgate.scoring import score
+    from svmgate.scoring.scores import score
 
     rows = read_all(test, model)
     scores = score(model, rows.table, rows.y) | {"scored_on": "rows of the test file"}

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from svmgate.base.arrays import Array, Ints
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike, outputs
 from svmgate.export.testbench import VECTOR_FILES
 from svmgate.export.verilog import rtl_files, write_rtl
 from svmgate.hdl.axi import DEFAULT_NAME
 from svmgate.hdl.build import build_core
 from svmgate.hdl.core import Core
-from svmgate.models.arrays import Array, Ints
-from svmgate.models.errors import BadInput
-from svmgate.models.files import PathLike, outputs
 from svmgate.models.model import Model
-from svmgate.sim import levels as gates
+from svmgate.sim import gates
 from svmgate.sim.check import Simulation, icarus_seconds, simulate_rtl
 from svmgate.sim.hard_rows import hard_rows
 from svmgate.synth import flow

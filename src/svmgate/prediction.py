@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
 import svmgate
+from svmgate.base.arrays import Array
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike
 from svmgate.data import read_all, read_rows
-from svmgate.models.arrays import Array
-from svmgate.models.errors import BadInput
-from svmgate.models.files import PathLike
 from svmgate.models.model import Model
 from svmgate.models.table import Table
 

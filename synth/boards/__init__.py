@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from svmgate.models.errors import BadInput
+from svmgate.base.errors import BadInput
 from svmgate.synth.devices import Device, find_device
 
 

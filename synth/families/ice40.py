@@ -8,8 +8,8 @@ from typing import Any
 from amaranth.hdl import ClockSignal, Instance, Module, Signal
 from amaranth.lib import io
 
+from svmgate.base.errors import CheckFailed
 from svmgate.hdl.parts.costs import Fabric
-from svmgate.models.errors import CheckFailed
 from svmgate.synth.families import Family, PllSetting
 
 # The phase detector frequencies, in MHz, at which the loop filter takes its next setting.

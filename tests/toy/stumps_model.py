@@ -5,9 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from svmgate.models.arrays import Ints
+from svmgate.base.arrays import Ints
 from svmgate.models.engine import Engine
-from svmgate.models.model import Machine, Model
+from svmgate.models.machine import Machine
+from svmgate.models.model import Model
 
 ENGINE = Engine(
     "stumps",

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
+from svmgate.base.arrays import Array
 from svmgate.hdl.parts.pipeline import Pipeline, register, ring
 from svmgate.hdl.parts.tables import Lookup
-from svmgate.models.arrays import Array
-from svmgate.models.evp.search import SearchMachine
+from svmgate.models.evp.search.machine import SearchMachine
 
 
 class Passing(NamedTuple):

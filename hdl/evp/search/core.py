@@ -10,6 +10,8 @@ import numpy as np
 from amaranth.hdl import Array, Cat, Module, Signal, Value, signed
 from amaranth.lib.fifo import SyncFIFOBuffered
 
+from svmgate.base.arrays import Ints
+from svmgate.base.errors import DoesNotFit
 from svmgate.hdl.core import Core
 from svmgate.hdl.evp.encoder import Selector
 from svmgate.hdl.evp.search.codes import Codes, Passing
@@ -21,9 +23,7 @@ from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.fields import Fields
 from svmgate.hdl.parts.pipeline import Pipeline, register, ring, submodule
 from svmgate.hdl.parts.tables import Tables
-from svmgate.models.arrays import Ints
-from svmgate.models.errors import DoesNotFit
-from svmgate.models.evp.search import SearchMachine
+from svmgate.models.evp.search.machine import SearchMachine
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
 

@@ -5,8 +5,7 @@ from amaranth.hdl import Cat, Module, Mux, Signal, Value
 from svmgate.hdl.evp.encoder import planes
 from svmgate.hdl.evp.search.codes import Passing
 from svmgate.hdl.kernel_machine.scan import distance
-from svmgate.hdl.kernel_machine.sequencer import time_pass
-from svmgate.hdl.parts.pipeline import Pipeline, register, submodule
+from svmgate.hdl.parts.pipeline import Pipeline, register, submodule, time_pass
 from svmgate.hdl.parts.probes import Bit, Probe
 from svmgate.hdl.parts.rows import times
 

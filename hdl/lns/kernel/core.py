@@ -1,5 +1,6 @@
 """The core of an `lns` kernel machine."""
 
+from svmgate.base.errors import BadInput
 from svmgate.hdl.kernel_machine.core import Encoder, ExpansionCore
 from svmgate.hdl.kernel_machine.costs import estimate_machine
 from svmgate.hdl.kernel_machine.schedule import Schedule
@@ -11,8 +12,7 @@ from svmgate.hdl.lns.kernel.projection import Projection
 from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.fields import Fields, serial_packing
 from svmgate.hdl.parts.tables import Tables
-from svmgate.models.errors import BadInput
-from svmgate.models.lns.kernel import KernelMachine
+from svmgate.models.lns.kernel.machine import KernelMachine
 from svmgate.models.model import Model
 
 

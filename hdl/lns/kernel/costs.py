@@ -12,7 +12,7 @@ from svmgate.hdl.lns.logarithm import log_below_top_cost
 from svmgate.hdl.parts import costs
 from svmgate.hdl.parts.costs import Cost, Fabric
 from svmgate.hdl.parts.tables import Lookup
-from svmgate.models.lns.kernel_parts import Dots
+from svmgate.models.lns.kernel.parts import Dots
 
 
 def parts(core: ExpansionCore, fabric: Fabric) -> tuple[Cost, Cost, Cost]:

@@ -13,7 +13,7 @@ from svmgate.hdl.lns.logarithm import log_below_top
 from svmgate.hdl.parts.multiplier import POSITIVE, Log, Term, multiply
 from svmgate.hdl.parts.pipeline import Pipeline, extend, saturate, submodule
 from svmgate.hdl.parts.tables import Lookup, Tables
-from svmgate.models.lns.kernel_distance import Distance
+from svmgate.models.lns.kernel.distance import Distance
 
 # A difference this narrow, with its sign, addresses one block RAM.
 TABLE_BITS = 9

@@ -3,12 +3,12 @@
 import numpy as np
 from amaranth.hdl import Cat, Mux, Signal, Value, signed
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.lns.logarithm import log_below_top
 from svmgate.hdl.parts.multiplier import Log, Term
 from svmgate.hdl.parts.pipeline import Pipeline, add_with_carry, extend, register, saturate
 from svmgate.hdl.parts.tables import Lookup
-from svmgate.models.arrays import Ints
-from svmgate.models.lns.kernel_parts import Dots
+from svmgate.models.lns.kernel.parts import Dots
 
 
 def absolute(pipe: Pipeline, a: Value, b: Value, width: int) -> tuple[Value, Value]:

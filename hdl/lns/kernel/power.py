@@ -12,8 +12,8 @@ from svmgate.hdl.parts.curve import look_up
 from svmgate.hdl.parts.multiplier import POSITIVE, Log, multiply
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register, saturate, stalled, submodule
 from svmgate.hdl.parts.tables import Lookup, Tables
-from svmgate.models.lns.kernel_parts import Dots
-from svmgate.models.lns.kernel_power import Power
+from svmgate.models.lns.kernel.parts import Dots
+from svmgate.models.lns.kernel.power import Power
 
 
 class Logarithms:

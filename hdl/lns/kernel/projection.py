@@ -10,7 +10,7 @@ from svmgate.hdl.lns.kernel.sweep import row_parts
 from svmgate.hdl.parts.multiplier import Log, multiply
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register, stalled
 from svmgate.hdl.parts.tables import Lookup
-from svmgate.models.lns.kernel_parts import Dots
+from svmgate.models.lns.kernel.parts import Dots
 
 
 class Projection:

@@ -6,11 +6,11 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import data
 from amaranth.utils import ceil_log2
 
+from svmgate.base.arrays import Ints
 from svmgate.hdl.kernel_machine.schedule import Schedule
 from svmgate.hdl.parts.pipeline import Pipeline, register
 from svmgate.hdl.parts.rows import drive, held_row, row_stream, stored_row
 from svmgate.hdl.parts.tables import Lookup, Tables
-from svmgate.models.arrays import Ints
 
 
 def row_parts(m: Module, value: Value, index: Value, valid: Value, last: Value) -> Any:

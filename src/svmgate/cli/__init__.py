@@ -7,9 +7,9 @@ from pkgutil import resolve_name
 
 import typer
 
+from svmgate.base.errors import SvmgateError
 from svmgate.cli import common
 from svmgate.cli.stopping import stoppable
-from svmgate.models.errors import SvmgateError
 
 COMMANDS = {
     "build": "build:build",

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from svmgate.models.errors import BadInput
+from svmgate.base.errors import BadInput
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A data file.")]

@@ -26,7 +26,7 @@ def search(
 ) -> None:
     """Find the front of accuracy against cells, with a model file for each point."""
     options = train.training_options(locals())
-    from svmgate import front
+    from svmgate.selection import front
 
     result = front.search(data, output, jobs=jobs, scheduler=scheduler, **options)
     lines = [f"{'':2}{'model':<28}{'cells':>8}{'RAMs':>6}{'clocks':>9}{'accuracy':>10}"]

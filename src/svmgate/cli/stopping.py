@@ -102,7 +102,7 @@ def _remove_scratch() -> None:
 
 def _release_cache() -> None:
     """Free this process's part of the cache, and that of the workers that were killed."""
-    from svmgate.synth import cache
+    from svmgate.base import cache
 
     with suppress(OSError, ValueError):
         cache.release()

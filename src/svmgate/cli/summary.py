@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from svmgate.units import si
+from svmgate.base.units import si
 
 SHOWN = 12
 

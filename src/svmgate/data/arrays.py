@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from svmgate.base.arrays import Array
+from svmgate.base.errors import BadInput
 from svmgate.data.cells import completed, decimal_marks
 from svmgate.data.grid import (
     BLOCK_CELLS,
@@ -23,8 +25,6 @@ from svmgate.data.grid import (
     taken,
 )
 from svmgate.data.header import distinct
-from svmgate.models.arrays import Array
-from svmgate.models.errors import BadInput
 from svmgate.models.table import Table
 
 

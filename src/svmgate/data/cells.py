@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.data.grid import strings
-from svmgate.models.arrays import Array, Floats, Ints
 from svmgate.models.words import MISSING_NUMBER, PADDING, clean, number, readings
 
 # Whatever fails this is a word, which spares a million timestamps the slow path.

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from svmgate.base.arrays import Array, Floats, Ints
+from svmgate.base.errors import BadInput
 from svmgate.data import cells
 from svmgate.data.grid import Block, Grid, check_size, shown, taken
-from svmgate.models.arrays import Array, Floats, Ints
-from svmgate.models.errors import BadInput
 from svmgate.models.words import MISSING, number, readings
 
 # Numbers and words together are categories, as in 2, 3, 4, 5more, only if they are this few.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from svmgate.base.arrays import Array, Ints
 from svmgate.data.columns import Column
-from svmgate.models.arrays import Array, Ints
 from svmgate.models.table import Table
 
 
@@ -15,7 +15,7 @@ class Dataset:
     """`y` holds labels as the file spells them, or floats for regression; None without a label column.
 
     Rows with the same number in `groups` belong on one side of a split. `summary` holds JSON values;
-    a model keeps it as `notes["data"]` to recognise later files of the same layout.
+    its `layout` goes into a model's `conventions`.
     """
 
     table: Table

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike
 from svmgate.data import text
 from svmgate.data.arrays import read_arrays, read_parquet
 from svmgate.data.grid import Grid, Request
 from svmgate.data.learning import read_arff, read_libsvm, whole
 from svmgate.data.sheets import read_sheet
-from svmgate.models.errors import BadInput
-from svmgate.models.files import PathLike
 
 _LIBSVM_LINE = re.compile(r"\s*([-+]?[\d.][-+.\deE]*(?=\s|$))?((\s*(qid|\d+):[-+.\w]+(?=\s|$))*)\s*")
 # zipfile raises RuntimeError for a member whose flags are damaged.

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from svmgate.models.arrays import Ints
-from svmgate.models.errors import BadInput
+from svmgate.base.arrays import Ints
+from svmgate.base.errors import BadInput
 from svmgate.models.words import find_name
 
 # Rows and cells are limited only where a file is held in memory whole.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from svmgate.base.arrays import Array, Ints
 from svmgate.data.columns import Column
 from svmgate.data.order import contiguous_blocks
-from svmgate.models.arrays import Array, Ints
-from svmgate.models.copies import linked
+from svmgate.models.fitting.copies import linked
 from svmgate.models.table import Table
 
 # One each for training, validation and the score.

@@ -9,10 +9,10 @@ from itertools import islice, pairwise
 import numpy as np
 import pyarrow.compute as pc
 
+from svmgate.base.errors import BadInput
 from svmgate.data.cells import completed, decimal_marks
 from svmgate.data.grid import BLOCK_CELLS, Block, Grid, Request, check_size, shown, strings
 from svmgate.data.labels import names_label
-from svmgate.models.errors import BadInput
 from svmgate.models.words import MISSING_NUMBER, PADDING, clean, folded, readings
 
 Row = list[str]

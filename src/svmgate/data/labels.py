@@ -5,9 +5,9 @@ import unicodedata
 
 import numpy as np
 
+from svmgate.base.errors import BadInput
 from svmgate.data.columns import Column, Columns
 from svmgate.data.grid import Grid, shown
-from svmgate.models.errors import BadInput
 from svmgate.models.table import decoded
 from svmgate.models.words import BLANK, MISSING, MISSING_NUMBER, folded, number
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from svmgate.base.errors import BadInput
 from svmgate.data.arrays import matrix_blocks
 from svmgate.data.grid import MAX_PARSED_BYTES, Block, Grid, Request, check_size, check_unpacked
 from svmgate.data.header import distinct
-from svmgate.models.errors import BadInput
 
 
 def whole(head: str, chunks: Iterator[str]) -> str:

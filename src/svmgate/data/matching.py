@@ -6,11 +6,13 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike
 from svmgate.data.cells import completed, decimal_marks, spellings
 from svmgate.data.columns import Columns
 from svmgate.data.dataset import Dataset, table_of
@@ -19,8 +21,6 @@ from svmgate.data.grid import Block, Grid, Request
 from svmgate.data.labels import MAX_LABEL_LENGTH, read_labels
 from svmgate.data.totals import total_rows
 from svmgate.data.vectors import read_vectors
-from svmgate.models.errors import BadInput
-from svmgate.models.files import PathLike
 from svmgate.models.words import MISSING, folded, label_indices
 
 if TYPE_CHECKING:
@@ -64,8 +64,7 @@ def read_all(path: PathLike, model: Model, *, label: str | int | None = None) ->
 
 def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) -> tuple[Grid, Match]:
     schema = model.schema
-    layout = model.notes.get("data", {}).get("layout", {})
-    first_index = 1 if layout.get("first_index") is None else layout["first_index"]
+    first_index = 1 if model.conventions.first_index is None else model.conventions.first_index
     grid = open_grid(
         path,
         Request(
@@ -73,7 +72,7 @@ def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) ->
             frozenset(map(folded, schema.columns if schema.named else ())),
             frozenset(chain(map(str, model.labels), *schema.categories.values())),
             range(first_index, first_index + len(schema.columns)),
-            frozenset(layout.get("skipped", ())),
+            frozenset(model.conventions.skipped),
         ),
     )
     if (block := next(grid.blocks, None)) is None:
@@ -84,7 +83,7 @@ def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) ->
     if features := schema.positions(grid.names):
         match = _by_name(grid, block, model, features, given)
     else:
-        match = _by_position(grid, block, model, layout, given)
+        match = _by_position(grid, block, model, given)
     return replace(grid, blocks=_with_marks(grid, match, model)), match
 
 
@@ -119,12 +118,11 @@ def _by_name(grid: Grid, block: Block, model: Model, features: list[int], label:
     return Match(features, label)
 
 
-def _by_position(grid: Grid, block: Block, model: Model, layout: dict[str, Any], label: int | None) -> Match:
+def _by_position(grid: Grid, block: Block, model: Model, label: int | None) -> Match:
     """The file is laid out as the training file was, with or without its label and its unused columns."""
-    count = len(model.schema.columns)
-    trained = layout.get("label", count)
-    unused = set(layout.get("left_out", ()))
-    everything = range(layout.get("width", count + 1))
+    count, written = len(model.schema.columns), model.conventions
+    trained, unused = written.label if written.width else count, set(written.left_out)
+    everything = range(written.width or count + 1)
     matches: list[Match] = []
     for absent in (set(), {trained}, unused, unused | {trained}):
         present = [at for at in everything if at not in absent]
@@ -172,8 +170,7 @@ def _label_share(block: Block, match: Match, model: Model) -> float:
     """The share of cells in the supposed label column that could be this model's labels."""
     assert match.label is not None
     if model.output.task != "classification":
-        trained = model.notes.get("data", {}).get("layout", {}).get("label")
-        return float(match.label in (len(block.columns) - 1, trained))
+        return float(match.label in (len(block.columns) - 1, model.conventions.label))
     words, codes = spellings(block.columns[match.label])
     words = [word[:MAX_LABEL_LENGTH] for word in words]
     known = (label_indices(np.array(words), model.labels) >= 0) | np.isin(words, list(MISSING))

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
+from svmgate.base.arrays import Floats, Ints
 from svmgate.data.columns import Column
-from svmgate.models.arrays import Floats, Ints
 from svmgate.models.table import Table
 
 BLOCKS = 30

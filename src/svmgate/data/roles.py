@@ -4,11 +4,11 @@ import re
 
 import numpy as np
 
+from svmgate.base.arrays import Floats
+from svmgate.base.errors import BadInput
 from svmgate.data.columns import Column
 from svmgate.data.grid import shown
 from svmgate.data.labels import spaced
-from svmgate.models.arrays import Floats
-from svmgate.models.errors import BadInput
 
 TIME, IDS, NAMES, TEXT = "it holds times", "it holds ids", "it holds names", "it holds names or free text"
 # Fewer rows than this can rise, or differ, by chance.

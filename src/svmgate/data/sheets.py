@@ -7,9 +7,9 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
+from svmgate.base.errors import BadInput
 from svmgate.data.grid import MAX_PARSED_BYTES, Grid, Request, check_archive, check_size
 from svmgate.data.header import NumberedRow, find_header, row_blocks, take_sample
-from svmgate.models.errors import BadInput
 from svmgate.models.words import readings
 
 

@@ -18,9 +18,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from svmgate.base.errors import BadInput
 from svmgate.data.grid import MAX_LINE, Block, Grid, Request, check_size, check_unpacked
 from svmgate.data.header import Header, NumberedRow, find_header, row_blocks, take_sample
-from svmgate.models.errors import BadInput
 
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # One code page only: a few accents among numbers are too little to tell code pages apart.

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.data.columns import Columns
-from svmgate.models.arrays import Array, Floats, Ints
 
 _CAPTION = (
     r"(?i)(^|[^\pL])((sub|grand)?tota(l|ls|le|al|ux)|sum(s|me|ma|a)?|somme|soma|gesamt\w*|overall|all|mean|"

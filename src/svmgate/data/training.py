@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from svmgate.base.arrays import Array, Ints
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike
 from svmgate.data import labels, roles
 from svmgate.data.arrays import table_grid
 from svmgate.data.columns import Column, Columns
@@ -16,9 +19,6 @@ from svmgate.data.formats import open_grid, reading
 from svmgate.data.grid import Grid, Request, listed, shown
 from svmgate.data.groups import find_groups
 from svmgate.data.totals import total_rows
-from svmgate.models.arrays import Array, Ints
-from svmgate.models.errors import BadInput
-from svmgate.models.files import PathLike
 from svmgate.models.table import Table
 from svmgate.models.words import folded
 
@@ -174,9 +174,9 @@ def _dataset(
         "layout": {
             "width": grid.width,
             "label": found.target,
-            "left_out": sorted(found.left_out),
+            "left_out": tuple(sorted(found.left_out)),
             "first_index": None if grid.indices is None else grid.indices.start,
-            "skipped": list(grid.skipped),
+            "skipped": tuple(grid.skipped),
         },
     }
     y = None if answers is None else answers.values if answers.words is None else answers.spelled()

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
+from svmgate.base.arrays import Array
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike
 from svmgate.data.columns import Columns
 from svmgate.data.dataset import table_of
 from svmgate.data.formats import open_grid, reading, suffix
 from svmgate.data.grid import Request, check_size
 from svmgate.data.roles import names_ids
-from svmgate.models.arrays import Array
-from svmgate.models.errors import BadInput
-from svmgate.models.files import PathLike
 
 # TEXMEX files: each vector is its length as an int32, then its values.
 PACKED = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}

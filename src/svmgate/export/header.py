@@ -5,7 +5,7 @@ import string
 from svmgate.export.templates import render
 from svmgate.hdl.bridge.top import framing
 from svmgate.hdl.core import Core
-from svmgate.models import protocol
+from svmgate.host import protocol
 from svmgate.models.model import Model
 
 # No question mark, which could start a trigraph, and no star, which could end a comment.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from svmgate.base.arrays import Ints
 from svmgate.export.templates import render
 from svmgate.hdl.axi import top_name
 from svmgate.hdl.core import Core
-from svmgate.models.arrays import Ints
 from svmgate.models.model import Model
 from svmgate.sim.run import hex_lines
 

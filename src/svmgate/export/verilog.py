@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from svmgate.base.arrays import Ints
+from svmgate.base.errors import BadInput
 from svmgate.export.fusesoc import core_file
 from svmgate.export.header import c_header
 from svmgate.export.manifest import manifest
@@ -12,8 +14,6 @@ from svmgate.export.templates import render
 from svmgate.export.testbench import vector_files, verilog_bench
 from svmgate.hdl.axi import top_name
 from svmgate.hdl.build import build_core
-from svmgate.models.arrays import Ints
-from svmgate.models.errors import BadInput
 from svmgate.models.model import Model
 from svmgate.synth.verilog import core_rtl
 

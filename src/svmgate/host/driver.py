@@ -1,18 +1,17 @@
 """A model on a board, from the host's side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
+from svmgate.base.arrays import Array, Ints
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.host import protocol
 from svmgate.host.link import HELLO, Line, Link, Reply, Request
-from svmgate.host.port import SerialLine
-from svmgate.models import protocol
-from svmgate.models.arrays import Array, Ints
-from svmgate.models.errors import BadInput, CheckFailed
+from svmgate.host.protocol import Framing, Kind, Status, Traits
 from svmgate.models.model import Model
-from svmgate.models.protocol import Framing, Kind, Status, Traits
 
 TIMEOUT = 5.0
 # Unanswered bytes for a board that keeps up: 27 ms of line, which covers a USB adapter's 16 ms of latency.
@@ -62,10 +61,8 @@ class Session:
         values = protocol.answer_values(data, Traits.SIGNED in self._traits)
         return values.reshape(len(levels), self._values) if self.model.output.task == "search" else values
 
-    def reload(self, model: Model) -> None:
-        """Put `model` into the running core, until the board loses power. `predict` then answers for it."""
-        from svmgate.hdl.reload import writes
-
+    def load(self, model: Model, writes: Callable[[Model, Model], list[tuple[int, int]]]) -> None:
+        """Put `model` into the running core, by the bus `writes` from the model as built to it."""
         name = self._link.name
         self._greet()
         if Traits.RELOADABLE not in self._traits:
@@ -116,28 +113,3 @@ class Session:
                 f"the board on {name} holds another model: its hash is {reply.model_hash.hex()},"
                 f" and this model's is {expected.hex()}"
             )
-
-
-class Board(Session):
-    """A board on a serial port, such as `/dev/ttyUSB1` or `COM4`, that holds `model`.
-
-    An answer is returned only if its request and its reply were both whole and the board still held
-    the model. Damaged requests are sent again.
-    """
-
-    def __init__(self, model: Model, port: str, timeout: float = TIMEOUT) -> None:
-        self._line = SerialLine(port, timeout)
-        try:
-            super().__init__(model, self._line, port, timeout)
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        self._line.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from svmgate.models.errors import CheckFailed
-from svmgate.models.protocol import CRC_BYTES, DESCRIPTION, FILLER, HEADER, SYNC, TRAILER, Kind, Status
+from svmgate.base.errors import CheckFailed
+from svmgate.host.protocol import CRC_BYTES, DESCRIPTION, FILLER, HEADER, SYNC, TRAILER, Kind, Status
 
 ATTEMPTS = 10
 # After these shares of the timeout without progress, the link asks what became of its requests.

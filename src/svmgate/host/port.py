@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import serial
 
-from svmgate.models.errors import BadInput, CheckFailed
-from svmgate.models.protocol import BAUD
+from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.host.protocol import BAUD
 
 POLL_SECONDS = 0.02
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import jinja2
 
+from svmgate.base.units import si
 from svmgate.data import describe
 from svmgate.models.model import Model
 from svmgate.report import charts, facts
-from svmgate.units import si
 
 __all__ = ["card", "render"]
 

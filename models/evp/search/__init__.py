@@ -1,0 +1,1 @@
+"""An index of vectors, and the machine that searches it."""

@@ -1,0 +1,1 @@
+"""What the engines' trainers share: rows, splits, tuning, losses and teachers."""

@@ -1,0 +1,1 @@
+"""The `lns` engine's kernel machines."""

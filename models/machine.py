@@ -1,0 +1,95 @@
+"""What an engine's machine and its float model must offer."""
+
+from typing import Any, ClassVar
+
+from svmgate.base.arrays import Array, Floats, Ints, in_parts
+from svmgate.models.arithmetic.weighted import WeightedSum
+from svmgate.models.decide import Rule, decide
+from svmgate.models.engine import Engine
+
+
+class Machine:
+    """An engine's integer tables and their golden model. Subclasses are frozen dataclasses.
+
+    `kind` is its key among the `engine`'s machines.
+    Tables are stored as the core reads them, and those that it could not hold cannot be constructed.
+    """
+
+    kind: ClassVar[str]
+    engine: ClassVar[Engine]
+
+    def scores(self, levels: Ints) -> Ints:
+        """Rows by the integers that the core decides on."""
+        raise NotImplementedError
+
+    @property
+    def rule(self) -> Rule:
+        return "argmax"
+
+    def decide(self, scores: Ints) -> Ints:
+        """For each row of scores, a class index, an integer value, or several ids."""
+        return decide(scores, self.rule)
+
+    @property
+    def row_values(self) -> int:
+        """About how many values `scores` holds for each row."""
+        return 1
+
+    @property
+    def vector_count(self) -> int:
+        """The support vectors, or other items, that a core goes through for each row."""
+        return 0
+
+    def predict(self, levels: Ints) -> Ints:
+        """What the core answers for each row."""
+        return in_parts(lambda part: self.decide(self.scores(part)), levels, self.row_values)
+
+    def check(self, widths: Ints) -> None:
+        """Raise ValueError unless the core can take fields of these widths."""
+
+    def support_rows(self) -> Array | None:
+        """Unrounded levels at the support vectors, if it has any."""
+        return None
+
+    @staticmethod
+    def upgrade(version: int, fields: dict[str, Any], tensors: dict[str, Array]) -> None:
+        """Bring the stored `fields` of a file of this format `version` up to date, in place."""
+
+
+class WeightedMachine(Machine):
+    """A machine whose scores are the `weighted` sums of its `operands`."""
+
+    weighted: WeightedSum
+
+    def operands(self, levels: Ints) -> Array:
+        """Rows by items of `Multiplier.operands`."""
+        raise NotImplementedError
+
+    def scores(self, levels: Ints) -> Ints:
+        return self.weighted.sums(self.operands(levels))
+
+    @property
+    def rule(self) -> Rule:
+        return self.weighted.rule
+
+    @property
+    def vector_count(self) -> int:
+        return len(self.weighted.weights)
+
+    @property
+    def row_values(self) -> int:
+        return max(self.vector_count, len(self.weighted.bias))
+
+
+class Reference:
+    """The floating-point model that a machine approximates. Subclasses are frozen dataclasses."""
+
+    kind: ClassVar[str]
+
+    def predict(self, real: Floats) -> Array:
+        """A class index, or a value in the user's units, for each row of unrounded levels."""
+        raise NotImplementedError
+
+    def support_rows(self) -> Array | None:
+        """Unrounded levels at the support vectors, if it has any."""
+        return None

@@ -1,0 +1,99 @@
+"""The serial protocol's constants and sizes, which the bridge and the driver share: see docs/protocol.md."""
+
+import struct
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+from functools import cached_property
+
+import numpy as np
+
+from svmgate.base.arrays import Array, Ints
+from svmgate.models.model import Model, fingerprint
+from svmgate.models.packing import Packing
+from svmgate.models.schema import Schema
+
+VERSION = 1
+BAUD = 3_000_000
+BYTE_SECONDS = 10 / BAUD
+SYNC = 0xA5
+# Only its start bit is low, so a run of these also realigns a receiver that lost the start bits.
+FILLER = 0xFF
+REQUEST_BYTES = 256
+HASH_BYTES = 8
+CRC_BYTES = 4
+
+HEADER = struct.Struct("<BBHB")
+"""Sync, kind, sequence number, rows. A reply starts with its request's header."""
+DESCRIPTION = struct.Struct(f"<BBBBH{HASH_BYTES}s")
+"""Version, traits, least bits a word, bytes a value, values a row, hash of the model as built."""
+TRAILER = struct.Struct(f"<B{HASH_BYTES}s")
+"""Status, hash of the model that the core holds."""
+WRITE = struct.Struct("<II")
+"""Address, word."""
+
+
+class Kind(IntEnum):
+    HELLO = ord("H")
+    ROWS = ord("R")
+    OPEN = ord("O")
+    WRITE = ord("W")
+    SEAL = ord("S")
+
+
+class Status(IntFlag):
+    DAMAGED = 1
+    FAULT = 2
+    OPEN = 4
+
+
+class Traits(IntFlag):
+    SIGNED = 1
+    RELOADABLE = 2
+    KEEPS_UP = 4
+
+
+def model_hash(model: Model) -> bytes:
+    return bytes.fromhex(fingerprint(model))[:HASH_BYTES]
+
+
+def answer_values(data: Array, signed: bool) -> Ints:
+    """The integer in each row of little-endian bytes."""
+    spare = 8 - data.shape[1]
+    wide = np.pad(data, [(0, 0), (spare, 0)]).view("<i8" if signed else "<u8")
+    return (wide[:, 0] >> 8 * spare).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How rows travel: each word at its own width or `least_word_bits`, whatever beats the core takes."""
+
+    schema: Schema
+    least_word_bits: int = 1
+
+    @cached_property
+    def packing(self) -> Packing:
+        return Packing(self.schema, len(self.schema.features), self.least_word_bits)
+
+    @property
+    def row_bytes(self) -> int:
+        return self.packing.bits // 8
+
+    @property
+    def rows(self) -> int:
+        """The most rows in a request."""
+        return max((REQUEST_BYTES - HEADER.size - CRC_BYTES) // self.row_bytes, 1)
+
+    @property
+    def request_bytes(self) -> int:
+        """The length of a full request of rows."""
+        return HEADER.size + self.rows * self.row_bytes + CRC_BYTES
+
+    def line_rate(self, answer_bytes: int) -> float:
+        """Rows a second when the busier direction of the line is full."""
+        reply = HEADER.size + self.rows * answer_bytes + TRAILER.size + CRC_BYTES
+        return self.rows / (max(self.request_bytes, reply) * BYTE_SECONDS)
+
+    @property
+    def buffer_bytes(self) -> int:
+        """What the board can hold unanswered: two requests, or one of a very wide row."""
+        return max(2 * REQUEST_BYTES, 1 << (self.request_bytes - 1).bit_length())

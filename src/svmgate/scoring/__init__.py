@@ -1,0 +1,1 @@
+"""What labels say, and how a model does against them."""

@@ -1,0 +1,1 @@
+"""Choose an engine and a size for some rows and a goal."""

@@ -1,0 +1,185 @@
+"""The front of accuracy against cells, over engines and sizes."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from svmgate.base.arrays import thread_count
+from svmgate.base.errors import BadInput, DoesNotFit
+from svmgate.base.files import PathLike, outputs, refuse_foreign
+from svmgate.data import read_all
+from svmgate.hardware import synthesize
+from svmgate.models.model import Model, load
+from svmgate.models.settings import Values
+from svmgate.scoring.scores import score
+from svmgate.selection.candidates import Job, jobs_for
+from svmgate.selection.split import Holdout, Source, split_file
+from svmgate.synth.devices import YARDSTICK
+from svmgate.synth.sizing import HOPELESS
+
+log = logging.getLogger(__name__)
+
+FRONT_FILES = ("front.png", "front.csv", "front.json")
+
+Plan = tuple["_Course", int | None]
+
+
+def search(
+    path: PathLike,
+    folder: PathLike,
+    *,
+    engine: str = "auto",
+    settings: Values | None = None,
+    max_cells: int | None = None,
+    input_formats: Mapping[str, str] | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    **source: Any,
+) -> dict[str, Any]:
+    """Train each engine at several sizes, and leave a model file a point, `front.csv` and `front.png`.
+
+    Points are scored on held-back rows, which decide the front; a `test` file is only scored beside them.
+    They run in `jobs` processes, or on the Dask cluster at `scheduler`. Finished points in `folder` stay.
+    """
+    folder, given = Path(folder), Source(**source)
+    split = split_file(path, replace(given, test=None), "classification", input_formats, seed)
+    plans = dict(_plans(jobs_for(engine, settings or {}, "classification"), split, max_cells))
+    stamps = {name: course.stamp for name, (course, _) in plans.items()}
+    models = {
+        name: model for name in plans if (model := _finished(folder / f"{name}.safetensors", stamps[name]))
+    }
+    log.info("Training %s points; %s are already finished", len(plans) - len(models), len(models))
+    resumed = len(models)
+    for name in [*FRONT_FILES, *(f"{name}.safetensors" for name in plans if name not in models)]:
+        refuse_foreign(folder / name)
+    with ExitStack() as stack:
+        stack.callback(_prepared.cache_clear)
+        if scheduler:
+            stack.enter_context(_connect(scheduler))
+            stack.enter_context(joblib.parallel_config("dask"))
+        parallel = joblib.Parallel(
+            -1 if scheduler else jobs or thread_count(), return_as="generator_unordered"
+        )
+        for name, model in parallel(
+            joblib.delayed(_point)(n, *plans[n], max_cells) for n in plans if n not in models
+        ):
+            if model is not None:
+                models[name] = replace(model, stamp=stamps[name])
+                with outputs(folder) as scratch:
+                    models[name].save(scratch / f"{name}.safetensors")
+                log.info("Finished %s", name)
+
+    points = [_row(name, model, given.test) for name, model in models.items()]
+    points = sorted(
+        (p for p in points if p["cells"] <= (max_cells or p["cells"])),
+        key=lambda p: (p["cells"], -p["accuracy"], p["model"]),
+    )
+    if not points:
+        raise DoesNotFit(f"no design that was tried fits {max_cells} cells")
+    record = -1.0
+    for point in points:
+        point["on_front"], record = point["accuracy"] > record, max(record, point["accuracy"])
+    result = {
+        "points": points,
+        "resumed": resumed,
+        "rows": next(iter(models.values())).notes["scores"]["rows"],
+    }
+    with outputs(folder) as scratch:
+        _write(scratch, result)
+    return result
+
+
+@dataclass(frozen=True)
+class _Course:
+    """An engine and the rows that it learns from, known by their hash."""
+
+    stamp: str
+    job: Job = field(compare=False)
+    split: Holdout = field(compare=False)
+
+
+def _plans(options: list[Job], split: Holdout, max_cells: int | None) -> Iterator[tuple[str, Plan]]:
+    rows, problem = joblib.hash(split), split.problem
+    for job in options:
+        course, key = _Course(joblib.hash((rows, job)), job, split), job.open_size
+        most = {"cells": max_cells, "vectors": len(problem)}.get(key or "")
+        for size in job.engine.sizes if key else (None,):
+            if size is None:
+                yield job.engine.name, (course, None)
+            elif problem.classes <= size <= (most or size):
+                yield f"{job.engine.name}-{size}", (course, size)
+
+
+@lru_cache(maxsize=1)
+def _prepared(course: _Course) -> Callable[[int | None], Model]:
+    """Points come engine by engine, so each process trains a teacher, or tunes a kernel, only once."""
+    return course.job.prepare(course.split.problem.tamed())
+
+
+def _finished(path: Path, stamp: str) -> Model | None:
+    with suppress(BadInput):
+        if (model := load(path)).stamp == stamp:
+            return model
+    return None
+
+
+def _point(name: str, course: _Course, size: int | None, max_cells: int | None) -> tuple[str, Model | None]:
+    try:
+        model = course.split.scored(_prepared(course)(size))
+    except DoesNotFit:
+        return name, None
+    use = model.notes["estimate"] | {"measured": False}
+    if not YARDSTICK.overflows(use) and use["cells"] <= HOPELESS * (max_cells or use["cells"]):
+        area = synthesize(model, YARDSTICK, place=False)
+        use |= {key: area[key] for key in ("cells", "brams", "dsps")} | {"measured": True}
+    return name, model.with_notes(size=use)
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+
+        return Client(address, timeout=10)
+    except ImportError as error:
+        raise BadInput(
+            "a scheduler needs Dask: install svmgate with its extra, as in pip install '.[cluster]'"
+        ) from error
+    except (OSError, ValueError) as error:
+        raise BadInput(f"cannot reach the Dask scheduler at {address}: {error}") from error
+
+
+def _row(name: str, model: Model, test: PathLike | None) -> dict[str, Any]:
+    scores = {key: model.notes["scores"][key] for key in ("accuracy", "balanced_accuracy")}
+    if test is not None:
+        rows = read_all(test, model)
+        scores["test_accuracy"] = score(model, rows.table, rows.y)["accuracy"]
+    return {"model": f"{name}.safetensors", "engine": model.engine, **model.notes["size"], **scores}
+
+
+def _write(folder: Path, result: dict[str, Any]) -> None:
+    import pandas
+    from matplotlib.figure import Figure
+
+    table = pandas.DataFrame(result["points"])
+    figure = Figure(figsize=(7, 4.5), layout="constrained")
+    axes, front = figure.subplots(), table[table.on_front]
+    axes.step(front.cells, 100 * front.accuracy, where="post", color="0.6", label="front")
+    for engine, own in table.groupby("engine"):
+        axes.plot(own.cells, 100 * own.accuracy, "o", label=engine)
+    axes.set(
+        xscale="log", xlabel="iCE40 logic cells", ylabel=f"accuracy on {result['rows']:,} held-back rows, %"
+    )
+    axes.grid(alpha=0.3, which="both")
+    axes.legend()
+    picture, rows, facts = (folder / name for name in FRONT_FILES)
+    figure.savefig(picture, dpi=120)
+    table.to_csv(rows, index=False)
+    facts.write_text(json.dumps(result, indent=2) + "\n")

@@ -1,0 +1,123 @@
+"""The rows to train on, from arrays or a file, and those held back for the score."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike
+from svmgate.data import Dataset, describe, read_all, read_dataset
+from svmgate.hardware import estimate
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.model import Conventions, Model, Output
+from svmgate.models.table import Table
+from svmgate.scoring.scores import saturated, score
+from svmgate.scoring.targets import Targets, classes, read_targets
+
+log = logging.getLogger(__name__)
+
+HELD_BACK = 0.3
+TASKS = ("classification", "regression", "anomaly")
+
+
+def make_problem(
+    table: Table, y: Any, task: str, groups: Any, formats: Mapping[str, str] | None, seed: int
+) -> Problem:
+    """The rows that the labels or `Targets` in `y` leave to train on."""
+    if task not in TASKS:
+        raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
+    if not 0 <= seed < 2**32:
+        raise BadInput(f"the seed is 0 to {2**32 - 1}; got {seed}")
+    if not table.values.size:
+        raise BadInput(f"there is nothing to train on: the features have shape {table.values.shape}")
+    if groups is not None and np.shape(groups) != (len(table),):
+        raise BadInput(f"{len(table)} rows need as many groups; got shape {np.shape(groups)}")
+    targets = y if isinstance(y, Targets) else read_targets(y, len(table), task)
+    rows = slice(None) if targets.usable.all() else targets.usable
+    table = table.take(rows)
+    if task == "anomaly":
+        output, target = Output("anomaly", (-1, 1)), np.ones(len(table), dtype=np.int64)
+    elif targets.y is None:
+        raise BadInput(f"{task} needs a label for each row")
+    elif task == "regression":
+        output, target = Output("regression"), targets.y[rows]
+    else:
+        labels, target = classes(targets.y[rows], table)
+        output = Output("classification", labels)
+    numbers = None if groups is None else np.unique(np.asarray(groups)[rows], return_inverse=True)[1]
+    return Problem(table, target, output, numbers, dict(formats or {}), seed)
+
+
+@dataclass(frozen=True)
+class Source:
+    """How to read a training file: see `svmgate.data.read_dataset`. `test` is a file that is only scored."""
+
+    label: str | int | None = None
+    drop: Sequence[str | int] = ()
+    keep: Sequence[str | int] = ()
+    group: str | int | None = None
+    test: PathLike | None = None
+
+
+@dataclass(frozen=True)
+class Holdout:
+    """A file's rows to train on, and those held back for the score unless a test file is."""
+
+    problem: Problem
+    summary: dict[str, Any]
+    conventions: Conventions
+    held_back: Dataset | None
+    source: Source
+
+    def rows_to_score(self, model: Model) -> Dataset:
+        if self.source.test is not None:
+            return read_all(self.source.test, model)
+        assert self.held_back is not None
+        return self.held_back
+
+    def scored(self, model: Model) -> Model:
+        """The model with the file's conventions, and its scores and estimated size in its notes."""
+        model = replace(model, conventions=self.conventions).with_notes(data=self.summary)
+        rows = self.rows_to_score(model)
+        scores = score(model, rows.table, rows.y)
+        scores["scored_on"] = "held-back rows" if self.source.test is None else "rows of the test file"
+        scores["saturated_in_training"] = saturated(model, self.problem.table)
+        return model.with_notes(scores=scores, estimate=estimate(model))
+
+
+def split_file(
+    path: PathLike, source: Source, task: str, formats: Mapping[str, str] | None, seed: int
+) -> Holdout:
+    if source.test is not None and not Path(source.test).is_file():
+        raise BadInput(f"the test file {source.test} does not exist")
+    data = read_dataset(
+        path, label=source.label, drop=source.drop, keep=source.keep, group=source.group, task=task
+    )
+    targets = read_targets(data.y, len(data), task, data.label)
+    summary = data.summary | {"remarks": [*data.summary["remarks"], *targets.remarks]}
+    for line in describe(summary):
+        log.info("%s", line)
+    y, usable = targets.y, targets.usable
+    conventions = replace(targets.conventions, **data.summary["layout"])
+    if y is not None and task == "classification" and all(map(_is_plain_integer, np.unique(y[usable]))):
+        y = np.where(usable, y, "0").astype(np.int64)
+    problem = make_problem(data.table, replace(targets, y=y), task, data.groups, formats, seed)
+    problem = replace(problem, output=replace(problem.output, column=data.label))
+    if source.test is not None:
+        return Holdout(problem, summary, conventions, None, source)
+    fit, held = problem.hold_back(HELD_BACK)
+    if len(fit) == len(problem):
+        raise BadInput(f"{len(problem)} rows are too few to hold some back for a score; give a --test file")
+    held = np.union1d(np.flatnonzero(usable)[held], np.flatnonzero(targets.anomalous))
+    held_back = Dataset(data.table.take(held), None if y is None else y[held])
+    return Holdout(problem.take(fit), summary, conventions, held_back, source)
+
+
+def _is_plain_integer(word: str) -> bool:
+    """Whether the label prints the same as a number, so that Python users get numbers back."""
+    return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) is not None
