@@ -10,7 +10,7 @@ from svmgate.base.arrays import Array, Floats, in_parts
 from svmgate.models.arithmetic.expansion import Expansion
 from svmgate.models.machine import Reference
 
-Kernel = Literal["rbf", "poly", "sigmoid"]
+KernelName = Literal["rbf", "poly", "sigmoid"]
 
 # Kernel values held at a time.
 KERNEL_CELLS = 1 << 20
@@ -43,7 +43,7 @@ class KernelReference(Reference):
     vectors: Floats
     expansion: Expansion
     gamma: float
-    kernel: Kernel = "rbf"
+    kernel: KernelName = "rbf"
     coef0: float = 0.0
     degree: int = 3
     shift: Floats | None = None

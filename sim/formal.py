@@ -28,6 +28,7 @@ COVERS = ("stalled_answer_leaves", "second_row_is_answered", "row_is_answered_af
 INDUCTION_DEPTH = 4
 MAX_BDD_NODES = 5_000_000
 SECONDS = 120
+GATE = "module gate(input a, b, output y); assign y = a & b; endmodule\n"
 
 
 @dataclass(frozen=True)
@@ -58,20 +59,23 @@ def reachability(folder: Path, name: str, seconds: int) -> Verdict:
     """Decide one assertion or cover of `design.il`, on the logic that can affect it."""
     # The spare flip-flop is for `reach`, which refuses a property that simplified to a constant.
     limits = f"-T {seconds} -B {MAX_BDD_NODES} -F 1000000000 -L reach.log"
-    search = f"&put; scleanup; dc2; scorr; dc2; addflop; reach {limits}"
-    # YoWASP has no ABC program: abc9_exe is how to give the ABC inside Yosys a file and a script.
-    write_sources(folder, {"reach.abc": f"{search}\n", "none.box": "(dummy) 1 0 0 0\n"})
+    search = f"read design.aig; scleanup; dc2; scorr; dc2; addflop; reach {limits}"
     script = (
         f"{_only(name)}; techmap -map formal_cover.v; opt_clean; memory_map; opt -full; techmap; opt -fast;"
-        " setundef -undriven -anyseq; dffunmap; aigmap; opt_clean; write_aiger -I -B -L -zinit input.xaig;"
-        " abc9_exe -cwd . -lut 4 -box none.box -script reach.abc"
+        " setundef -undriven -anyseq; dffunmap; aigmap; opt_clean; write_aiger -I -B -L -zinit design.aig;"
+        " design -reset; read_verilog gate.v; techmap; abc -script reach.abc"
     )
-    try:
+
+    def run(options: str) -> None:
+        # YoWASP has ABC only as Yosys's command `abc`. That maps one gate, which the script sets aside.
+        write_sources(folder, {"gate.v": GATE, "reach.abc": f"&get -n; {search} {options}; &put\n"})
         run_tool("yosys", ["-q", "-p", script], folder)
+
+    try:
+        run("")
     except CheckFailed:
         # ABC aborts on some designs while it reorders its diagrams. Without that it is slower, but ends.
-        write_sources(folder, {"reach.abc": f"{search} -r\n"})
-        run_tool("yosys", ["-q", "-p", script], folder)
+        run("-r")
     status, explored, *_, clock = (folder / "reach.log").read_text().partition("\n")[0].split()
     (folder / "reach.log").unlink()
     if status == "snl_SAT":

@@ -6,12 +6,11 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
-from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
@@ -140,10 +139,8 @@ def run(
         (folder / "beats.hex").write_text(hex_lines(stimulus.beats))
         (folder / "writes.hex").write_text("".join(f"{a:08x}{b:08x}{c:08x}\n" for a, b, c in stimulus.writes))
         plusargs = [f"+deadline={stimulus.deadline}", f"+spell={stimulus.spell}", f"+seed={stimulus.seed}"]
-        # The runner turns Icarus's dump off, and only this variable comes after that.
-        vcd = patch.dict(os.environ, SIM_CMD_SUFFIX="-vcd") if waves else nullcontext()
         # The runner exits on a failure only under pytest, so the results file is what counts.
-        with suppress(SystemExit, RuntimeError, subprocess.CalledProcessError), vcd:
+        with suppress(SystemExit, RuntimeError, subprocess.CalledProcessError), _dumping(bool(waves)):
             runner.test(
                 "svmgate.sim.bench",
                 "bench",
@@ -172,6 +169,17 @@ def run(
             waveform=_waveform(_read_hex(folder / "ports.hex", 3)),
             samples=read_samples(probes, (folder / "samples.hex").read_bytes()),
         )
+
+
+@contextmanager
+def _dumping(wanted: bool) -> Iterator[None]:
+    """The runner turns Icarus's dump off, and only cocotb's variable `SIM_CMD_SUFFIX` comes after that."""
+    with ExitStack() as stack:
+        if wanted:
+            own = os.environ.get("SIM_CMD_SUFFIX", "")
+            stack.callback(os.environ.update, SIM_CMD_SUFFIX=own)
+            os.environ["SIM_CMD_SUFFIX"] = f"{own} -vcd"
+        yield
 
 
 def _waveform(ports: Array) -> dict[str, list[int]]:

@@ -10,7 +10,7 @@ from svmgate.models.arithmetic.logarithms import LnsFormat
 from svmgate.models.arithmetic.multiplier import Multiplier
 from svmgate.models.arithmetic.projection import Rotation, Scaler
 from svmgate.models.arithmetic.weighted import WeightedSum
-from svmgate.models.bvm.binarizer import Binarizer
+from svmgate.models.bvm.binarizer import QuantileCode
 from svmgate.models.bvm.machine import BitvectorMachine
 from svmgate.models.decide import VOTES
 from svmgate.models.evp.encoder import TernaryEncoder
@@ -109,7 +109,7 @@ class Draw:
         count = int(rng.integers(1, 10)) if code == "thermometer" else self.pick(1, 3, 7)
         thresholds = np.sort(rng.integers(1 << self.widths[:, None], size=(len(self.widths), count)))
         ranks = rng.integers(count + 1, size=(rng.integers(1, 40), len(self.widths)), dtype=np.uint8)
-        binarizer = Binarizer(thresholds, code)
+        binarizer = QuantileCode(thresholds, code)
         table = self.kernel_table(binarizer.bits * len(self.widths))
         return BitvectorMachine(binarizer, ranks, table, self.weighted(len(ranks), VOTES))
 

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 import svmgate
 from svmgate.models.arithmetic.codes import Codes
-from svmgate.models.bvm.binarizer import Binarizer
+from svmgate.models.bvm.binarizer import QuantileCode
 from svmgate.models.fitting.code_svm import fit_svm
 
 X, Y = load_digits(return_X_y=True)
@@ -18,18 +18,18 @@ X, Y = load_digits(return_X_y=True)
 
 def test_one_bit_is_zero_below_the_median():
     values = np.array([[5, 1, 9, 3, 7], [0, 0, 0, 0, 4]]).T
-    assert Binarizer.fit(values).transform(values).T.tolist() == [[1, 0, 1, 0, 1], [0, 0, 0, 0, 1]]
+    assert QuantileCode.fit(values).transform(values).T.tolist() == [[1, 0, 1, 0, 1], [0, 0, 0, 0, 1]]
 
 
 def test_both_codes_of_four_quantiles():
     values = np.arange(8)[:, None]
-    assert Binarizer.fit(values, 2, "binary").transform(values[::2]).tolist() == [
+    assert QuantileCode.fit(values, 2, "binary").transform(values[::2]).tolist() == [
         [0, 0],
         [1, 0],
         [0, 1],
         [1, 1],
     ]
-    assert Binarizer.fit(values, 3).transform(values[::2]).tolist() == [
+    assert QuantileCode.fit(values, 3).transform(values[::2]).tolist() == [
         [0, 0, 0],
         [1, 0, 0],
         [1, 1, 0],

@@ -132,7 +132,7 @@ def test_a_small_core_of_a_very_wide_row_is_placed_and_fits_a_board(tmp_path):
     schema = Schema(tuple(feature.name for feature in features), features)
     model = replace(as_model(random_machine(2, 3, 40, 30)), schema=schema)
     assert svmgate.synthesize(model, "hx8k")["fmax_mhz"] > 50
-    assert Goal().design(model).fits
+    assert Goal().admits(Goal().design(model))
     assert svmgate.bitstream(model, "icebreaker", tmp_path / "bits")["cells"] < 1000
 
 

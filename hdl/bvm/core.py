@@ -16,7 +16,7 @@ from svmgate.hdl.parts.pipeline import Pipeline, stalled
 from svmgate.hdl.parts.rows import drive, row_stream
 from svmgate.hdl.parts.tables import Tables
 from svmgate.hdl.parts.trees import rank
-from svmgate.models.bvm.binarizer import Binarizer
+from svmgate.models.bvm.binarizer import QuantileCode
 from svmgate.models.bvm.machine import BitvectorMachine
 from svmgate.models.model import Model
 
@@ -24,7 +24,7 @@ from svmgate.models.model import Model
 class Thresholds:
     """An `Encoder` from levels to ranks: it compares a level with all of its feature's thresholds at once."""
 
-    def __init__(self, binarizer: Binarizer, fields: Fields, tables: Tables) -> None:
+    def __init__(self, binarizer: QuantileCode, fields: Fields, tables: Tables) -> None:
         self.binarizer = binarizer
         self.rank_bits = binarizer.thresholds.shape[1].bit_length()
         self.delay = 0

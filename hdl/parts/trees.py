@@ -6,8 +6,8 @@ from amaranth.hdl import Cat, Value
 
 from svmgate.hdl.parts.pipeline import Pipeline, extend, wire
 
-# Full adders between registers: two levels of LUTs keep up with every other stage.
-LEVELS_PER_STAGE = 2
+# Full adders between registers: two layers of LUTs keep up with every other stage.
+LAYERS_PER_STAGE = 2
 
 
 def add_planes(pipe: Pipeline, planes: Sequence[Value], largest: int) -> Value:
@@ -27,7 +27,7 @@ def add_planes(pipe: Pipeline, planes: Sequence[Value], largest: int) -> Value:
             a, b, c = (plane[part * third : (part + 1) * third] for part in range(3))
             kept, carry = Cat(plane[3 * third :], a ^ b ^ c, carry), a & b | c & (a | b)
             reduced.append(kept)
-        if level % LEVELS_PER_STAGE == 0 or max(map(len, reduced)) <= 2:
+        if level % LAYERS_PER_STAGE == 0 or max(map(len, reduced)) <= 2:
             planes = pipe.cut_all(f"level{level}", reduced)
         else:
             planes = [wire(pipe.m, plane, f"level{level}_{p}") for p, plane in enumerate(reduced)]

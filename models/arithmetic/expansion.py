@@ -28,7 +28,7 @@ class Expansion:
         dual = svm.dual_coef_.toarray() if hasattr(svm.dual_coef_, "toarray") else svm.dual_coef_
         weights, bias = np.array(dual.T, order="C"), np.array(svm.intercept_, dtype=np.float64)
         if len(dual) == 1:
-            return Expansion(weights, bias, "value" if "svr" in svm._impl else "sign")
+            return Expansion(weights, bias, "value" if svm.__sklearn_tags__().regressor_tags else "sign")
         groups = np.repeat(np.arange(len(svm.n_support_)), svm.n_support_)
         return Expansion(weights, bias, "ranked" if svm.break_ties else "vote", groups)
 

@@ -15,7 +15,7 @@ MAX_THRESHOLDS = 63
 
 
 @dataclass(frozen=True, eq=False)
-class Binarizer:
+class QuantileCode:
     """Features by ascending thresholds. A feature's *rank* is the number of thresholds it has reached.
 
     The binary code is the rank's own bits, as in the paper. The thermometer code has a bit for each
@@ -26,14 +26,14 @@ class Binarizer:
     code: Code = "thermometer"
 
     @staticmethod
-    def fit(values: Array, bits: int = 1, code: Code = "thermometer") -> Binarizer:
+    def fit(values: Array, bits: int = 1, code: Code = "thermometer") -> QuantileCode:
         """Thresholds at the quantiles of `values` for `bits` bits a feature: for one bit, the medians."""
         count = bits if code == "thermometer" else (1 << min(bits, 16)) - 1
         if not 1 <= count <= MAX_THRESHOLDS:
             raise BadInput(
                 f"a feature takes 1 to {MAX_THRESHOLDS} thresholds; a {code} code of {bits} bits does not"
             )
-        return Binarizer(np.array([_quantiles(np.sort(column), count) for column in values.T]), code)
+        return QuantileCode(np.array([_quantiles(np.sort(column), count) for column in values.T]), code)
 
     @property
     def bits(self) -> int:

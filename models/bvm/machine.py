@@ -10,7 +10,7 @@ from svmgate.base.arrays import Array, Floats, Ints, check_table, require
 from svmgate.models.arithmetic.codes import CodeMachine, Codes, CodeSvm
 from svmgate.models.arithmetic.weighted import WeightedSum
 from svmgate.models.bvm import ENGINE
-from svmgate.models.bvm.binarizer import Binarizer
+from svmgate.models.bvm.binarizer import QuantileCode
 from svmgate.models.engine import Engine
 from svmgate.models.machine import Reference, WeightedMachine
 
@@ -25,7 +25,7 @@ class BitvectorMachine(WeightedMachine):
     kind: ClassVar[str] = "bvm"
     engine: ClassVar[Engine] = ENGINE
 
-    binarizer: Binarizer
+    binarizer: QuantileCode
     ranks: Array
     table: Array
     weighted: WeightedSum
@@ -51,7 +51,9 @@ class BitvectorMachine(WeightedMachine):
         if version == 1:
             svm, binarizer = fields.pop("svm"), fields["binarizer"]
             name = svm["vectors"]["rows"]
-            tensors[name] = Binarizer(tensors[binarizer["thresholds"]], binarizer["code"]).rank(tensors[name])
+            tensors[name] = QuantileCode(tensors[binarizer["thresholds"]], binarizer["code"]).rank(
+                tensors[name]
+            )
             fields |= {"ranks": name, "table": svm["table"], "weighted": svm["weighted"]}
 
     @cached_property
@@ -74,7 +76,7 @@ class BitvectorReference(Reference):
 
     kind: ClassVar[str] = "bvm"
 
-    binarizer: Binarizer
+    binarizer: QuantileCode
     svm: CodeSvm
 
     def predict(self, real: Floats) -> Ints:

@@ -5,7 +5,7 @@ from functools import cache
 
 from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.models.arithmetic.codes import CodeMachine, CodeSvm
-from svmgate.models.bvm.binarizer import Binarizer, Code
+from svmgate.models.bvm.binarizer import Code, QuantileCode
 from svmgate.models.bvm.machine import BitvectorMachine, BitvectorReference
 from svmgate.models.fitting import code_svm as fitting
 from svmgate.models.fitting.code_trainer import CodeSettings, CodeTrainer
@@ -33,7 +33,7 @@ class Settings(CodeSettings):
 class Trainer(CodeTrainer):
     def choose(self, sample: Problem, settings: Settings) -> Settings:
         bits, code, C, gamma = _choose(sample, self.schema, settings)
-        self.binarizer = Binarizer.fit(self.levels, bits, code)
+        self.binarizer = QuantileCode.fit(self.levels, bits, code)
         return replace(settings, bits=bits, code=code, C=C, gamma=gamma)
 
     def encode(self, levels: Ints) -> Array:
@@ -60,7 +60,7 @@ def _choose(problem: Problem, schema: Schema, settings: Settings) -> tuple[int, 
 
     @cache
     def tuned(bits: int, code: Code) -> tuple[float, float, float]:
-        return fitting.tune(problem, Binarizer.fit(levels, bits, code).transform(levels), C, gamma)
+        return fitting.tune(problem, QuantileCode.fit(levels, bits, code).transform(levels), C, gamma)
 
     def widest(code: Code, sizes: tuple[int, ...]) -> tuple[int, Code]:
         limit = max(min(MAX_CHOSEN_BITS, BITS_A_ROW * len(levels)) // levels.shape[1], 1)

@@ -10,7 +10,7 @@ from sklearn import base
 from svmgate.base.arrays import Floats
 from svmgate.models.arithmetic.expansion import Expansion
 from svmgate.models.decide import Rule
-from svmgate.models.reference import Kernel, KernelReference, LinearReference, Svm
+from svmgate.models.reference import KernelName, KernelReference, LinearReference, Svm
 
 
 def linear_svm(expansion: Expansion) -> LinearReference:
@@ -20,7 +20,7 @@ def linear_svm(expansion: Expansion) -> LinearReference:
 def kernel_svm(
     vectors: Floats,
     expansion: Expansion,
-    kernel: Kernel | Literal["linear"],
+    kernel: KernelName | Literal["linear"],
     gamma: float,
     coef0: float = 0.0,
     degree: int = 3,

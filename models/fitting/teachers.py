@@ -17,7 +17,7 @@ from svmgate.models.machine import Reference
 from svmgate.models.reference import KernelReference
 from svmgate.models.schema import Schema
 
-Kind = Literal["svm", "forest"]
+TeacherKind = Literal["svm", "forest"]
 Learner = Callable[[Floats, Ints], Reference]
 
 # The most rows, and the most cells of the table, for each job: these bound the time.
@@ -30,7 +30,7 @@ SPLIT_FEATURES = 32
 LEAVES = 1 << 19
 
 
-def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> tuple[Reference, float]:
+def fit_teacher(problem: Problem, schema: Schema, kind: TeacherKind | None) -> tuple[Reference, float]:
     """The best teacher found, or the best of `kind`, and its merit on validation rows."""
     search = problem.for_search(_rows(problem, schema, *SEARCH))
     real = _real(search, schema)
@@ -41,7 +41,7 @@ def fit_teacher(problem: Problem, schema: Schema, kind: Kind | None) -> tuple[Re
             search, lambda train, valid: learn(*settings, real[train], search.y[train]).predict(real[valid])
         )
 
-    found: dict[Kind, tuple[float, Learner]] = {}
+    found: dict[TeacherKind, tuple[float, Learner]] = {}
     if kind != "forest":
         standard = max((True, False), key=lambda standard: score(_svm, standard, 10.0, 1.0))
         by_gamma = partial(score, _svm, standard, 10.0)

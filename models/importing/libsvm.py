@@ -16,9 +16,9 @@ from svmgate.models.fitting.svms import kernel_svm, rescaled
 from svmgate.models.importing.fold import Fold
 from svmgate.models.importing.original import Original
 from svmgate.models.model import Output
-from svmgate.models.reference import Kernel
+from svmgate.models.reference import KernelName
 
-KERNELS: dict[str, Kernel | Literal["linear"]] = {
+KERNELS: dict[str, KernelName | Literal["linear"]] = {
     "linear": "linear",
     "polynomial": "poly",
     "rbf": "rbf",
@@ -56,7 +56,7 @@ class LibsvmModel:
     first_index: int
     expansion: Expansion
     output: Output
-    kernel: Kernel | Literal["linear"]
+    kernel: KernelName | Literal["linear"]
     gamma: float
     coef0: float
     degree: int

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn import compose, decomposition, feature_selection, impute, pipeline, preprocessing
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from svmgate.base.errors import BadInput
@@ -149,10 +150,13 @@ def _untouched(fold: Fold) -> tuple[Source, ...]:
 
 
 def _columns(step: Any, fold: Fold) -> Fold:
+    import pandas
+
+    # Columns may be given as names, masks or slices, which scikit-learn's documented indexer resolves.
+    numbers = pandas.DataFrame([range(len(fold))], columns=getattr(step, "feature_names_in_", None))
     parts = []
-    for name, inner, _ in step.transformers_:
-        # Columns may be given as names, masks, slices or functions; only this table resolves them all.
-        columns = np.array(step._transformer_to_input_indices[name], dtype=np.int64)
+    for name, inner, chosen in step.transformers_:
+        columns = np.array(_safe_indexing(numbers, chosen, axis=1), dtype=np.int64).ravel()
         if inner != "drop" and len(columns):
             part = fold_step(name, inner, fold.select(columns).trimmed())
             parts.append(part.scaled((step.transformer_weights or {}).get(name, 1.0)))

@@ -11,7 +11,7 @@ import msgspec
 from svmgate.base.arrays import Ints, thread_count
 from svmgate.base.errors import DoesNotFit
 from svmgate.models.fitting.problem import Problem
-from svmgate.models.fitting.teachers import Kind, fit_teacher
+from svmgate.models.fitting.teachers import TeacherKind, fit_teacher
 from svmgate.models.machine import Reference
 from svmgate.models.model import Model
 from svmgate.models.reference import KernelReference
@@ -37,7 +37,7 @@ class Settings:
     """`cells` is the most iCE40 cells for the whole core. `effort` multiplies the annealing's length."""
 
     cells: Annotated[int, msgspec.Meta(ge=1)] | None = None
-    teacher: Kind | None = None
+    teacher: TeacherKind | None = None
     effort: Annotated[float, msgspec.Meta(ge=0.01, le=100)] = 1.0
 
 

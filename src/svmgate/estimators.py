@@ -17,11 +17,11 @@ from svmgate.models.fastfood.features import FeatureMap
 from svmgate.models.settings import Count, Positive, parse
 from svmgate.models.table import Table
 
-Seed = int | np.random.RandomState | None
+RandomStateLike = int | np.random.RandomState | None
 FLOATS = (np.float64, np.float32)
 
 
-def _seed(random_state: Seed) -> int:
+def _seed(random_state: RandomStateLike) -> int:
     """An integer stays as it is, so that `random_state=3` and `--seed 3` train the same model."""
     if isinstance(random_state, int | np.integer):
         return int(random_state)
@@ -57,7 +57,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     """
 
     engine: ClassVar[str]
-    random_state: Seed
+    random_state: RandomStateLike
 
     def fit(self, X: Any, y: Any) -> Self:
         from svmgate.scoring.targets import labelled
@@ -114,7 +114,7 @@ class LNSClassifier(_Classifier):
     mac: str | None = None
     fraction_bits: int | None = None
     product_bits: int | None = None
-    random_state: Seed = 0
+    random_state: RandomStateLike = 0
 
 
 @dataclass(eq=False, repr=False)
@@ -130,7 +130,7 @@ class BitvectorClassifier(_Classifier):
     vectors: int | None = None
     fraction_bits: int | None = None
     product_bits: int | None = None
-    random_state: Seed = 0
+    random_state: RandomStateLike = 0
 
 
 @dataclass(eq=False, repr=False)
@@ -142,7 +142,7 @@ class SparseClassifier(_Classifier):
     cells: int | None = None
     teacher: str | None = None
     effort: float | None = None
-    random_state: Seed = 0
+    random_state: RandomStateLike = 0
 
 
 @dataclass(eq=False, repr=False)
@@ -160,7 +160,7 @@ class EVPClassifier(_Classifier):
     vectors: int | None = None
     fraction_bits: int | None = None
     product_bits: int | None = None
-    random_state: Seed = 0
+    random_state: RandomStateLike = 0
 
 
 @dataclass(eq=False, repr=False)
@@ -176,7 +176,7 @@ class FastfoodClassifier(_Classifier):
     gamma: float | None = None
     fraction_bits: int | None = None
     product_bits: int | None = None
-    random_state: Seed = 0
+    random_state: RandomStateLike = 0
 
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -208,7 +208,7 @@ class Binarizer(_Transformer):
     code: binarizer.Code = "thermometer"
 
     def _fit(self, X: Array) -> int:
-        self.binarizer_ = binarizer.Binarizer.fit(X, self.bits, self.code)
+        self.binarizer_ = binarizer.QuantileCode.fit(X, self.bits, self.code)
         self.thresholds_ = self.binarizer_.thresholds
         return X.shape[1] * self.bits
 

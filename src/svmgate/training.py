@@ -13,7 +13,7 @@ from svmgate.models.settings import Values, keys
 from svmgate.scoring.targets import read_targets
 from svmgate.selection.choice import choose
 from svmgate.selection.goal import Goal
-from svmgate.selection.split import Source, make_problem, split_file
+from svmgate.selection.split import FileOptions, make_problem, split_file
 from svmgate.synth.boards import DEFAULT_BOARD, Target, find_board
 
 log = logging.getLogger(__name__)
@@ -81,6 +81,6 @@ def train_and_hold_back(
 ) -> tuple[Model, Dataset]:
     """`train_file`, and the rows that the model was scored on."""
     goal = Goal(find_board(board), **{key: options.pop(key) for key in keys(Goal) if key in options})
-    split = split_file(path, Source(**options), task, input_formats, seed)
+    split = split_file(path, FileOptions(**options), task, input_formats, seed)
     model = split.scored(choose(split.problem, engine, settings or {}, goal))
     return model, split.rows_to_score(model)

@@ -24,7 +24,7 @@ class Passing(NamedTuple):
     wraps: Value
 
 
-class Codes:
+class CodeMemory:
     """`bits` holds each stored field as codes by bits, and `passing` carries them once they `go_round`."""
 
     def __init__(self, machine: SearchMachine) -> None:

@@ -14,7 +14,7 @@ from svmgate.base.arrays import Ints
 from svmgate.base.errors import DoesNotFit
 from svmgate.hdl.core import Core
 from svmgate.hdl.evp.encoder import Selector
-from svmgate.hdl.evp.search.codes import Codes, Passing
+from svmgate.hdl.evp.search.codes import CodeMemory, Passing
 from svmgate.hdl.evp.search.lane import Lane
 from svmgate.hdl.kernel_machine.core import admit
 from svmgate.hdl.kernel_machine.stations import LANES_PER_STATION, count_stations
@@ -52,7 +52,7 @@ class SearchCore(Core):
         self.count, dimensions, k = len(self.machine.codes), self.machine.encoder.dimensions, self.machine.k
         turn = self.count + dimensions + k + TURNAROUND
         self.selector = Selector(self.machine.encoder, model.schema.widths, turn / self.lanes)
-        self.fields, self.codes = Fields(Packing(model.schema), Tables(False)), Codes(self.machine)
+        self.fields, self.codes = Fields(Packing(model.schema), Tables(False)), CodeMemory(self.machine)
         interval = max(turn / self.lanes, self.selector.row_clocks, 2 * k + 6)
         super().__init__(
             self.fields.packing,

@@ -25,7 +25,7 @@ BoardName = Annotated[
 Sets = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting of the engine or the core.")
 ]
-Label = Annotated[
+LabelColumn = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="A name, or a position from 0. [default: the last]")
 ]
 InputFormats = Annotated[

@@ -32,7 +32,7 @@ def simulate(
     data: common.DataFile,
     level: Annotated[str, typer.Option(help="rtl, netlist or bitstream.")] = "rtl",
     board: common.BoardName = "icebreaker",
-    label: common.Label = None,
+    label: common.LabelColumn = None,
     simulator: Annotated[
         str | None, typer.Option(help="iverilog or verilator. [default: by the run's length]")
     ] = None,

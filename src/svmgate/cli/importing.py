@@ -24,7 +24,7 @@ def import_(
     data: Data,
     output: common.OutputFile,
     range_file: Range = None,
-    label: common.Label = None,
+    label: common.LabelColumn = None,
     min_agreement: MinAgreement = None,
     compress: Compress = False,
     trust_pickle: Trust = False,

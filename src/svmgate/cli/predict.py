@@ -21,7 +21,7 @@ def predict(
     data: common.DataFile,
     on: Annotated[str, typer.Option(help="golden, float, sim or board.")] = "golden",
     port: Annotated[str | None, typer.Option(help="The board's serial port.")] = None,
-    label: common.Label = None,
+    label: common.LabelColumn = None,
     json: common.Json = False,
 ) -> None:
     """Print one answer a line, in row order."""

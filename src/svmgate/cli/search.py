@@ -10,8 +10,8 @@ from svmgate.cli import common, train
 def search(
     data: common.DataFile,
     output: common.OutputFolder,
-    engine: train.Engine = "auto",
-    label: common.Label = None,
+    engine: train.EngineName = "auto",
+    label: common.LabelColumn = None,
     test: train.Test = None,
     drop: train.Drop = None,
     keep: train.Keep = None,

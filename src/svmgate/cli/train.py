@@ -7,8 +7,8 @@ import typer
 
 from svmgate.cli import common, summary
 
-Engine = Annotated[str, typer.Option(help="auto, lns, bvm, sparse, evp or fastfood.")]
-Task = Annotated[str, typer.Option(help="classification, regression or anomaly.")]
+EngineName = Annotated[str, typer.Option(help="auto, lns, bvm, sparse, evp or fastfood.")]
+TaskName = Annotated[str, typer.Option(help="classification, regression or anomaly.")]
 Test = Annotated[Path | None, typer.Option(help="Score on this file, not on held-back rows.")]
 Drop = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out.")]
 Keep = Annotated[
@@ -28,9 +28,9 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 def train(
     data: common.DataFile,
     output: common.OutputFile,
-    engine: Engine = "auto",
-    task: Task = "classification",
-    label: common.Label = None,
+    engine: EngineName = "auto",
+    task: TaskName = "classification",
+    label: common.LabelColumn = None,
     test: Test = None,
     drop: Drop = None,
     keep: Keep = None,

@@ -9,7 +9,7 @@ import numpy as np
 from svmgate.base.arrays import Array, Ints
 from svmgate.base.errors import BadInput, CheckFailed
 from svmgate.host import protocol
-from svmgate.host.link import HELLO, Line, Link, Reply, Request
+from svmgate.host.link import HELLO, Line, Link, Reply, SerialRequest
 from svmgate.host.protocol import Framing, Kind, Status, Traits
 from svmgate.models.model import Model
 
@@ -45,7 +45,7 @@ class Session:
         rows, most = framing.packing.pack(levels), framing.rows
         groups = [rows[start : start + most] for start in range(0, len(rows), most)]
         size = self._value_bytes * self._values
-        requests = [Request(Kind.ROWS, group.tobytes(), len(group), len(group) * size) for group in groups]
+        requests = [SerialRequest(Kind.ROWS, own.tobytes(), len(own), len(own) * size) for own in groups]
         bodies = [b""] * len(requests)
         expected = protocol.model_hash(self.model)
         # A reloaded model may be slower than the one that the trait was worked out for.
@@ -70,23 +70,23 @@ class Session:
         if self._built_hash != protocol.model_hash(self._built):
             raise BadInput(f"to reload {name}, open it with the model that its bitstream was built from")
         sequence = writes(self._built.with_options({"reload": True}), model)
-        hold, *tables, release = (Request(Kind.WRITE, protocol.WRITE.pack(*write)) for write in sequence)
+        hold, *tables, release = (SerialRequest(Kind.WRITE, protocol.WRITE.pack(*pair)) for pair in sequence)
         # Repeats arrive out of order, so each step ends before the next begins.
-        for step in [Request(Kind.OPEN)], [hold], tables, [release]:
+        for step in [SerialRequest(Kind.OPEN)], [hold], tables, [release]:
             self._write(step)
-        seal = self._ask(Request(Kind.SEAL, protocol.model_hash(model)))
+        seal = self._ask(SerialRequest(Kind.SEAL, protocol.model_hash(model)))
         if seal.model_hash != protocol.model_hash(model):
             raise CheckFailed(f"the board on {name} was reset during the reload")
         self.model, self._framing = model, replace(self._framing, schema=model.schema)
 
-    def _write(self, requests: Sequence[Request]) -> None:
+    def _write(self, requests: Sequence[SerialRequest]) -> None:
         for index, reply in self._link.exchange(requests, self._framing.buffer_bytes):
             if Status.FAULT in reply.status:
                 raise CheckFailed(f"the core on {self._link.name} refused a write")
             if Status.OPEN not in reply.status and requests[index or 0].kind == Kind.WRITE:
                 raise CheckFailed(f"the board on {self._link.name} was reset during the reload")
 
-    def _ask(self, request: Request) -> Reply:
+    def _ask(self, request: SerialRequest) -> Reply:
         return next(reply for index, reply in list(self._link.exchange([request], 0)) if index is not None)
 
     def _greet(self) -> Reply:

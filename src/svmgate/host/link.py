@@ -28,7 +28,7 @@ class Line(Protocol):
 
 
 @dataclass(frozen=True)
-class Request:
+class SerialRequest:
     """`reply_bytes` is the length of the body that the reply will have."""
 
     kind: Kind
@@ -47,7 +47,7 @@ class Reply:
     model_hash: bytes
 
 
-HELLO = Request(Kind.HELLO, reply_bytes=DESCRIPTION.size)
+HELLO = SerialRequest(Kind.HELLO, reply_bytes=DESCRIPTION.size)
 
 
 def checksum(data: bytes | bytearray) -> bytes:
@@ -67,9 +67,9 @@ class Link:
         self._number = secrets.randbits(16)
         self._heard = bytearray()
         # By header, in the order sent: each request, and its index or None for a probe.
-        self._flying: dict[bytes, tuple[Request, int | None]] = {}
+        self._flying: dict[bytes, tuple[SerialRequest, int | None]] = {}
 
-    def exchange(self, requests: Sequence[Request], window: int) -> Iterator[tuple[int | None, Reply]]:
+    def exchange(self, requests: Sequence[SerialRequest], window: int) -> Iterator[tuple[int | None, Reply]]:
         """Yield each request's index and reply, once, keeping up to `window` bytes unanswered.
 
         The replies to the link's own probes come too, with the index None: they tell the board's state.
@@ -115,7 +115,7 @@ class Link:
                 self.line.send(bytes([FILLER]) * self.filler + self._frame(HELLO, None))
                 probes += 1
 
-    def _frame(self, request: Request, index: int | None) -> bytes:
+    def _frame(self, request: SerialRequest, index: int | None) -> bytes:
         self._number = (self._number + 1) % 2**16
         header = HEADER.pack(SYNC, request.kind, self._number, request.rows)
         self._flying[header] = request, index

@@ -38,13 +38,13 @@ def front(points: Sequence[Mapping[str, Any]]) -> Front:
 
     least, most = min(p["cells"] for p in points) / 1.3, max(p["cells"] for p in points) * 1.3
     scores = [p["accuracy"] for p in points]
-    levels = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(min(scores) - 0.005, min(max(scores) + 0.005, 1))
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(min(scores) - 0.005, min(max(scores) + 0.005, 1))
 
     def x(cells: float) -> float:
         return round(LEFT + (RIGHT - LEFT) * math.log(cells / least) / math.log(most / least), 1)
 
     def y(score: float) -> float:
-        return round(float(BOTTOM - (BOTTOM - TOP) * (score - levels[0]) / (levels[-1] - levels[0])), 1)
+        return round(float(BOTTOM - (BOTTOM - TOP) * (score - ticks[0]) / (ticks[-1] - ticks[0])), 1)
 
     line, best = "", -math.inf
     for point in sorted(points, key=lambda p: (p["cells"], -p["accuracy"])):
@@ -57,7 +57,7 @@ def front(points: Sequence[Mapping[str, Any]]) -> Front:
         [{**point, "x": x(point["cells"]), "y": y(point["accuracy"])} for point in points],
         f"{line}H{RIGHT}",
         [(x(size), size) for size in sizes if least <= size <= most],
-        [(y(level), float(level)) for level in levels],
+        [(y(tick), float(tick)) for tick in ticks],
         sorted({point["engine"] for point in points}),
     )
 

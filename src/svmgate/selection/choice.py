@@ -33,7 +33,7 @@ def choose(problem: Problem, engine: str, values: Values, goal: Goal) -> Model:
     if len(options) == 1 and not (goal.max_cells and problem.output.task == "classification"):
         return _named(problem, options[0], goal)
     tried = survey(problem, options, goal)
-    fitting = [c for c in tried if c.design.fits]
+    fitting = [c for c in tried if goal.admits(c.design)]
     if goal.max_cells:
         model, ranking = _most_accurate(problem, tried, fitting, goal)
     elif fitting:
@@ -76,7 +76,7 @@ def _climb(problem: Problem, job: Job, goal: Goal) -> Iterator[Candidate]:
             record = max(record, candidate.merit)
             # Until a design beats guessing there is nothing to stall at.
             stalled = stalls >= PATIENCE and candidate.balanced > 1.2 / problem.classes
-            if stalled or record > 1 - GAIN or not candidate.design.fits:
+            if stalled or record > 1 - GAIN or not goal.admits(candidate.design):
                 return
     except DoesNotFit:
         # The budget is below the engine's smallest design, which an error may have to name.
@@ -98,7 +98,7 @@ def _refit(problem: Problem, candidate: Candidate, goal: Goal, **settings: Any) 
     log.info("Training the chosen %s design on all rows", candidate.job.engine.name)
     job, earlier = candidate.job, candidate.design.model
     design = goal.design(job.repeating(earlier).with_settings(**settings).prepare(problem)(None))
-    return design.model if design.fits else earlier
+    return design.model if goal.admits(design) else earlier
 
 
 def _cells(model: Model) -> int:
@@ -126,7 +126,7 @@ def _most_accurate(
 
 
 def _nothing_fits(tried: list[Design], goal: Goal) -> DoesNotFit:
-    quick = [design for design in tried if not design.too_slow]
+    quick = [design for design in tried if design.rate >= (goal.min_rate or 0)]
     if not quick:
         best = max(design.rate for design in tried)
         return DoesNotFit(
@@ -160,7 +160,7 @@ def _named(problem: Problem, job: Job, goal: Goal) -> Model:
     if not (goal.min_rate or goal.max_cells):
         return model
     design = goal.design(model)
-    if not design.fits or (goal.max_cells and _cells(design.model) > goal.max_cells):
+    if not goal.admits(design) or (goal.max_cells and _cells(design.model) > goal.max_cells):
         raise _nothing_fits([design], goal)
     return design.model
 

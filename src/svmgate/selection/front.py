@@ -20,7 +20,7 @@ from svmgate.models.model import Model, load
 from svmgate.models.settings import Values
 from svmgate.scoring.scores import score
 from svmgate.selection.candidates import Job, jobs_for
-from svmgate.selection.split import Holdout, Source, split_file
+from svmgate.selection.split import FileOptions, Holdout, split_file
 from svmgate.synth.devices import YARDSTICK
 from svmgate.synth.sizing import HOPELESS
 
@@ -49,7 +49,7 @@ def search(
     Points are scored on held-back rows, which decide the front; a `test` file is only scored beside them.
     They run in `jobs` processes, or on the Dask cluster at `scheduler`. Finished points in `folder` stay.
     """
-    folder, given = Path(folder), Source(**source)
+    folder, given = Path(folder), FileOptions(**source)
     split = split_file(path, replace(given, test=None), "classification", input_formats, seed)
     plans = dict(_plans(jobs_for(engine, settings or {}, "classification"), split, max_cells))
     stamps = {name: course.stamp for name, (course, _) in plans.items()}

@@ -29,11 +29,6 @@ class Design:
     rate: float
     load: float
     share: float
-    too_slow: bool
-
-    @property
-    def fits(self) -> bool:
-        return self.load <= 1 and not self.too_slow
 
 
 @dataclass(frozen=True)
@@ -50,6 +45,9 @@ class Goal:
             if value is not None and not 0 < value < math.inf:
                 raise BadInput(f"{name} must be above 0; got {value}")
 
+    def admits(self, design: Design) -> bool:
+        return design.load <= 1 and design.rate >= (self.min_rate or 0)
+
     def design(self, model: Model) -> Design:
         """The model with the fewest lanes that give the rate, unless the user has set them."""
         model, device = fitted(model, self.board), self.board.device
@@ -62,5 +60,4 @@ class Goal:
         loads = [(size.cells + bridge_size(core)) / device.placeable, size.brams / device.brams]
         if self.max_cells:
             loads.append(core.estimate(YARDSTICK.family.fabric).cells / (self.max_cells * ESTIMATE_SLACK))
-        rate = clock / size.interval
-        return Design(model, size, rate, max(loads), device.share(vars(size)), rate < least)
+        return Design(model, size, clock / size.interval, max(loads), device.share(vars(size)))

@@ -54,7 +54,7 @@ def make_problem(
 
 
 @dataclass(frozen=True)
-class Source:
+class FileOptions:
     """How to read a training file: see `svmgate.data.read_dataset`. `test` is a file that is only scored."""
 
     label: str | int | None = None
@@ -72,7 +72,7 @@ class Holdout:
     summary: dict[str, Any]
     conventions: Conventions
     held_back: Dataset | None
-    source: Source
+    source: FileOptions
 
     def rows_to_score(self, model: Model) -> Dataset:
         if self.source.test is not None:
@@ -91,7 +91,7 @@ class Holdout:
 
 
 def split_file(
-    path: PathLike, source: Source, task: str, formats: Mapping[str, str] | None, seed: int
+    path: PathLike, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int
 ) -> Holdout:
     if source.test is not None and not Path(source.test).is_file():
         raise BadInput(f"the test file {source.test} does not exist")
