@@ -85,6 +85,9 @@ def test_any_spelling_of_text(
         lambda t: t.replace("\n", "\n°C,dB,1/s,,\n", 1),
         lambda t: t.replace("\n", "\n°C,-,-,,\n", 1),
         lambda t: "Inputs,,,,Output\n" + t,
+        lambda t: ",Inputs,,Setting,Output\n" + t,
+        lambda t: t.replace("none\n", "none,,\n"),
+        lambda t: t.replace(",none", ', "none"'),
         lambda t: t.replace(",", "   "),
         lambda t: "  " + t.replace(",", " ").replace("\n", " \n  "),
         lambda t: t.replace("none\n", "none\n# restarted\n", 1),
@@ -95,6 +98,14 @@ def test_untidy_text(tmp_path, change):
     rows = sample_rows()
     (tmp_path / "log.dat").write_text(change(delimited(rows, missing="?")), "utf-8")
     assert_holds(read_dataset(tmp_path / "log.dat"), rows)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", "  ", "\t"])
+def test_blanks_and_quotes_inside_a_quoted_cell_stay(tmp_path, separator):
+    cells = ['"on, ""fast""  mode"', '"off"']
+    lines = [separator.join([f"{n % 7}.5", str(n % 5), cells[n % 2]]) for n in range(30)]
+    (tmp_path / "a.txt").write_text("\n".join(lines))
+    assert read_dataset(tmp_path / "a.txt").y.tolist() == ['on, "fast"  mode', "off"] * 15
 
 
 def test_other_code_pages_are_refused_and_colour_codes_are_not(tmp_path):

@@ -12,7 +12,7 @@ from svmgate.data import label_indices, read_all, read_dataset, read_frame, read
 from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.machine import Machine
-from svmgate.models.model import Model, Output
+from svmgate.models.model import Conventions, Model, Output
 
 ROWS = 200
 
@@ -41,7 +41,9 @@ def save(tmp_path):
 
 def model_of(dataset):
     output = Output(labels=tuple(np.unique(dataset.y).tolist()), column=dataset.label)
-    return Model(fit_schema(dataset.table), Machine(), output, notes={"data": dataset.summary})
+    return Model(
+        fit_schema(dataset.table), Machine(), output, conventions=Conventions(**dataset.summary["layout"])
+    )
 
 
 SHUFFLED = np.random.default_rng(1).permutation(ROWS)

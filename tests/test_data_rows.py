@@ -11,7 +11,7 @@ from svmgate.base.errors import BadInput
 from svmgate.data import read_all, read_dataset, read_frame, read_rows, text
 from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.machine import Machine
-from svmgate.models.model import Model, Output
+from svmgate.models.model import Conventions, Model, Output
 
 ROWS = 60
 READINGS = np.random.default_rng(0).integers(100, 900, size=(ROWS, 3))
@@ -20,7 +20,9 @@ READINGS = np.random.default_rng(0).integers(100, 900, size=(ROWS, 3))
 def model_of(dataset, task="classification"):
     labels = tuple(np.unique(dataset.y).tolist()) if task == "classification" else ()
     output = Output(task, labels, column=dataset.label)
-    return Model(fit_schema(dataset.table), Machine(), output, notes={"data": dataset.summary})
+    return Model(
+        fit_schema(dataset.table), Machine(), output, conventions=Conventions(**dataset.summary["layout"])
+    )
 
 
 @pytest.fixture

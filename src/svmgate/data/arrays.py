@@ -1,7 +1,5 @@
 """Files of typed columns: Parquet, .npz and .npy."""
 
-import math
-import zipfile
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,7 +10,7 @@ import pyarrow as pa
 
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
-from svmgate.data.cells import completed, decimal_marks
+from svmgate.data.cells import completed, decimal_mark
 from svmgate.data.grid import (
     BLOCK_CELLS,
     Block,
@@ -22,36 +20,23 @@ from svmgate.data.grid import (
     check_size,
     listed,
     strings,
-    taken,
 )
 from svmgate.data.header import distinct
 from svmgate.models.table import Table
+from svmgate.models.words import clean
 
 
 def _load(path: Path) -> dict[str, Array]:
-    """The arrays of a .npy or .npz file. Their declared sizes are checked before memory is taken."""
-    if path.suffix.lower() == ".npy":
-        with path.open("rb") as file:
-            _check_array(file, path.stem, path.stat().st_size)
-        return {path.stem: np.load(path, mmap_mode="r")}
-    check_archive(path)
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.infolist():
-            with archive.open(member) as stream:
-                _check_array(stream, member.filename.removesuffix(".npy"), member.file_size)
-    with np.load(path) as arrays:
-        return dict(arrays)
-
-
-def _check_array(file: Any, name: str, size: int) -> None:
-    old = np.lib.format.read_magic(file) == (1, 0)
-    shape, _, kind = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
-        file
-    )
-    if kind.hasobject:
-        raise BadInput(f"array {name!r} holds pickled objects; save it as numbers, or text with astype(str)")
-    if math.prod(shape) * kind.itemsize > size - file.tell():
-        raise BadInput(f"it is cut short: array {name!r} lacks some of its {math.prod(shape):,} values")
+    try:
+        if path.suffix.lower() == ".npy":
+            return {path.stem: np.lib.format.open_memmap(path, "r")}
+        check_archive(path)
+        with np.load(path) as arrays:
+            return {name: np.asarray(array) for name, array in arrays.items()}
+    except ValueError as error:
+        if "object" not in str(error).lower():
+            raise
+        raise BadInput("it holds pickled objects; save them as numbers, or text with astype(str)") from error
 
 
 def read_arrays(path: Path, request: Request) -> Grid:
@@ -92,23 +77,16 @@ def matrix_blocks(matrix: Any, labels: Array | None) -> Iterator[Block]:
 
 def table_grid(table: Table, labels: Table | None) -> Grid:
     """A table in memory, with its words as a file would hold them."""
-    columns = []
+    columns, marks = [], {}
     for part in (table, labels) if labels else (table,):
         for at, values in enumerate(part.values.T):
-            if at in part.categories:
-                words = strings([*part.categories[at], ""])
-                columns.append(taken(words, np.nan_to_num(values, nan=len(words) - 1)))
-            else:
-                columns.append(pa.array(values, from_pandas=True))
-    names = table.names and distinct(table.names)
-    text = {
-        at: column[:200].to_pylist() for at, column in enumerate(columns) if pa.types.is_string(column.type)
-    }
-    rows = [
-        [text[at][row] if at in text else "" for at in range(len(columns))] for row in range(len(table))[:200]
-    ]
-    marks = completed(decimal_marks(rows, len(columns)), len(columns)) if text else {}
-    return Grid(len(columns), iter([Block(columns)]), names, marks, label="y" if labels else None)
+            columns.append(pa.array(values, from_pandas=True))
+            if words := part.categories.get(at):
+                columns[-1] = strings(words).take(columns[-1].cast(pa.int64()))
+                if mark := decimal_mark(map(clean, columns[-1][:200].drop_null().to_pylist())):
+                    marks[len(columns) - 1] = mark
+    names, label = table.names and distinct(table.names), "y" if labels else None
+    return Grid(len(columns), iter([Block(columns)]), names, completed(marks, len(columns)), label=label)
 
 
 def _plain(column: pa.Array, name: str) -> pa.Array:

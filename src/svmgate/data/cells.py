@@ -15,19 +15,13 @@ _MAYBE_NUMBER = r"(?i)^[-+\x{2212}]?([\d.,'\x{a0}\x{202f}]+(e[-+]?\d+)?|0x[\da-f
 _ABSENT = strings(sorted(MISSING_NUMBER))
 
 
-def decimal_marks(rows: list[list[str]], width: int) -> dict[int, str]:
-    """The decimal mark of each column whose cells show one."""
-    marks = {column: _decimal_mark(row[column] for row in rows) for column in range(width)}
-    return {column: mark for column, mark in marks.items() if mark}
-
-
 def completed(marks: dict[int, str], width: int, presumed: str | None = None) -> dict[int, str]:
     """A column that shows no mark takes the one that most columns show, or else the one `presumed`."""
     usual = max(".,", key=list(marks.values()).count) if marks else presumed
     return dict.fromkeys(range(width), usual) | marks if usual else {}
 
 
-def _decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark of most cells that can be read in only one way."""
     votes = [next(iter(values)) for values in map(readings, cells) if len(values) == 1]
     return max(".,", key=votes.count) if votes else None
@@ -43,12 +37,12 @@ def numbers(cells: pa.Array, mark: str | None) -> tuple[Floats, Array | None]:
     present = pc.and_(pc.is_valid(cells), pc.invert(pc.is_in(cells, _ABSENT)))
     values = np.full(len(cells), np.nan)
     if (found := _plain_numbers(cells.filter(present), mark)) is not None:
-        values[_mask(present)] = found
+        values[mask(present)] = found
         return values, None
     maybe = pc.and_kleene(present, pc.match_substring_regex(cells, _MAYBE_NUMBER))
     words, codes = spellings(cells.filter(maybe))
-    values[_mask(maybe)] = np.array([number(word, mark) for word in words], dtype=float)[codes]
-    is_word = _mask(present) & np.isnan(values)
+    values[mask(maybe)] = np.array([number(word, mark) for word in words], dtype=float)[codes]
+    is_word = mask(present) & np.isnan(values)
     return values, is_word if is_word.any() else None
 
 
@@ -74,7 +68,7 @@ def _plain_numbers(cells: pa.Array, mark: str | None) -> Floats | None:
     return None if _cast(cells[:32]) is None else _cast(cells)
 
 
-def _mask(flags: pa.Array) -> Array:
+def mask(flags: pa.Array) -> Array:
     return _view(pc.cast(flags, pa.uint8())).view(bool)
 
 

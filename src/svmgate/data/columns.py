@@ -53,7 +53,7 @@ class Columns:
         for block in blocks:
             self.rows += len(block)
             check_size(self.rows, len(self._parts))
-            self._lines += [] if block.lines is None else [block.lines]
+            self._lines += [block.lines] if len(block.lines) else []
             for column, parts in self._parts.items():
                 parts.append(block.columns[column])
                 if column not in spelled:

@@ -1,15 +1,14 @@
 """Which reader opens a file, and how its failures reach the user."""
 
-import csv
-import lzma
 import re
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from lzma import LZMAError
 from pathlib import Path
+from zipfile import BadZipFile
 
-import pyarrow as pa
+from pyarrow import ArrowException
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
@@ -20,17 +19,8 @@ from svmgate.data.learning import read_arff, read_libsvm, whole
 from svmgate.data.sheets import read_sheet
 
 _LIBSVM_LINE = re.compile(r"\s*([-+]?[\d.][-+.\deE]*(?=\s|$))?((\s*(qid|\d+):[-+.\w]+(?=\s|$))*)\s*")
-# zipfile raises RuntimeError for a member whose flags are damaged.
-_DAMAGE = (
-    RuntimeError,
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    csv.Error,
-    pa.ArrowException,
-    ValueError,
-)
+# zipfile raises RuntimeError for damaged flags.
+_DAMAGE = (RuntimeError, EOFError, ValueError, zlib.error, LZMAError, BadZipFile, ArrowException)
 
 
 @contextmanager
@@ -41,9 +31,13 @@ def reading(path: PathLike) -> Iterator[None]:
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from error
     except UnicodeError as error:
-        raise BadInput(f"{path}: its text is not in one known encoding; save it as UTF-8") from error
+        raise BadInput(
+            f"{path}: it is not text in one known encoding; save it as UTF-8, .xlsx, .parquet or .npz"
+        ) from error
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise BadInput(f"{path} is damaged, or too large for this machine's memory") from error
     except _DAMAGE as error:
         raise BadInput(f"{path} is damaged or cut short ({' '.join(str(error).split())[:200]})") from error
 

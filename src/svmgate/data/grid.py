@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from svmgate.base.arrays import Ints
+from svmgate.base.arrays import Array, Ints
 from svmgate.base.errors import BadInput
 from svmgate.models.words import find_name
 
@@ -48,14 +48,16 @@ class Block:
     """Some rows, as one Arrow array a column. `lines` says where a text file or a sheet has them."""
 
     columns: list[pa.Array]
-    lines: Ints | None = None
+    lines: Ints = field(default_factory=lambda: np.empty(0, np.int64))
 
     def __len__(self) -> int:
         return len(self.columns[0])
 
-    def take(self, rows: Ints) -> Block:
-        lines = None if self.lines is None else self.lines[rows]
-        return Block([taken(column, rows) for column in self.columns], lines)
+    def take(self, rows: Array) -> Block:
+        """The rows of a mask, or those at some places."""
+        if rows.dtype == bool:
+            return self if rows.all() else self.take(np.flatnonzero(rows))
+        return Block([taken(column, rows) for column in self.columns], self.lines[rows])
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,24 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 
 import numpy as np
-import pyarrow.compute as pc
 
 from svmgate.base.errors import BadInput
-from svmgate.data.cells import completed, decimal_marks
-from svmgate.data.grid import BLOCK_CELLS, Block, Grid, Request, check_size, shown, strings
+from svmgate.data.grid import Request, shown
 from svmgate.data.labels import names_label
-from svmgate.models.words import MISSING_NUMBER, PADDING, clean, folded, readings
+from svmgate.models.words import MISSING_NUMBER, clean, folded, readings
 
 Row = list[str]
 NumberedRow = tuple[int, Row]
 
-SAMPLE_ROWS = 200
-SAMPLE_CELLS = 10_000
 # What a logger or a spreadsheet writes where a reading failed.
 _FAULT = re.compile(
     r"(?i)(.*\b)?(err(or)?|ovf|overflow|fail(ed|ure)?|fault|time.?out|invalid)(\W.*|\d*)|#\w.*[!?]"
@@ -32,48 +28,23 @@ _UNIT = re.compile(
 
 @dataclass(frozen=True)
 class Header:
-    """Rows have `fields` cells, of which the first `width` are in use. The data starts on line `start`.
+    """The first `width` cells of a row are in use, and the data starts on line `start`.
 
     With `gaps`, an empty row between others is a row of missing cells.
     """
 
     names: tuple[str, ...] | None
     width: int
-    fields: int
     start: int
     sample: list[Row]
     skipped: tuple[str, ...]
     gaps: bool
 
-    def grid(self, blocks: Iterable[Block], remarks: list[str], presumed: str | None = None) -> Grid:
-        """The table of these blocks. Its decimal mark is the one `presumed`, unless its cells show one."""
-        own = decimal_marks(self.sample, self.width)
-        marks = completed(own, self.width, presumed)
-        if self.skipped:
-            lines = f"{len(self.skipped)} lines" if len(self.skipped) > 1 else "1 line"
-            remarks = [*remarks, f"Skipped {lines} above the data, from {shown(self.skipped[0])}."]
-        if "," in own.values():
-            remarks = [*remarks, "Read the commas in numbers as decimal marks."]
-        rows = _without_empty_rows(blocks, self.gaps)
-        return Grid(self.width, rows, self.names, marks, remarks, marked=frozenset(own), skipped=self.skipped)
-
-
-def take_sample(rows: Iterable[NumberedRow]) -> list[NumberedRow]:
-    """The first rows, with enough that hold anything."""
-    sample, filled, cells = [], 0, 0
-    for line, row in rows:
-        check_size(0, len(row))
-        sample.append((line, row := [clean(cell) for cell in row]))
-        filled, cells = filled + any(row), cells + len(row) * any(row)
-        if filled >= SAMPLE_ROWS or (cells > SAMPLE_CELLS and filled > 12):
-            break
-    if not filled:
-        raise BadInput("it is empty")
-    return sample
-
 
 def find_header(rows: list[NumberedRow], request: Request) -> Header:
     sample = [(line, row) for line, row in rows if any(row)]
+    if not sample:
+        raise BadInput("it is empty")
     # The later half of the sample is past any title, so it shows what a row of data is like.
     body = [row for _, row in sample[len(sample) // 2 :]]
     fields = Counter(len(row) for row in reversed(body)).most_common(1)[0][0]
@@ -112,10 +83,10 @@ def find_header(rows: list[NumberedRow], request: Request) -> Header:
     # Where every other line is empty, none of them is a row.
     spaced = len(sample) > 2 and all(b - a > 1 for (a, _), (b, _) in pairwise(sample))
     if (gaps := request.answered and not spaced) and (headings or not skipped):
-        start = next(at for at, row in rows if at > after and (at == start or max(len(row), 1) == fields))
+        start = next(at for at, row in rows if at > after and (at == start or len(row) == fields))
     data = [row for at, row in sample if at >= start and len(row) == fields]
     above = tuple(_joined(row) for _, row in skipped)
-    return Header(None if names is None else distinct(names), width, fields, start, data, above, gaps)
+    return Header(None if names is None else distinct(names), width, start, data, above, gaps)
 
 
 def distinct(names: Iterable[str]) -> tuple[str, ...]:
@@ -129,43 +100,6 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
             unique = f"{name}.{repeats[name]}"
         result[unique] = None
     return tuple(result)
-
-
-def row_blocks(rows: Iterable[NumberedRow], header: Header) -> Iterator[Block]:
-    """Blocks of the rows below the header, without empty lines and comments."""
-    padded = ((line, row or [""]) for line, row in rows if line >= header.start)
-    checked = (row for row in padded if _holds_data(*row, header))
-    while batch := list(islice(checked, max(BLOCK_CELLS // header.width, 1))):
-        columns = zip(*(row[: header.width] for _, row in batch), strict=True)
-        yield Block([strings(column) for column in columns], np.array([line for line, _ in batch]))
-
-
-def _holds_data(line: int, row: Row, header: Header) -> bool:
-    if len(row) >= header.width and not any(map(clean, row[header.width :])):
-        return True
-    if not any(map(clean, row)) or row[0].startswith("#"):
-        return False
-    count = len(row) if len(row) < header.width else _used(row)
-    cells = f"{count} cells" if count > 1 else "one cell"
-    raise BadInput(f"line {line} has {cells}, but the table has {header.width} columns")
-
-
-def _without_empty_rows(blocks: Iterable[Block], gaps: bool) -> Iterator[Block]:
-    """With `gaps`, only those that end the table go: a spreadsheet pads it with them."""
-    waiting: list[Block] = []
-    for block in blocks:
-        filled = np.zeros(len(block), dtype=bool)
-        for column in block.columns:
-            filled |= np.from_dlpack(pc.binary_length(pc.utf8_trim(column, PADDING))) > 0
-            if filled.all():
-                break
-        if filled.any():
-            yield from waiting
-            waiting = []
-            filled[: np.flatnonzero(filled)[-1]] |= gaps
-            yield block if filled.all() else block.take(np.flatnonzero(filled))
-        if gaps and not filled.all():
-            waiting.append(block.take(np.flatnonzero(~filled)))
 
 
 def _joined(row: Row) -> str:
@@ -285,6 +219,9 @@ def _is_title(row: Row, numeric: list[int]) -> bool:
     """A spreadsheet pads a title, or a line such as `Exported, 2024`, to the table's width."""
     filled = sum(map(bool, row))
     sparse = 2 * filled < len(row) or (filled == 1 and len(row) > 1)
+    # Names of groups of columns have gaps between them.
+    if filled < len(row) and not any(map(readings, row)) and any(_is_word(row[c]) for c in numeric):
+        return True
     return sparse and _is_word(next(filter(None, row))) and (0 in numeric or filled == 1 or not row[0])
 
 

@@ -1,7 +1,5 @@
 """A file read for a model: its columns are matched to those that the model was trained on."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +11,7 @@ import pyarrow as pa
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.cells import completed, decimal_marks, spellings
+from svmgate.data.cells import completed, decimal_mark, spellings
 from svmgate.data.columns import Columns
 from svmgate.data.dataset import Dataset, table_of
 from svmgate.data.formats import open_grid, reading
@@ -100,8 +98,7 @@ def _with_marks(grid: Grid, match: Match, model: Model) -> Iterator[Block]:
             text = bytes(cells.buffers()[2] or b"")
             if b"." in text or b"," in text:
                 words = [word for word in spellings(cells)[0] if "." in word or "," in word][:200]
-                shown = decimal_marks([[word] for word in words], 1).get(0)
-                if mark := shown or model.schema.decimal_mark(column, words):
+                if mark := decimal_mark(words) or model.schema.decimal_mark(column, words):
                     settled[at] = mark
         grid.marks.update(settled if grid.marked else completed(settled, grid.width))
         yield block

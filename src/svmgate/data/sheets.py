@@ -3,13 +3,24 @@
 import io
 import warnings
 from collections.abc import Iterator
-from itertools import dropwhile, islice
+from itertools import dropwhile, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from svmgate.base.errors import BadInput
-from svmgate.data.grid import MAX_PARSED_BYTES, Grid, Request, check_archive, check_size
-from svmgate.data.header import NumberedRow, find_header, row_blocks, take_sample
+from svmgate.data.grid import (
+    BLOCK_CELLS,
+    MAX_PARSED_BYTES,
+    Block,
+    Grid,
+    Request,
+    check_archive,
+    check_size,
+    strings,
+)
+from svmgate.data.rows import SAMPLE_ROWS, Piece, grid_of
 from svmgate.models.words import readings
 
 
@@ -22,22 +33,24 @@ def read_sheet(path: Path, request: Request) -> Grid:
             book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
     except (KeyError, SyntaxError) as error:
         raise BadInput(f"it is not an Excel workbook ({error})") from error
-    sizes = [sum(len(row) - row.count("") for _, row in islice(_cells(s), 200)) for s in book.worksheets]
+    sizes = [sum(len(row) - row.count("") for row in islice(_cells(s), 200)) for s in book.worksheets]
     if not any(sizes):
         raise BadInput("it is empty")
     # A cover sheet or a page of notes is far smaller than the table.
     sheet = next(s for s, size in zip(book.worksheets, sizes, strict=True) if 5 * size > max(sizes))
-    sample = take_sample(dropwhile(lambda numbered: not any(numbered[1]), _cells(sheet)))
     # A sheet does not store the empty cells that end a row, and its table may start in any column.
-    fields = max(len(row) for _, row in sample)
-    indent = min(next(at for at, cell in enumerate(row) if cell) for _, row in sample if any(row))
+    sample = list(islice(filter(any, _cells(sheet)), SAMPLE_ROWS))
+    fields = max(map(len, sample))
+    indent = min(next(at for at, cell in enumerate(row) if cell) for row in sample)
 
-    def padded(rows: Any) -> Iterator[NumberedRow]:
-        return ((line, (row + [""] * (fields - len(row)))[indent:]) for line, row in rows)
+    def pieces() -> Iterator[Piece]:
+        rows = dropwhile(lambda numbered: not any(numbered[1]), enumerate(_cells(sheet), 1))
+        while batch := dict(islice(rows, max(BLOCK_CELLS // fields, SAMPLE_ROWS))):
+            columns = list(zip_longest([""] * fields, *batch.values(), fillvalue=""))
+            yield [Block([strings(column[1:]) for column in columns[indent:]], np.array(list(batch)))]
 
-    header = find_header(list(padded(sample)), request)
     remarks = [f"Read the sheet {sheet.title!r}."] if len(sizes) - sizes.count(0) > 1 else []
-    return header.grid(row_blocks(padded(_cells(sheet)), header), remarks)
+    return grid_of(pieces(), request, remarks)
 
 
 def _text(cell: object) -> str:
@@ -46,12 +59,12 @@ def _text(cell: object) -> str:
     return text + "0" if isinstance(cell, float) and text[-4:-3] == "." and len(readings(text)) > 1 else text
 
 
-def _cells(sheet: Any) -> Iterator[NumberedRow]:
+def _cells(sheet: Any) -> Iterator[list[str]]:
     # The size that a sheet declares is often wrong.
     sheet.reset_dimensions()
     try:
         for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
             check_size(line, len(row))
-            yield line, [_text(cell) for cell in row]
+            yield [_text(cell) for cell in row]
     except SyntaxError as error:
         raise BadInput(f"the sheet {sheet.title!r} is damaged ({error})") from error

@@ -1,13 +1,12 @@
 """Delimited text: chardet names the encoding, CleverCSV the separator, and Arrow parses."""
 
 import bz2
-import csv
 import gzip
 import io
 import lzma
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -16,38 +15,19 @@ import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv
 
+from svmgate.base.arrays import Ints
 from svmgate.base.errors import BadInput
-from svmgate.data.grid import MAX_LINE, Block, Grid, Request, check_size, check_unpacked
-from svmgate.data.header import Header, NumberedRow, find_header, row_blocks, take_sample
+from svmgate.data.grid import MAX_LINE, Block, Grid, Request, check_size, check_unpacked, strings
+from svmgate.data.rows import Piece, grid_of
 
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # One code page only: a few accents among numbers are too little to tell code pages apart.
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 SEPARATORS = "\t;,| "
 CHUNK = 4 << 20
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """A space as `separator` stands for any run of spaces and tabs."""
-
-    separator: str
-    quote: str
-
-    def rows(self, text: str, first_line: int = 1) -> Iterator[NumberedRow]:
-        lines: Iterator[str] = io.StringIO(text)
-        if self.separator == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        reader = csv.reader(lines, delimiter=self.separator, quotechar=self.quote, skipinitialspace=True)
-        line = first_line
-        for row in reader:
-            span = first_line + reader.line_num - line
-            if span > 1 and any("\n" in cell and cell.count(self.separator) >= span for cell in row):
-                raise BadInput(f"line {line} opens a quote that swallows the rows below it")
-            yield line, row
-            line += span
+_ALL_LINES = {"newlines_in_values": True, "ignore_empty_lines": False}
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -57,28 +37,21 @@ def open_bytes(path: Path) -> IO[bytes]:
 def read_text(path: Path) -> tuple[Iterator[str], list[str]]:
     """The file as chunks of whole lines, and remarks on how it was decoded."""
     with open_bytes(path) as file:
-        # A terminal's colour codes and bells would make a captured log look binary.
-        head = file.read(CHUNK).translate(bytes.maketrans(b"\x1b\x07", b"  "))
-    encoding = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=CHUNK, compat_names=False)[
-        "encoding"
-    ]
-    if encoding is None:
-        raise BadInput("it is not text, and its name does not end in .xlsx, .parquet, .npz or .npy")
-    if encoding == "cp1252" and re.search(rb"[\x80-\xff]{4}", head):
+        head = file.read(CHUNK)
+    found = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=CHUNK, compat_names=False)["encoding"]
+    # No Western word has four accents in a row, and a garbled label must not reach a model.
+    if found == "cp1252" and re.search(rb"[\x80-\xff]{4}", head):
         raise BadInput("its text is neither Unicode nor Windows-1252; save it as UTF-8")
-    remarks = ["Read the text as Windows-1252, since it is not Unicode."] if encoding == "cp1252" else []
-    return _chunks(path, "utf-8" if encoding == "ascii" else encoding), remarks
+    remarks = ["Read the text as Windows-1252, since it is not Unicode."] if found == "cp1252" else []
+    return _chunks(path, "utf-8" if found in (None, "ascii") else found), remarks
 
 
 def delimited(path: Path, head: str, rest: Iterator[str], remarks: list[str], request: Request) -> Grid:
-    dialect = _dialect(head)
-    header = find_header(take_sample(dialect.rows(head)), request)
+    separator, quote, width = _dialect(head)
+    grid = grid_of(_pieces(chain([head], rest), separator, quote, width), request, remarks, separator == ";")
     if request.whole and len(head) >= CHUNK:
-        _check_lines(path, header.width)
-    # Semicolons separate cells where the comma is taken, so there 1,234 is a fraction.
-    commas = any(re.fullmatch(r"[-+]?\d+,\d+", cell) for row in header.sample for cell in row)
-    presumed = "," if commas and dialect.separator == ";" else None
-    return header.grid(_blocks(chain([head], rest), dialect, header), remarks, presumed)
+        _check_lines(path, grid.width)
+    return grid
 
 
 def _chunks(path: Path, encoding: str) -> Iterator[str]:
@@ -107,59 +80,79 @@ def _check_lines(path: Path, width: int) -> None:
             check_unpacked(size)
 
 
-def _dialect(head: str) -> Dialect:
+def _dialect(head: str) -> tuple[str, str, int]:
+    """The separator, where a space stands for any run of blanks; the quote; and a likely number of cells."""
     lines = [line for line in head[: 1 << 18].replace("\0", "").split("\n", 100)[:100] if line.strip()]
+    if not lines:
+        raise BadInput("it is empty")
     # The later lines are past any title, and a part of a long line shows as much as all of it.
-    sample = "\n".join(line[:2000] for line in lines[len(lines) // 2 if len(lines) > 6 else 0 :][:30])
+    lines = lines[len(lines) // 2 if len(lines) > 6 else 0 :][:30]
+    sample = "\n".join(line[:2000] for line in lines)
     present = [separator for separator in SEPARATORS if separator in sample] or [","]
+    separator, quote = present[0], '"'
     # With one candidate there is nothing to detect, and importing the detector takes longer than all else.
-    if len(present) == 1 and not {'"', "'"} & set(sample):
-        return Dialect(present[0], '"')
-    from clevercsv import Detector
+    if len(present) > 1 or {'"', "'"} & set(sample):
+        from clevercsv import Detector
 
-    if (found := Detector().detect(sample, delimiters=present)) is None:
-        return Dialect(present[0], '"')
-    return Dialect(found.delimiter or ",", "'" if found.quotechar == "'" else '"')
+        if found := Detector().detect(sample, delimiters=present):
+            separator, quote = found.delimiter or ",", "'" if found.quotechar == "'" else '"'
+    return separator, quote, len(lines[len(lines) // 2].split(separator.strip(" ") or None))
 
 
-def _blocks(chunks: Iterator[str], dialect: Dialect, header: Header) -> Iterator[Block]:
-    line = 1
+def _pieces(chunks: Iterator[str], separator: str, quote: str, width: int) -> Iterator[Piece]:
+    first, cell = 1, f"{quote}(?:[^{quote}]|{quote}{quote})*+{quote}"
     for chunk in chunks:
-        if line < header.start:
-            chunk, line = chunk.split("\n", header.start - 1)[-1], header.start
-        encoded = chunk.encode()
-        lines = int(np.count_nonzero(np.frombuffer(encoded, np.uint8)[:-1] == ord("\n"))) + 1
-        if (columns := _regular(encoded, lines, dialect, header)) is not None:
-            yield Block(columns, np.arange(line, line + lines))
-        else:
-            yield from row_blocks(dialect.rows(chunk, line), header)
-        line += lines
-
-
-def _regular(chunk: bytes, lines: int, dialect: Dialect, header: Header) -> list[pa.Array] | None:
-    """The columns of a chunk whose every line is one full row. Other chunks are read row by row."""
-    quote = dialect.quote.encode()
-    if dialect.separator == " " or (quote in chunk and f"{dialect.separator} ".encode() + quote in chunk):
-        return None
-    names = [str(column) for column in range(header.fields)]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(chunk),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=len(chunk) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect.separator, quote_char=dialect.quote, newlines_in_values=True
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        # Arrow knows no runs of blanks, and no blanks before a quote.
+        if separator == " ":
+            chunk = re.sub(rf"(?m)((?<!\S){cell})|^ +| +$|(?<= ) +", r"\1", chunk.replace("\t", " "))
+        elif quote in chunk and f" {quote}" in chunk:
+            chunk = re.sub(rf"(?m)(^|[{separator}]) *({cell})", r"\1\2", chunk)
+        text = chunk.removesuffix("\n").encode() + b"\n"
+        blank = np.diff(np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), prepend=-1) == 1
+        blocks = _parse(text, separator, quote, width)
+        lines = (
+            np.arange(len(blank)) if sum(map(len, blocks)) == len(blank) else _lines(blocks, separator, first)
         )
-    except pa.ArrowInvalid:
-        return None
-    columns = [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-    ]
-    if len(table) != lines or any(_filled(c).any() for c in columns[header.width :]):
-        return None
-    return columns[: header.width]
+        usual, *piece = (Block(block.columns, first + lines[block.lines]) for block in blocks)
+        # Arrow gives a blank line all its cells, but it is no row of missing ones.
+        empty = blank[usual.lines - first]
+        yield [usual.take(~empty), Block(usual.columns[:1], usual.lines).take(empty), *piece]
+        first, width = first + len(blank), len(max(blocks, key=len).columns)
 
 
-def _filled(column: pa.Array) -> Any:
-    return np.from_dlpack(pc.binary_length(pc.utf8_trim_whitespace(column))) > 0
+def _parse(text: bytes, separator: str, quote: str, width: int) -> Piece:
+    """A block of the rows of `width` cells, and one for each other length. `lines` counts rows from 0."""
+    check_size(0, width)
+    names, others = list(map(str, range(width))), defaultdict[int, dict[int, str]](dict)
+
+    def set_aside(row: Any) -> str:
+        others[row.actual_columns][row.number - 1] = row.text + "\n"
+        return "skip"
+
+    table = csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
+        csv.ParseOptions(delimiter=separator, quote_char=quote, invalid_row_handler=set_aside, **_ALL_LINES),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    aside = list(chain(*others.values()))
+    columns = [column.chunk(0) if len(table) else strings([]) for column in table.columns]
+    piece = [Block(columns, np.delete(np.arange(len(table) + len(aside)), aside))]
+    for count, rows in others.items():
+        (block,) = _parse("".join(rows.values()).encode(), separator, quote, count)
+        piece.append(Block(block.columns, np.array(list(rows))))
+    return piece
+
+
+def _lines(blocks: Piece, separator: str, first: int) -> Ints:
+    """The line that each row starts on, from 0, where quoted cells hold line breaks."""
+    spans, widest = np.ones((2, sum(map(len, blocks))), dtype=np.int64)
+    for block in blocks:
+        for column in block.columns:
+            breaks, cells = (np.from_dlpack(pc.count_substring(column, mark)) for mark in ("\n", separator))
+            spans[block.lines] += breaks.astype(np.int64)
+            widest[block.lines] = np.maximum(widest[block.lines], cells * (breaks > 0))
+    lines = np.cumsum(spans) - spans
+    if (open_ended := (spans > 1) & (widest >= spans)).any():
+        raise BadInput(f"line {first + lines[open_ended][0]} opens a quote that swallows the rows below it")
+    return lines
