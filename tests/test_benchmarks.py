@@ -79,7 +79,7 @@ def test_a_core_is_picked_on_validation_rows_within_a_tenth(monkeypatch):
             yield SimpleNamespace(accuracy=accuracy, design=SimpleNamespace(model=core(budget)))
 
     monkeypatch.setattr(front, "candidates", ladder)
-    monkeypatch.setattr(front.Request, "prepare", lambda *_: core)
+    monkeypatch.setattr(front.Job, "prepare", lambda *_: core)
     monkeypatch.setattr(svmgate, "estimate", vars)
     monkeypatch.setattr(svmgate, "synthesize", lambda model, *_, **__: vars(model))
     rivals = [Point("conifer", 50.0, cells) for cells in (99, 299, 300)]

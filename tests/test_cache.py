@@ -87,7 +87,7 @@ def test_the_cache_keeps_to_its_size_and_drops_what_was_used_longest_ago(root, m
 def test_entries_in_use_outlive_the_limit_but_not_the_run(monkeypatch):
     monkeypatch.setenv("SVMGATE_CACHE_MB", "0")
     entry = cache.cached("step", 0, fill)
-    subprocess.run([sys.executable, "-c", "from svmgate.synth.cache import tidy; tidy()"], check=True)
+    subprocess.run([sys.executable, "-c", "from svmgate.base.cache import tidy; tidy()"], check=True)
     assert entry.exists()
     cache.release()
     assert not list(entry.parent.iterdir())
@@ -107,7 +107,7 @@ def test_threads_make_an_entry_once():
 
 
 def test_what_a_killed_process_left_is_removed(root):
-    script = "import os; from svmgate.synth.cache import cached; cached('step', 0, lambda _: os._exit(0))"
+    script = "import os; from svmgate.base.cache import cached; cached('step', 0, lambda _: os._exit(0))"
     subprocess.run([sys.executable, "-c", script], check=True)
     assert list(root.rglob("partial-*"))
     cache.cached("step", 1, fill)
@@ -140,7 +140,7 @@ def test_a_damaged_simulator_is_fetched_again(damage, monkeypatch):
 
 def test_damaged_machine_code_is_compiled_again(tmp_path, monkeypatch):
     (tmp_path / "loop.py").write_text(
-        "from svmgate.models.compiled import compiled\n@compiled\ndef twice(x):\n    return 2 * x\n"
+        "from svmgate.base.compiled import compiled\n@compiled\ndef twice(x):\n    return 2 * x\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
 

@@ -34,8 +34,9 @@ def test_from_a_file_to_a_bitstream(table, tmp_path):
 
 
 def test_auto_and_search_try_it(table, tmp_path):
-    model = svmgate.train(X, Y)
-    assert model.engine == "stumps" and len({point["engine"] for point in model.notes["front"]}) == 6
+    front = svmgate.train(X, Y).notes["front"]
+    assert next(point["cells"] for point in front if point["engine"] == "stumps") == 4
+    assert svmgate.train(X, Y, settings={"stumps": 3}).engine == "stumps"
     points = svmgate.search(table, tmp_path / "front", engine="stumps", jobs=2)["points"]
     assert sorted(point["model"] for point in points) == ["stumps-2.safetensors", "stumps-4.safetensors"]
 
