@@ -13,7 +13,7 @@ from svmgate.models.settings import Values
 Task = Literal["classification", "regression", "anomaly", "search"]
 
 # In the order in which `auto` tries them.
-BUILT_IN = ("lns", "sparse", "bvm", "evp", "fastfood")
+BUILT_IN = ("lns", "sparse", "bvm", "evp", "fastfood", "folded")
 SVMS = {
     "linear": "svmgate.models.reference:LinearReference",
     "kernel": "svmgate.models.reference:KernelReference",

@@ -75,9 +75,7 @@ def simulate_rtl(
 
     clocks = core.interval * (len(trial) + len(levels)) + core.deadline
     simulator = simulator or (
-        "iverilog"
-        if waves
-        else _quickest(icarus_seconds(clocks, core.estimate(YARDSTICK.family.fabric).cells))
+        "iverilog" if waves else _quickest(icarus_seconds(clocks, core.estimate(YARDSTICK.fabric).cells))
     )
     rtl = replace(rtl, probes=()) if rtl else core_rtl(model)
     log.info("Simulating %s rows", f"{len(levels):,}")

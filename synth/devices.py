@@ -1,9 +1,10 @@
 """The FPGAs that svmgate measures on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from svmgate.base.errors import BadInput, DoesNotFit
+from svmgate.hdl.parts.costs import Fabric
 from svmgate.synth.families import Family
 from svmgate.synth.families.ecp5 import ECP5
 from svmgate.synth.families.ice40 import ICE40
@@ -31,6 +32,11 @@ class Device:
     typical_mhz: float = 100.0
     dsp_mhz: float = math.inf
     id_code: int | None = None
+
+    @property
+    def fabric(self) -> Fabric:
+        """What estimates take this part to be: within a family, only some parts may have multipliers."""
+        return replace(self.family.fabric, multipliers=self.dsps > 0)
 
     @property
     def fillable(self) -> int:

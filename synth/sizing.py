@@ -18,7 +18,7 @@ MAX_FILLED_INPUT_BITS = 32
 
 
 def size_on(model: Model, device: Device = YARDSTICK) -> Estimate:
-    return build_core(model).estimate(device.family.fabric)
+    return build_core(model).estimate(device.fabric)
 
 
 def refuse_hopeless(model: Model, device: Device) -> None:

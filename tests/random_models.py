@@ -16,6 +16,7 @@ from svmgate.models.decide import VOTES
 from svmgate.models.evp.encoder import TernaryEncoder
 from svmgate.models.evp.machine import EvpMachine
 from svmgate.models.fastfood.machine import FastfoodMachine, Phases
+from svmgate.models.folded.machine import FoldedMachine, Layer, bias_limit
 from svmgate.models.lns.kernel.machine import KernelMachine
 from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
 from svmgate.models.model import Model, Output
@@ -126,6 +127,23 @@ class Draw:
         signs = random_signs(self.rng, self.pick(1, 2, 3), block * self.pick(1, 2))
         phases = Phases(self.scaler(2**bits / 16), Rotation(len(self.widths), block, block, signs), bits)
         return FastfoodMachine(phases, self.weighted(signs.shape[1], ["argmax"]))
+
+    def folded(self):
+        """Kernel values reach both ends of their range, and a bias may be as large as is allowed."""
+        rng, vectors = self.rng, self.pick(0, 0, 1, 2, 5, 9)
+        value_bits, bits = max(int(self.widths.max()), self.pick(2, 8, 12)), self.pick(2, 4, 6, 8, 16)
+        self.rule = self.pick("sign", "value", "argmax") if self.classes == 2 else "argmax"
+
+        def layer(middle, sums):
+            weights = rng.integers(-1 << bits - 1, 1 << bits - 1, (len(middle), sums))
+            limit = bias_limit(len(middle), value_bits, bits)
+            return Layer(weights, self.pick(*[-middle @ weights] * 3, rng.integers(-limit, limit + 1, sums)))
+
+        middle = self.real[0].astype(int)
+        ramps = layer(middle, vectors) if vectors else None
+        middle = rng.integers(1 << value_bits - 1, size=vectors) if vectors else middle
+        output = layer(middle, self.classes if self.rule == "argmax" else 1)
+        return FoldedMachine(ramps, output, int(rng.integers(bits + 3)), value_bits, bits, self.rule)
 
     def sparse(self):
         """Repeated sources, constants, wires and shared votes are all likely."""

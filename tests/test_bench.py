@@ -99,6 +99,7 @@ def test_verilator_gives_the_same_result(model):
         ("sparse", {"cells": 30, "effort": 0.05}),
         ("evp", {}),
         ("fastfood", {"features": 64}),
+        ("folded", {"vectors": 8, "noise": 0.1}),
     ],
 )
 def test_generated_verilog_passes_lint(engine, settings, tmp_path):

@@ -16,7 +16,7 @@ X, Y = load_wine(return_X_y=True)
 def test_auto_takes_the_smallest_within_a_point_of_the_best():
     model = svmgate.train(X, Y)
     points = model.notes["front"]
-    assert {point["engine"] for point in points} == {"lns", "sparse", "bvm", "evp", "fastfood"}
+    assert {point["engine"] for point in points} == {"lns", "sparse", "bvm", "evp", "fastfood", "folded"}
     (chosen,) = [point for point in points if point["chosen"]]
     best = max(point["accuracy"] + point["balanced_accuracy"] for point in points)
     assert chosen["engine"] == model.engine

@@ -49,6 +49,8 @@ def off_by_one(machine):
         changed, (gains, offsets) = replace(machine), machine.weights
         vars(changed)["weights"] = gains, offsets + (np.arange(len(gains)) == offsets.argmax())
         return changed
+    if machine.kind == "folded":
+        return replace(machine, output=one_more(machine.output))
     if machine.kind == "evp":
         return replace(machine, svm=replace(machine.svm, weighted=one_more(machine.weighted)))
     return (
@@ -63,7 +65,19 @@ def one_more(sums):
 
 
 @pytest.mark.parametrize(
-    "name", ["linear", "lns-sum", "kernel-rbf", "kernel-poly", "bvm", "evp", "fastfood", "sparse", "search"]
+    "name",
+    [
+        "linear",
+        "lns-sum",
+        "kernel-rbf",
+        "kernel-poly",
+        "bvm",
+        "evp",
+        "fastfood",
+        "folded",
+        "sparse",
+        "search",
+    ],
 )
 def test_an_error_of_one_unit_in_a_core_is_seen(name, monkeypatch):
     model = svmgate.load(SAVED / f"{name}.safetensors")

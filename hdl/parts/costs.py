@@ -65,7 +65,7 @@ class Cost:
         return Estimate(round(cells), self.brams, self.dsps, interval)
 
 
-def _blocks(depth: int, width: int, fabric: Fabric) -> Cost:
+def blocks(depth: int, width: int, fabric: Fabric) -> Cost:
     """Block RAMs in the shape that needs fewest, and the multiplexers that join their lines."""
     banks = [(math.ceil(depth / lines), bits) for lines, bits in fabric.block_rams]
     count, deep = min((math.ceil(deep * width / bits), deep) for deep, bits in banks)
@@ -74,10 +74,10 @@ def _blocks(depth: int, width: int, fabric: Fabric) -> Cost:
 
 def ram(depth: int, width: int, fabric: Fabric) -> Cost:
     """A writable memory with one read port."""
-    blocks = _blocks(depth, width, fabric)
-    if fabric.lut_ram and depth * width <= fabric.rom_bits * blocks.brams:
+    rams = blocks(depth, width, fabric)
+    if fabric.lut_ram and depth * width <= fabric.rom_bits * rams.brams:
         return Cost(math.ceil(depth / 16) * math.ceil(width / 4) * (6 if depth <= 16 else 9))
-    return Cost(1.7 * depth * width + depth) if depth * width < 64 * blocks.brams else blocks
+    return Cost(1.7 * depth * width + depth) if depth * width < 64 * rams.brams else rams
 
 
 def table(lookup: Lookup, fabric: Fabric, smooth: bool = False) -> Cost:
@@ -85,9 +85,9 @@ def table(lookup: Lookup, fabric: Fabric, smooth: bool = False) -> Cost:
     if lookup.port is not None:
         return ram(lookup.depth, lookup.width, fabric) + Cost(4)
     columns = lookup.changing_bits
-    blocks = _blocks(lookup.depth, len(columns), fabric)
-    if lookup.in_memory and lookup.depth * len(columns) > fabric.rom_bits * blocks.brams:
-        return blocks
+    rams = blocks(lookup.depth, len(columns), fabric)
+    if lookup.in_memory and lookup.depth * len(columns) > fabric.rom_bits * rams.brams:
+        return rams
     # A LUT holds 16 lines; a bit that is nearly always the same takes fewer.
     ones = np.clip(columns.mean(axis=1), 1e-9, 1 - 1e-9)
     entropy = -(ones * np.log2(ones) + (1 - ones) * np.log2(1 - ones))

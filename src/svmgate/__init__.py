@@ -27,6 +27,7 @@ _EXPORTS = {
         "EVPEncoder",
         "Fastfood",
         "FastfoodClassifier",
+        "FoldedClassifier",
         "LNSClassifier",
         "SparseClassifier",
     ],

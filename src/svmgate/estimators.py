@@ -179,6 +179,19 @@ class FastfoodClassifier(_Classifier):
     random_state: RandomStateLike = 0
 
 
+@dataclass(eq=False, repr=False)
+class FoldedClassifier(_Classifier):
+    """A linear model or one hidden layer, for a core with one multiplier: engine `folded`."""
+
+    engine: ClassVar[str] = "folded"
+
+    vectors: int | None = None
+    weight_bits: int | None = None
+    noise: float | None = None
+    steps: int | None = None
+    random_state: RandomStateLike = 0
+
+
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Subclasses are dataclasses whose field types say which values are allowed."""
 

@@ -78,7 +78,6 @@ class Ecp5(Family):
         flip_flop_share=0.64,
         lut_ram=True,
         register_in_ram=True,
-        multipliers=True,
     )
     primitives = {
         "luts": r"LUT\d|INV",

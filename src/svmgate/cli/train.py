@@ -7,7 +7,7 @@ import typer
 
 from svmgate.cli import common, summary
 
-EngineName = Annotated[str, typer.Option(help="auto, lns, bvm, sparse, evp or fastfood.")]
+EngineName = Annotated[str, typer.Option(help="auto, lns, bvm, sparse, evp, fastfood or folded.")]
 TaskName = Annotated[str, typer.Option(help="classification, regression or anomaly.")]
 Test = Annotated[Path | None, typer.Option(help="Score on this file, not on held-back rows.")]
 Drop = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out.")]

@@ -49,8 +49,9 @@ class Job:
             trainer = self.engine.trainer(problem, settings)
 
         def fit(size: int | None) -> Model:
+            size = vars(settings).get(self.engine.size) if size is None else size
             with one_thread():
-                return trainer.fit(size or vars(settings).get(self.engine.size)).with_options(self.options)
+                return trainer.fit(size).with_options(self.options)
 
         return fit
 
@@ -76,6 +77,9 @@ def jobs_for(engine: str, values: Values, task: str) -> list[Job]:
     for demand, meets in demands.items():
         if not (able := list(filter(meets, able))):
             raise BadInput(f"{'no engine takes' if engine == 'auto' else f'{engine} does not take'} {demand}")
+    if task != "classification":
+        # Candidates are ranked by their accuracy, so another task goes to the first engine that takes it.
+        able = able[:1]
     for one in able:
         parse(one.settings_type, settings)
     return [

@@ -56,8 +56,8 @@ class Goal:
             lanes = min(max(math.ceil(core.interval * least / clock), 1), MAX_LANES)
             model = model.with_options({"lanes": lanes})
             core = build_core(model) if lanes > 1 else core
-        size = core.estimate(device.family.fabric)
+        size = core.estimate(device.fabric)
         loads = [(size.cells + bridge_size(core)) / device.placeable, size.brams / device.brams]
         if self.max_cells:
-            loads.append(core.estimate(YARDSTICK.family.fabric).cells / (self.max_cells * ESTIMATE_SLACK))
+            loads.append(core.estimate(YARDSTICK.fabric).cells / (self.max_cells * ESTIMATE_SLACK))
         return Design(model, size, clock / size.interval, max(loads), device.share(vars(size)))

@@ -1,0 +1,179 @@
+"""The `folded` core: it stores a row, takes a product a clock, and answers before it takes the next."""
+
+from typing import Any
+
+import numpy as np
+from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed
+from amaranth.lib import data
+from amaranth.lib.memory import Memory
+
+from svmgate.base.arrays import Ints
+from svmgate.hdl.core import Core
+from svmgate.hdl.decide import InTurn, class_index, decide, held_low
+from svmgate.hdl.folded.costs import estimate_core
+from svmgate.hdl.folded.layout import DEPTH, Layout
+from svmgate.hdl.parts.costs import Estimate, Fabric
+from svmgate.hdl.parts.pipeline import Pipeline, extend, register, saturate, submodule, wire
+from svmgate.hdl.parts.probes import Bit, Probe
+from svmgate.hdl.parts.tables import logic_table
+from svmgate.models.folded.machine import FoldedMachine
+from svmgate.models.model import Model
+from svmgate.models.packing import Packing
+
+# Left alone, synthesis makes logic of a short memory. Nothing uses a value that is read as it is written.
+IN_BLOCK_RAM = {"ram_style": "block", "no_rw_check": 1}
+
+
+def _reached(counter: Value, number: int) -> Value:
+    """Whether a counter that has not passed `number` is there, which its ones alone tell."""
+    return Cat(bit for place, bit in enumerate(counter) if number >> place & 1).all()
+
+
+def _signed_bits(low: int, high: int) -> int:
+    return Shape.cast(range(min(low, -1), max(high, 0) + 1)).width
+
+
+class FoldedCore(Core):
+    """A result takes a clock for each feature and each term of `Layout`, and `DEPTH + 1` more."""
+
+    def __init__(self, model: Model) -> None:
+        assert isinstance(model.machine, FoldedMachine)
+        machine = self.machine = model.machine
+        layout, packing = Layout(machine), Packing(model.schema)
+        self.layout, tops = layout, (1 << model.schema.widths) - 1
+        self.width = 1
+        if machine.vectors:
+            self.width = _signed_bits(*machine.vectors.bounds(tops))
+            tops = np.full(machine.vector_count, (1 << machine.value_bits) - 1)
+        low, high = machine.output.bounds(tops)
+        self.score_width = _signed_bits(low - held_low(machine.rule), high)
+        self.width = max(self.width, self.score_width)
+        self.scores = len(machine.output.bias)
+        self.place_bits = layout.sweeps[-1].final.bit_length()
+        # By write address: the bits of a beat to keep, and those to flip to make the value that is held.
+        flips = np.array([-feature.low for feature in model.schema.features])
+        self.masks, self.flips = (
+            np.pad(table, (layout.row, (1 << self.place_bits) - layout.row - len(table)), mode="edge")
+            for table in ((1 << model.schema.widths) - 1, flips)
+        )
+        answer = signed(self.score_width) if machine.rule == "value" else class_index(self.scores)
+        interval = packing.beats + len(layout.weights) + DEPTH + 1
+        super().__init__(packing, answer, interval=interval, deadline=interval)
+
+    def elaborate(self, platform: Any) -> Module:
+        m, i, o, machine, layout = Module(), self.i, self.o, self.machine, self.layout
+        self.place = place = Signal(self.place_bits, init=layout.row)
+        taking, error = Signal(init=1), Signal()
+        beat, full = i.valid & taking, _reached(place, layout.row + self.packing.beats - 1)
+        whole = wire(m, beat & i.p.last & full & ~error, "row_is_whole")
+        address, line, tags = self._sequence(submodule(m, "sequence"), whole)
+
+        m.submodules.values = values = Memory(
+            shape=signed(machine.value_bits),
+            depth=len(layout.values),
+            init=layout.values.tolist(),
+            attrs=IN_BLOCK_RAM,
+        )
+        pipe = Pipeline(submodule(m, "accumulate"), **tags)
+        read, write = values.read_port(), values.write_port()
+        m.d.comb += read.addr.eq(address)
+        total = self._accumulate(pipe, read.data, line)
+        summed, scored = pipe.tags["valid"], wire(m, pipe.tags["valid"] & pipe.tags["scoring"], "scored")
+
+        value = self._level()
+        if machine.vectors:
+            ramp = Mux(total[-1], 0, saturate(total[:-1][machine.shift :], machine.value_bits))
+            value = Mux(taking, value, ramp)
+        m.d.comb += [write.addr.eq(place), write.data.eq(value ^ 1 << machine.value_bits - 1)]
+        m.d.comb += write.en.eq(beat & ~error | (summed & ~scored if machine.vectors else 0))
+
+        # A packet of the wrong length is answered as soon as it ends.
+        with m.If(beat):
+            m.d.sync += [taking.eq(~i.p.last), error.eq(error | (full ^ i.p.last))]
+        with m.If(beat | summed):
+            m.d.sync += place.eq(place + 1)
+        with m.If(o.valid):
+            m.d.sync += place.eq(layout.row)
+            with m.If(o.ready):
+                m.d.sync += [o.valid.eq(0), taking.eq(1), error.eq(0)]
+        with m.Elif(beat & i.p.last & ~whole | scored & _reached(place, layout.sweeps[-1].final)):
+            m.d.sync += o.valid.eq(1)
+        # No score comes while an answer waits. Saying so lets induction prove that the answer holds.
+        answer = self._decide(submodule(m, "decide"), total, scored & ~o.valid)
+        m.d.comb += [i.ready.eq(taking), o.p.data.eq(answer), o.p.last.eq(1), o.p.error.eq(error)]
+        assert isinstance(scored, Signal)
+        self.probes = [Probe([Bit(scored)], [total], signed=True)]
+        self.latency = int(self.interval) - 1
+        return m
+
+    def _level(self) -> Value:
+        """The level in the beat that is offered."""
+        mask, flip = (
+            Const(int(table[0])) if (table == table[0]).all() else logic_table(table, self.place)
+            for table in (self.masks, self.flips)
+        )
+        return extend(self.i.p.data & mask ^ flip, self.machine.value_bits)
+
+    def _sequence(self, m: Module, start: Value) -> tuple[Value, Value, dict[str, Value]]:
+        """From the clock after `start`: each term's value address, weight address and tags.
+
+        `opens` marks a sum's first term, `valid` its last, and `scoring` those of the scores.
+        """
+        first, last = self.layout.sweeps[0], self.layout.sweeps[-1]
+        address = Signal(range(len(self.layout.values)), init=first.first, reset_less=True)
+        line = Signal(range(len(self.layout.weights)), reset_less=True)
+        running, closes = Signal(), Signal()
+        scoring: Any = Const(1) if first is last else Signal()
+        ends = Mux(scoring, _reached(address, last.last - 1), _reached(address, first.last - 1))
+        m.d.sync += closes.eq(running & ends & ~closes)
+        m.d.sync += [line.eq(Mux(running, line + 1, 0)), address.eq(address + 1)]
+        finished = wire(m, closes & _reached(self.place, last.final), "finished")
+        m.d.sync += running.eq(start | running & ~finished)
+        again: Any = first.first
+        if first is not last:
+            turned = wire(m, running & (scoring | closes & _reached(self.place, first.final)), "turned")
+            m.d.sync += scoring.eq(turned)
+            again = Mux(turned, last.first, first.first)
+        with m.If(closes | ~running):
+            m.d.sync += address.eq(again)
+        opens = register(m, closes | ~running, "opens")
+        return address, line, {"opens": opens, "valid": closes, "scoring": scoring}
+
+    def _accumulate(self, pipe: Pipeline, value: Value, line: Value) -> Signal:
+        """The accumulator, which holds a whole sum with the tag `valid`."""
+        m, contents = pipe.m, self.layout.weights
+        m.submodules.weights = weights = Memory(
+            shape=signed(self.machine.weight_bits),
+            depth=len(contents),
+            init=contents.tolist(),
+            attrs=IN_BLOCK_RAM,
+        )
+        read = weights.read_port()
+        m.d.comb += read.addr.eq(line)
+        pipe.advance()
+        value, weight = pipe.cut_all("factor", [value, read.data])
+        product = pipe.cut("product", value * weight)
+        total = Signal(signed(self.width), reset_less=True)
+        m.d.sync += total.eq(Mux(pipe.tags["opens"], 0, total + product))
+        pipe.advance()
+        assert pipe.delay == DEPTH
+        return total
+
+    def _decide(self, m: Module, total: Value, scored: Value) -> Value:
+        """The answer, in the clock after the last score."""
+        rule, candidate = self.machine.rule, self.place[: class_index(self.scores).width]
+        step = data.StructLayout({"closes": 1, "candidate": len(candidate)})
+        pipe = Pipeline(m, step=Cat(scored, candidate))
+        answer = decide(InTurn(pipe, [total[: self.score_width].as_signed()], step, self.scores), rule)
+        if pipe.delay:
+            return answer
+        held = Signal(answer.shape(), name="answer", reset_less=True)
+        with m.If(scored):
+            m.d.sync += held.eq(answer)
+        return held
+
+    def read_scores(self, samples: list[Ints]) -> dict[int, Ints]:
+        return dict(enumerate(samples[0].reshape(-1, self.scores).T + held_low(self.machine.rule)))
+
+    def estimate(self, fabric: Fabric) -> Estimate:
+        return estimate_core(self, fabric)
