@@ -1,0 +1,7 @@
+"""Recordings as users keep them: folders of WAV files, tables or NumPy arrays, or one long log."""
+
+from svmgate.recordings.folder import files_of
+from svmgate.recordings.reading import read_for, read_recordings
+from svmgate.recordings.recording import Recording, Recordings, Samples
+
+__all__ = ["Recording", "Recordings", "Samples", "files_of", "read_for", "read_recordings"]

@@ -1,0 +1,76 @@
+"""Which files of a folder are recordings."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from svmgate.base.errors import BadInput
+from svmgate.base.files import PathLike
+from svmgate.data.formats import reading, suffix
+from svmgate.data.grid import listed
+
+SOUNDS = {".wav", ".wave", ".w64", ".rf64", ".flac", ".aif", ".aiff"}
+_TABLES = {".csv", ".tsv", ".npy", ".npz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods", ".arff"}
+# Loggers and people both write these.
+_TEXTS = {".txt", ".log", ".dat", ".data", ".asc", ".tab", ""}
+_HIDDEN = (".", "~$", "__MACOSX", "__pycache__", "@eaDir")
+_NOTES = re.compile(
+    r"(?i)read_?me.*|licen[cs]e|copying|changelog|notes?|info|meta(data)?|manifest|index|labels"
+    r"|annotations?|.*sums?|.*_list"
+)
+
+
+def files_of(path: PathLike) -> list[Path]:
+    """The files that would be read, in order."""
+    return survey(Path(path))[0]
+
+
+def survey(path: Path) -> tuple[list[Path], list[Path]]:
+    """The recordings, and what is skipped."""
+    with reading(path):
+        path.stat()
+        if not path.is_dir():
+            return [path], []
+        found = list(_walk(path, frozenset()))
+        files = [file for file in found if _is_recording(file)]
+    if sounds := {file.with_suffix("") for file in files if is_sound(file)}:
+        # A table beside a sound of its name, or above all sounds, describes them.
+        homes = {sound.parent for sound in sounds}
+        above = {parent for home in homes for parent in home.parents} - homes
+        files = [f for f in files if is_sound(f) or not (f.with_suffix("") in sounds or f.parent in above)]
+    skipped = sorted(set(found) - set(files))
+    if not files:
+        others = f", only {listed([file.name for file in skipped], 3)}" if skipped else ""
+        raise BadInput(f"{path} holds no WAV, CSV or .npy recordings{others}")
+    return files, skipped
+
+
+def is_sound(file: Path) -> bool:
+    return file.suffix.lower() in SOUNDS
+
+
+def _walk(folder: Path, outer: frozenset[Path]) -> Iterator[Path]:
+    """Links are followed, except back to an `outer` folder."""
+    if (real := folder.resolve()) not in outer:
+        for entry in sorted(folder.iterdir()):
+            inside = entry.is_dir() and not entry.name.startswith(_HIDDEN)
+            yield from _walk(entry, outer | {real}) if inside else [entry]
+
+
+def _is_recording(file: Path) -> bool:
+    if file.name.startswith(_HIDDEN) or is_sound(file):
+        return not file.name.startswith(_HIDDEN)
+    if _NOTES.fullmatch(file.name.split(".")[0]):
+        return False
+    if suffix(file) in _TEXTS and file.suffix.lower() in _TEXTS:
+        return file.is_file() and _holds_numbers(file)
+    return suffix(file) in _TABLES or suffix(file) in _TEXTS - {""}
+
+
+def _holds_numbers(file: Path) -> bool:
+    with file.open("rb") as opened:
+        lines = [line for line in opened.read(1 << 14).replace(b"\0", b"").splitlines() if line.strip()]
+    # The later lines are past any title.
+    later = lines[len(lines) // 2 :][:50]
+    rows = sum(4 * len(re.findall(rb"\d", line)) >= len(re.findall(rb"[A-Za-z]", line)) for line in later)
+    return len(lines) > 2 and 2 * rows > len(later)

@@ -1,0 +1,75 @@
+"""What reading is asked for, and what it gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from svmgate.base.arrays import Array
+
+Key = str | int
+
+
+class Samples(Protocol):
+    """Samples by channels, as a NumPy array is. WAV and .npy files are not read until they are sliced."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Array:
+        """Two dimensions of int16, or else of float64 with NaN for a missing cell."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """For regression, `label` spells one number, or else `targets` has one a sample, with NaN for none."""
+
+    name: str
+    samples: Samples
+    label: str | None = None
+    group: str | None = None
+    targets: Array | None = None
+
+
+@dataclass(frozen=True)
+class Recordings:
+    """`names` are the channels', and `label` is the label column's. Only WAV samples have a `full_scale`."""
+
+    items: list[Recording]
+    channels: int
+    names: tuple[str, ...] | None = None
+    rate: float | None = None
+    full_scale: float | None = None
+    label: str | None = None
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The user's options and, from `channels` on, what a trained model knows."""
+
+    task: str
+    label: Key | None
+    drop: Sequence[Key]
+    keep: Sequence[Key]
+    group: Key | None
+    rate: float | None
+    channels: int | None = None
+    names: tuple[str, ...] | None = None
+    full_scale: float | None = None
+    label_column: str | None = None
+    classes: Sequence[object] = ()
+
+    @property
+    def trained(self) -> bool:
+        return self.channels is not None
+
+    @property
+    def needs_labels(self) -> bool:
+        return not self.trained and self.task != "anomaly"
+
+    @property
+    def rate_source(self) -> str:
+        return "the model takes" if self.trained else "--rate says"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,63 @@
+"""One table in memory, whose columns have no roles yet."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from svmgate.base.arrays import Floats
+from svmgate.base.errors import BadInput
+from svmgate.data.arrays import matrix_blocks
+from svmgate.data.columns import Columns
+from svmgate.data.formats import open_grid, reading
+from svmgate.data.grid import Grid, Request
+from svmgate.data.labels import names_label
+from svmgate.models.words import folded
+from svmgate.recordings.recording import Key, Wanted
+from svmgate.recordings.stored import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """`values` has NaN where a cell holds no number, and `words` counts each column's cells of text."""
+
+    path: Path
+    grid: Grid
+    columns: Columns
+    values: list[Floats]
+    words: list[int]
+
+    @classmethod
+    def read(cls, path: Path, wanted: Wanted) -> Self:
+        matrix = Matrix.open(path) if path.suffix.lower() == ".npy" else None
+        with reading(path):
+            if matrix:
+                grid = Grid(matrix.channels, matrix_blocks(matrix[:], None))
+            else:
+                grid = open_grid(path, Request(names=frozenset(map(folded, wanted.names or ()))))
+            every = range(grid.width)
+            # Labels and groups keep their spelling, as in 007.
+            given = {folded(str(key)) for key in (wanted.label, wanted.label_column, wanted.group)}
+            spelled = [at for at in every if folded(grid.name(at)) in given or names_label(grid.name(at))]
+            columns = Columns(grid, grid.blocks, every, spelled)
+            parsed = [(values, int(words.sum())) for values, words in map(columns.numbers, every)]
+        return cls(path, grid, columns, [values for values, _ in parsed], [words for _, words in parsed])
+
+    def samples(self, channels: Iterable[int]) -> Floats:
+        return np.column_stack([self.numbers(at) for at in channels])
+
+    def numbers(self, at: int) -> Floats:
+        """The column, which must hold nothing else."""
+        values = self.columns.as_numbers(at).values if self.words[at] else self.values[at]
+        if (infinite := np.isinf(values)).any():
+            raise BadInput(f"{self.columns.place(int(infinite.argmax()), at)}: the value is infinite")
+        return values
+
+
+def has_column(path: Path, key: Key) -> bool:
+    if isinstance(key, int) or key.isdecimal():
+        return True
+    with reading(path):
+        return path.suffix.lower() != ".npy" and open_grid(path, Request()).named(key) is not None

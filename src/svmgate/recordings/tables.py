@@ -1,0 +1,109 @@
+"""Tables become recordings: one a file, or one for each stretch of a labelled log."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from svmgate.base.arrays import Floats
+from svmgate.base.errors import BadInput
+from svmgate.data.columns import Column
+from svmgate.data.formats import reading
+from svmgate.data.grid import shown
+from svmgate.data.labels import one_spelling_each, read_labels, spaced
+from svmgate.recordings import clock
+from svmgate.recordings.recording import Recording, Recordings, Wanted, counted
+from svmgate.recordings.roles import Roles, Track, assign
+from svmgate.recordings.sheet import Sheet
+
+
+def read_tables(
+    files: list[Path], wanted: Wanted, known: list[str | None], settled: bool
+) -> tuple[Recordings, list[list[Recording]]]:
+    """What the files have in common, and each one's recordings, which are named by their rows."""
+    sheets = [Sheet.read(file, wanted) for file in files]
+    roles = assign(sheets, wanted, known, settled)
+    times = {sheet: _times(roles.time, sheet) for sheet in roles.time.places} if roles.time else {}
+    remarks = list(dict.fromkeys(remark for sheet in sheets for remark in sheet.grid.remarks))[:5]
+    remarks += [f"Left out column {shown(track.name)}: {why}." for track, why in roles.left_out.items()]
+    rate = _rate(roles.time, times, wanted, remarks) if roles.time else wanted.rate
+    pieces = []
+    for sheet in sheets:
+        with reading(sheet.path):
+            pieces.append(list(_cut(sheet, roles, times.get(sheet), wanted.task)))
+    if not (roles.label or roles.group) and (gaps := [s for s in times if clock.jumps(times[s]).any()]):
+        remarks.append(
+            f"The time jumps within {counted(len(gaps), 'file')}, first in {gaps[0].path.name}."
+            " Without a label column, a file stays one recording."
+        )
+    names = tuple(track.name for track in roles.channels) if roles.channels[0].named else None
+    label = roles.label.name if roles.label else None
+    return Recordings([], len(roles.channels), names, rate, None, label, remarks), pieces
+
+
+def _times(track: Track, sheet: Sheet) -> Floats:
+    if not track.words:
+        return np.where(np.isinf(values := sheet.values[track.places[sheet]]), np.nan, values)
+    stamps = sheet.columns.as_words(track.places[sheet])
+    return clock.stamp_seconds(stamps.words or (), stamps.values)
+
+
+def _rate(track: Track, times: dict[Sheet, Floats], wanted: Wanted, remarks: list[str]) -> float | None:
+    paces = {sheet: pace for sheet in times if (pace := clock.pace(sheet.path, times[sheet]))}
+    if not paces:
+        return wanted.rate
+    sheet, first = next(iter(paces.items()))
+    name = track.spaced
+    # A row of units may stand under the header.
+    if sheet.grid.skipped and len(units := sheet.grid.skipped[-1].split()) == sheet.grid.width:
+        name += " " + spaced(units[track.places[sheet]])
+    unit = 1.0 if track.words else clock.unit(name, times[sheet])
+    if unit is None and wanted.rate:
+        # Only a rate that no unit from seconds to nanoseconds explains is refused.
+        power = round(np.log10(first.value / wanted.rate) / 3)
+        unit = 1000.0**power if track.named and first.value != 1 else None
+    elif unit is None and track.named and first.value > 1 and (times[sheet] % 1 > 0).any():
+        remarks.append(f"Took column {shown(track.name)} as seconds; if it is not, give --rate.")
+        unit = 1.0
+    if unit is None:
+        clock.common_rate(list(paces.values()), None, "", f"for each unit of {shown(track.name)}")
+        if not wanted.rate:
+            remarks.append(f"Column {shown(track.name)} shows no unit of time, so it gives no rate.")
+        return wanted.rate
+    rates = [replace(pace, value=pace.value / unit) for pace in paces.values()]
+    return clock.common_rate(rates, wanted.rate, wanted.rate_source)
+
+
+def _cut(sheet: Sheet, roles: Roles, times: Floats | None, task: str) -> Iterator[Recording]:
+    samples = sheet.samples(track.places[sheet] for track in roles.channels)
+    label, group = (track.places.get(sheet) if track else None for track in (roles.label, roles.group))
+    labels = groups = targets = None
+    if label is not None and task == "regression":
+        targets = sheet.numbers(label)
+    elif label is not None:
+        labels = one_spelling_each(read_labels(sheet.columns, label), sheet.columns, label)
+    if group is not None:
+        groups = sheet.columns.as_words(group, {""})
+        if (absent := np.isnan(groups.values)).any():
+            raise BadInput(f"{sheet.columns.place(int(absent.argmax()), group)}: the row has no group")
+    ends = np.zeros(len(samples) - 1, dtype=bool)
+    if times is not None and (label is not None or groups):
+        ends = clock.jumps(times)
+    for column in filter(None, (labels, groups)):
+        ends |= np.diff(np.nan_to_num(column.values, nan=-1)) != 0
+    for start, stop in pairwise([0, *(np.flatnonzero(ends) + 1).tolist(), len(samples)]):
+        yield Recording(
+            f", rows {start + 1}-{stop}" if ends.any() else "",
+            samples[start:stop],
+            _word(labels, start),
+            _word(groups, start),
+            None if targets is None else targets[start:stop],
+        )
+
+
+def _word(column: Column | None, row: int) -> str | None:
+    if column is None or column.words is None or np.isnan(column.values[row]):
+        return None
+    return column.words[int(column.values[row])]
