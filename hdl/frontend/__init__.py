@@ -1,0 +1,1 @@
+"""The front end in hardware: one small processor, and the program that it runs."""

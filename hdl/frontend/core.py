@@ -1,0 +1,134 @@
+"""A core for signals: a sample a beat in, and a packet a window out."""
+
+import math
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Fragment, Module, Mux, Signal, signed
+from amaranth.lib import stream, wiring
+from amaranth.lib.fifo import SyncFIFOBuffered
+
+from svmgate.base.errors import DoesNotFit
+from svmgate.hdl.core import Core
+from svmgate.hdl.decide import class_index
+from svmgate.hdl.frontend.processor import STAGES, Processor
+from svmgate.hdl.frontend.program import Program
+from svmgate.hdl.parts import costs
+from svmgate.hdl.parts.costs import Cost, Estimate, Fabric
+from svmgate.hdl.parts.pipeline import submodule
+from svmgate.hdl.parts.probes import Bit, Probe
+from svmgate.models.frontend.features import FEATURE_BITS
+from svmgate.models.frontend.filters import SAMPLE_BITS
+from svmgate.models.model import SIGNAL_VALUE_BITS, Model
+from svmgate.models.packing import Packing
+
+# A core needs no queue of samples if, at this clock, it finishes a window between two of them.
+SLOW_CLOCK_HZ = 12e6
+
+
+class SignalCore(Core):
+    """The model's front end before its `classifier`. `last` ends a recording.
+
+    It never holds back a sensor that gives a sample every `clocks_per_sample` clocks: where a window's work
+    is longer than that, samples wait in a queue of `queued`. A short recording takes as long as a window.
+    The first probe has the features, and the others are the classifier's.
+    """
+
+    def __init__(self, model: Model, classifier: Core) -> None:
+        assert model.front
+        front, windows = model.front, model.front.windows
+        self.classifier, self.processor = classifier, Processor(program := Program(front))
+        self.unknown, is_value = model.unknown, model.output.task == "regression"
+        if classifier.answer.width >= SIGNAL_VALUE_BITS:
+            raise DoesNotFit(f"a value behind a front end has fewer than {SIGNAL_VALUE_BITS} bits")
+
+        between = program.block_clocks * (windows.hop_blocks + 1) + program.window_clocks
+        busy = windows.hop * program.sample_clocks + between
+        # A window's features wait for the answer to the one before.
+        late = max(program.window_clocks + classifier.deadline - busy, 0)
+        pause = program.start_clocks + program.block_clocks + program.window_clocks + late
+        self.clocks_per_sample, self.queued = program.sample_clocks + pause, 0
+        if not front.rate or front.rate * self.clocks_per_sample > SLOW_CLOCK_HZ:
+            self.clocks_per_sample = math.ceil((busy + late + program.start_clocks) / windows.hop)
+            self.queued = 1 << (pause // self.clocks_per_sample + 2).bit_length()
+        self.own_clocks = program.sample_clocks + program.block_clocks + program.window_clocks + STAGES
+        self.sample_clocks = (busy + late) / windows.hop
+        filling = windows.length * program.sample_clocks + (windows.blocks + 1) * program.block_clocks
+        super().__init__(
+            Packing(front.schema, front.channels),
+            signed(SIGNAL_VALUE_BITS) if is_value else class_index(max(len(model.labels), self.unknown + 1)),
+            interval=windows.hop * self.clocks_per_sample,
+            deadline=filling + self.queued * self.clocks_per_sample + 2 * pause + classifier.deadline,
+        )
+
+    def estimate(self, fabric: Fabric) -> Estimate:
+        inner, bits = self.classifier.estimate(fabric), int(self.packing.schema.widths.sum())
+        cost = self.processor.cost(fabric) + Cost(0.7 * bits + self.classifier.answer.width + 6)
+        if self.queued:
+            cost += costs.ram(self.queued, bits + 1, fabric) + Cost(7 * self.queued.bit_length())
+        if (slots := self.classifier.packing.per_beat) > 1:
+            cost += Cost(self.classifier.bits_read + min(slots, self.classifier.bits_read) + 12)
+        own = cost.estimate(fabric, self.interval)
+        return Estimate(own.cells + inner.cells, own.brams + inner.brams, inner.dsps, self.interval)
+
+    def elaborate(self, platform: Any) -> Module:
+        m, classifier, samples = Module(), self.classifier, self.i
+        m.submodules.classifier = Fragment.get(classifier, platform)
+        front = submodule(m, "front")
+        if self.queued:
+            front.submodules.queue = queue = SyncFIFOBuffered(
+                width=len(self.i.p.as_value()), depth=self.queued + 1
+            )
+            samples = stream.Signature(self.i.p.shape()).create(path=("sample",))
+            m.d.comb += [queue.w_data.eq(self.i.p), queue.w_en.eq(self.i.valid), self.i.ready.eq(queue.w_rdy)]
+            m.d.comb += [
+                samples.p.eq(queue.r_data),
+                samples.valid.eq(queue.r_rdy),
+                queue.r_en.eq(samples.ready),
+            ]
+        channels = [
+            Cat(Const(0, SAMPLE_BITS - field.width), (samples.p.data[at:] ^ -field.low)[: field.width])
+            for field, at in zip(self.packing.schema.features, self.packing.slot_positions, strict=True)
+        ]
+        marks, owed, unknown = stream.Signature(1).create(path=("mark",)), Signal(), Signal(reset_less=True)
+        features = self.processor.run(front, samples, channels, marks)
+        self._gather(front, features)
+
+        m.d.comb += marks.ready.eq(~owed)
+        with m.If(~owed):
+            m.d.sync += [owed.eq(marks.valid), unknown.eq(marks.payload)]
+        with m.Elif(self.o.valid & self.o.ready):
+            m.d.sync += owed.eq(0)
+        wiring.connect(m, classifier.o, answers := stream.Signature(classifier.o.p.shape()).flip().create())
+        value = answers.p.data[: classifier.answer.width]
+        value = value.as_signed() if classifier.answer.signed else value
+        m.d.comb += [self.o.valid.eq(answers.valid), answers.ready.eq(self.o.ready), self.o.p.last.eq(1)]
+        m.d.comb += self.o.p.data.eq(Mux(unknown, self.unknown, value))
+
+        self.probes = [
+            Probe([Bit(features.valid), Bit(features.ready)], [features.p.as_value()]),
+            *classifier.probes,
+        ]
+        self.latency = self.own_clocks + (classifier.latency or classifier.deadline)
+        return m
+
+    def _gather(self, m: Module, features: Any) -> None:
+        """Features into the classifier's beats. A register a slot, so that bits it ignores cost nothing."""
+        packing, beats = self.classifier.packing, self.classifier.i
+        if packing.per_beat == 1:
+            m.d.comb += [beats.p.data.eq(features.p.data), beats.p.last.eq(features.p.last)]
+            m.d.comb += [beats.valid.eq(features.valid), features.ready.eq(beats.ready)]
+            return
+        slot = Signal(range(packing.per_beat))
+        m.d.comb += features.ready.eq(~beats.valid)
+        with m.If(beats.valid):
+            m.d.sync += beats.valid.eq(~beats.ready)
+        with m.Elif(features.valid):
+            full = features.p.last | (slot == packing.per_beat - 1)
+            m.d.sync += [
+                slot.eq(Mux(full, 0, slot + 1)),
+                beats.valid.eq(full),
+                beats.p.last.eq(features.p.last),
+            ]
+            for number, at in enumerate(packing.slot_positions):
+                with m.If(slot == number):
+                    m.d.sync += beats.p.data[at : at + FEATURE_BITS].eq(features.p.data)

@@ -1,0 +1,1 @@
+"""From samples to the features of each window, in integers."""
