@@ -22,11 +22,13 @@ _SPELLINGS = {
 _HEX = re.compile(r"0[xX][0-9a-fA-F]{1,16}")
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([\xa0\u202f']\d{3})+([.,]\d+)?", re.ASCII)
+_NO_BREAK = re.compile(r"[\xa0\u202f](?!(?<=\d.)\d)")
 PADDING = " \t\r\n\0\xa0\u3000\ufeff"
 
 
 def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip(PADDING))
+    """Text that looks the same is the same. Between digits, a no-break space groups thousands and stays."""
+    return unicodedata.normalize("NFC", _NO_BREAK.sub(" ", text.strip(PADDING)))
 
 
 def readings(word: str) -> dict[str, float]:

@@ -16,7 +16,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import svmgate
 from svmgate.base.errors import BadInput
-from svmgate.data import grid, read_dataset, read_rows, read_vectors, text
+from svmgate.data import Columns, grid, open_grid, read_dataset, read_rows, read_vectors, text
 
 NAMES = ["température", "gain", "count", "mode", "state"]
 
@@ -144,6 +144,13 @@ def test_sheet_parquet_and_arff(tmp_path):
     (tmp_path / "log.arff").write_text(arff, "utf-8")
     for name in ("log.xlsx", "log.parquet", "log.arff"):
         assert_holds(read_dataset(tmp_path / name), rows)
+
+
+def test_a_files_columns_come_without_roles(tmp_path):
+    (tmp_path / "a.csv").write_text("id;volts;state\n1;0,5;on\n2;1,5;off\n")
+    columns = Columns(open_grid(tmp_path / "a.csv"))
+    found = [(c.name, c.values.tolist(), c.words) for c in map(columns.as_found, columns)]
+    assert found == [("id", [1, 2], None), ("volts", [0.5, 1.5], None), ("state", [1, 0], ("off", "on"))]
 
 
 def test_arrays_and_libsvm(tmp_path):

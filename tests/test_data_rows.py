@@ -12,6 +12,7 @@ from svmgate.data import read_all, read_dataset, read_frame, read_rows, text
 from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.machine import Machine
 from svmgate.models.model import Conventions, Model, Output
+from svmgate.models.table import Table
 
 ROWS = 60
 READINGS = np.random.default_rng(0).integers(100, 900, size=(ROWS, 3))
@@ -116,6 +117,18 @@ def test_the_models_range_settles_the_decimal_mark(write, separator, mark, scale
 def test_a_decimal_point_that_the_file_shows_stands(write):
     model = model_of(read_dataset(write(["a;b;c;state", *lines_of(READINGS * 3, True)])))
     assert read_all(write(["a,b,c", "1.234,700.5,900"]), model).table.values[0, 0] == 1.234
+
+
+def test_a_no_break_space_is_a_space(write):
+    rows = ["north hall;1\xa0234,5;no fault", "north\xa0hall;2,5;no\u202ffault", "yard;3,5;leak"] * 5
+    dataset = read_dataset(write(["site;load;state", *rows]))
+    assert dataset.table.categories == {0: ("north hall", "yard")}
+    assert (dataset.table.values[0, 1], set(dataset.y)) == (1234.5, {"no fault", "leak"})
+    # A model may have been saved with the other spelling.
+    schema = fit_schema(Table(dataset.table.values, ("site", "load"), {0: ("north\xa0hall", "yard")}))
+    model = Model(schema, Machine(), Output("classification", ("leak", "no fault")))
+    later = read_all(write(["site;load", "north\xa0hall;2,5"]), model).table
+    assert not any(schema.surprises(later).values())
 
 
 def sheet():

@@ -7,7 +7,7 @@ from typing import Any
 
 from svmgate.base.files import PathLike
 from svmgate.data import Dataset, read_frame
-from svmgate.data.order import contiguous_blocks
+from svmgate.data.groups import contiguous_blocks
 from svmgate.models.model import Model
 from svmgate.models.settings import Values, keys
 from svmgate.scoring.targets import read_targets

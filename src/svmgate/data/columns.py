@@ -10,13 +10,15 @@ import pyarrow.compute as pc
 
 from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.base.errors import BadInput
-from svmgate.data import cells
-from svmgate.data.grid import Block, Grid, check_size, shown, taken
-from svmgate.models.words import MISSING, number, readings
+from svmgate.data.grid import Grid, check_size, shown, strings, taken, view
+from svmgate.models.words import MISSING, MISSING_NUMBER, PADDING, clean, number, readings
 
 # Numbers and words together are categories, as in 2, 3, 4, 5more, only if they are this few.
 MAX_MIXED_CATEGORIES = 12
 MIN_MIXED_SHARE = 0.1
+# Whatever fails this is a word, which spares a million timestamps the slow path.
+_MAYBE_NUMBER = r"(?i)^[-+\x{2212}]?([\d.,'\x{a0}\x{202f}]+(e[-+]?\d+)?|0x[\da-f]+|inf|infinity|true|false)$"
+_ABSENT = strings(sorted(MISSING_NUMBER))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,27 +39,22 @@ class Column:
 
 
 class Columns:
-    """Some of a grid's columns. All but those `spelled` are parsed as they come, which frees their text."""
+    """A grid's columns, or those `wanted`. All but the `spelled` are parsed at once, to free their text."""
 
     def __init__(
-        self,
-        grid: Grid,
-        blocks: Iterable[Block],
-        wanted: Iterable[int],
-        spelled: Collection[int],
-        first: int = 0,
+        self, grid: Grid, wanted: Iterable[int] = (), spelled: Collection[int] = (), first: int = 0
     ) -> None:
         self.grid, self.first, self.rows = grid, first, 0
-        self._parts: dict[int, list[Floats | pa.Array]] = {column: [] for column in wanted}
+        self._parts: dict[int, list[Floats | pa.Array]] = {at: [] for at in wanted or range(grid.width)}
         self._lines: list[Ints] = []
-        for block in blocks:
+        for block in grid.blocks:
             self.rows += len(block)
             check_size(self.rows, len(self._parts))
             self._lines += [block.lines] if len(block.lines) else []
             for column, parts in self._parts.items():
                 parts.append(block.columns[column])
                 if column not in spelled:
-                    values, words = cells.numbers(parts[-1], grid.marks.get(column))
+                    values, words = _numbers(parts[-1], grid.marks.get(column))
                     parts[-1] = values if words is None else parts[-1]
         if not self.rows:
             raise BadInput("it has no rows of data")
@@ -93,6 +90,12 @@ class Columns:
             raise self._stray(column, is_word)
         return Column(self.grid.name(column), values)
 
+    def finite(self, at: int, column: Column) -> Column:
+        if (infinite := np.isinf(column.values)).any():
+            advice = "correct it, or empty the cell to mark it as missing"
+            raise BadInput(f"{self.place(int(infinite.argmax()), at)}: the value is infinite; {advice}")
+        return column
+
     def as_words(self, column: int, missing: Collection[str] = MISSING) -> Column:
         words, codes = self._spellings(column)
         kept = np.array([word not in missing for word in words])
@@ -105,22 +108,18 @@ class Columns:
         A few words among numbers are a fault, except in a `loose` column, such as one of ids.
         """
         values, is_word = self.numbers(column)
-        words, numbers = int(is_word.sum()), int((~np.isnan(values)).sum())
+        words, numbers = int(is_word.sum()), values[~np.isnan(values)]
         if not words:
             return Column(self.grid.name(column), values)
         found = self.as_words(column)
         if loose:
             return found
-        spellings = found.words or ()
-        few = len(spellings) <= MAX_MIXED_CATEGORIES
-        mixed = few and words > 1 and words >= MIN_MIXED_SHARE * (words + numbers)
-        distinct_numbers = len(np.unique(values[~np.isnan(values)]))
-        if not (mixed or (words > numbers and 2 * distinct_numbers <= len(spellings))):
-            raise self._stray(column, is_word)
+        kinds, mark = found.words or (), self.grid.marks.get(column)
+        often = words > 1 and words >= MIN_MIXED_SHARE * (words + len(numbers))
+        mixed = often and len(kinds) <= MAX_MIXED_CATEGORIES
+        wordy = words > len(numbers) and 2 * len(np.unique(numbers)) <= len(kinds)
         # Categories made of numbers that failed to parse would lose their order without a sign.
-        if any(
-            readings(word) and number(word, self.grid.marks.get(column)) is None for word in spellings[:100]
-        ):
+        if not (mixed or wordy) or any(readings(word) and number(word, mark) is None for word in kinds[:100]):
             raise self._stray(column, is_word)
         return found
 
@@ -131,7 +130,7 @@ class Columns:
         """The values, and a mask of the cells that hold a word instead."""
         mark = self.grid.marks.get(column)
         parsed = [
-            (part, None) if isinstance(part, np.ndarray) else cells.numbers(part, mark)
+            (part, None) if isinstance(part, np.ndarray) else _numbers(part, mark)
             for part in self._parts[column]
         ]
         masks = [np.zeros(len(values), dtype=bool) if mask is None else mask for values, mask in parsed]
@@ -141,7 +140,7 @@ class Columns:
     def _spellings(self, column: int) -> tuple[list[str], Ints]:
         parts = [pa.array(part) if isinstance(part, np.ndarray) else part for part in self._parts[column]]
         text = pa.concat_arrays([part.cast(pa.string()) for part in parts])
-        return cells.spellings(text if len(text) == self.rows else taken(text, self.kept))
+        return spellings(text if len(text) == self.rows else taken(text, self.kept))
 
     def _stray(self, column: int, is_word: Array) -> BadInput:
         row = int(is_word.argmax())
@@ -154,3 +153,60 @@ class Columns:
         else:
             problem = "is not a number; correct it, or empty the cell to mark it as missing"
         return BadInput(f"{self.place(row, column)}: {shown(word)} {problem}")
+
+
+def completed(marks: dict[int, str], width: int, presumed: str | None = None) -> dict[int, str]:
+    """A column that shows no mark takes the one that most columns show, or else the one `presumed`."""
+    usual = max(".,", key=list(marks.values()).count) if marks else presumed
+    return dict.fromkeys(range(width), usual) | marks if usual else {}
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark of most cells that can be read in only one way."""
+    votes = [next(iter(values)) for values in map(readings, cells) if len(values) == 1]
+    return max(".,", key=votes.count) if votes else None
+
+
+def _numbers(cells: pa.Array, mark: str | None) -> tuple[Floats, Array | None]:
+    """The cells as floats, NaN where they hold none, and a mask of those that hold a word instead."""
+    if not pa.types.is_string(cells.type):
+        return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
+    if not cells.null_count and (values := _plain_numbers(cells, mark)) is not None:
+        return values, None
+    cells = pc.utf8_trim(cells, PADDING)
+    present = pc.and_(pc.is_valid(cells), pc.invert(pc.is_in(cells, _ABSENT)))
+    values = np.full(len(cells), np.nan)
+    if (found := _plain_numbers(cells.filter(present), mark)) is not None:
+        values[view(present)] = found
+        return values, None
+    maybe = pc.and_kleene(present, pc.match_substring_regex(cells, _MAYBE_NUMBER))
+    words, codes = spellings(cells.filter(maybe))
+    values[view(maybe)] = np.array([number(word, mark) for word in words], dtype=float)[codes]
+    is_word = view(present) & np.isnan(values)
+    return values, is_word if is_word.any() else None
+
+
+def spellings(cells: pa.Array) -> tuple[list[str], Ints]:
+    """The distinct words in order, and each cell's index into them. A null is the empty word."""
+    text = pc.utf8_trim(pc.cast(cells, pa.string()), PADDING)
+    encoded = pc.dictionary_encode(pc.coalesce(text, strings([""])[0]))
+    words, codes = encoded.dictionary, view(encoded.indices)
+    if pc.all(pc.string_is_ascii(words)).as_py() is False:
+        encoded = pc.dictionary_encode(strings([clean(word) for word in words.to_pylist()]))
+        words, codes = encoded.dictionary, view(encoded.indices)[codes]
+    order = pc.sort_indices(words)
+    return words.take(order).to_pylist(), np.argsort(view(order))[codes]
+
+
+def _plain_numbers(cells: pa.Array, mark: str | None) -> Floats | None:
+    """Arrow's own parser, for the usual column."""
+    if mark == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        # A cast that fails costs much for each bad cell, so a few cells are tried first.
+        cells[:32].cast(pa.float64())
+        return view(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None

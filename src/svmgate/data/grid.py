@@ -1,16 +1,15 @@
 """What every file format is read into: blocks of cells that have no roles yet."""
 
-import zipfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from svmgate.base.arrays import Array, Ints
 from svmgate.base.errors import BadInput
-from svmgate.models.words import find_name
+from svmgate.models.words import clean, find_name
 
 # Rows and cells are limited only where a file is held in memory whole.
 MAX_ROWS = 20_000_000
@@ -94,9 +93,20 @@ class Grid:
 
     def named(self, name: str) -> int | None:
         """The column of this name, or the only one whose name differs just in case and spacing."""
-        if name == self.label:
-            return self.width - 1
-        return find_name(name, self.names or ())
+        return self.width - 1 if name == self.label else find_name(name, self.names or ())
+
+
+def distinct(names: Iterable[str]) -> tuple[str, ...]:
+    """Names that tell columns apart: a blank gets the name that pandas gives it, and a repeat a count."""
+    result: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for column, name in enumerate(names):
+        name = unique = clean(name) or f"Unnamed: {column}"
+        while unique in result:
+            repeats[name] += 1
+            unique = f"{name}.{repeats[name]}"
+        result[unique] = None
+    return tuple(result)
 
 
 def listed(words: list[str], most: int = 12) -> str:
@@ -123,11 +133,6 @@ def check_unpacked(size: int, limit: int = MAX_UNPACKED_BYTES) -> None:
         raise BadInput(f"its contents are larger than the limit of {limit >> 20:,} MiB")
 
 
-def check_archive(path: Path, limit: int = MAX_UNPACKED_BYTES) -> None:
-    with zipfile.ZipFile(path) as archive:
-        check_unpacked(sum(member.file_size for member in archive.infolist()), limit)
-
-
 def strings(cells: list[str] | tuple[str, ...]) -> pa.Array:
     """An Arrow array of text. `pa.array` would import pandas, which takes a third of a second."""
     encoded = [cell.encode() for cell in cells]
@@ -138,3 +143,9 @@ def strings(cells: list[str] | tuple[str, ...]) -> pa.Array:
 def taken(column: pa.Array, rows: Ints) -> pa.Array:
     """Some cells of a column, likewise without pandas."""
     return column.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype("i8"))]))
+
+
+def view(array: pa.Array) -> Array:
+    """Numbers or flags in NumPy, likewise."""
+    flags = pa.types.is_boolean(array.type)
+    return np.from_dlpack(array.cast(pa.uint8())).view(bool) if flags else np.from_dlpack(array)

@@ -1,7 +1,7 @@
 """A file read for a model: its columns are matched to those that the model was trained on."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -11,8 +11,7 @@ import pyarrow as pa
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.cells import completed, decimal_mark, spellings
-from svmgate.data.columns import Columns
+from svmgate.data.columns import Columns, completed, decimal_mark, spellings
 from svmgate.data.dataset import Dataset, table_of
 from svmgate.data.formats import open_grid, reading
 from svmgate.data.grid import Block, Grid, Request
@@ -46,7 +45,7 @@ def read_rows(path: PathLike, model: Model, *, label: str | int | None = None) -
         grid, match = _open(path, model, label, whole=False)
         first = 0
         for block in grid.blocks:
-            yield _dataset(grid, [block], match, model, first)
+            yield _dataset(replace(grid, blocks=iter([block])), match, model, first)
             first += len(block)
 
 
@@ -57,22 +56,16 @@ def read_all(path: PathLike, model: Model, *, label: str | int | None = None) ->
         return Dataset(table, summary={"rows": len(table), "features": len(model.schema.columns)})
     with reading(path):
         grid, match = _open(path, model, label, whole=True)
-        return _dataset(grid, grid.blocks, match, model, 0, scored=True)
+        return _dataset(grid, match, model, scored=True)
 
 
 def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) -> tuple[Grid, Match]:
     schema = model.schema
     first_index = 1 if model.conventions.first_index is None else model.conventions.first_index
-    grid = open_grid(
-        path,
-        Request(
-            whole,
-            frozenset(map(folded, schema.columns if schema.named else ())),
-            frozenset(chain(map(str, model.labels), *schema.categories.values())),
-            range(first_index, first_index + len(schema.columns)),
-            frozenset(model.conventions.skipped),
-        ),
-    )
+    names = frozenset(map(folded, schema.columns if schema.named else ()))
+    words = frozenset(chain(map(str, model.labels), *schema.categories.values()))
+    indices = range(first_index, first_index + len(schema.columns))
+    grid = open_grid(path, Request(whole, names, words, indices, frozenset(model.conventions.skipped)))
     if (block := next(grid.blocks, None)) is None:
         raise BadInput("it has no rows of data")
     grid = replace(grid, blocks=chain([block], grid.blocks))
@@ -158,7 +151,8 @@ def _by_position(grid: Grid, block: Block, model: Model, label: int | None) -> M
 def _misfits(grid: Grid, block: Block, match: Match, model: Model) -> float:
     """How many cells the model would find strange, were the file laid out as `match` says."""
     try:
-        return sum(model.schema.surprises(_dataset(grid, [block], match, model, 0).table).values())
+        rows = _dataset(replace(grid, blocks=iter([block])), match, model)
+        return sum(model.schema.surprises(rows.table).values())
     except BadInput:
         return math.inf
 
@@ -174,21 +168,16 @@ def _label_share(block: Block, match: Match, model: Model) -> float:
     return float(known[codes].mean())
 
 
-def _dataset(
-    grid: Grid, blocks: Iterable[Block], match: Match, model: Model, first: int, scored: bool = False
-) -> Dataset:
+def _dataset(grid: Grid, match: Match, model: Model, first: int = 0, scored: bool = False) -> Dataset:
     categories = {match.features[at]: words for at, words in model.schema.categories.items()}
     labelled = [] if match.label is None else [match.label]
-    columns = Columns(grid, blocks, match.features + labelled, {*categories, *labelled}, first)
+    columns = Columns(grid, match.features + labelled, {*categories, *labelled}, first)
     # A total keeps its place among the rows, but it has no label to be scored on.
     totals = total_rows(columns) if scored and labelled else np.empty(0, np.int64)
     features = []
     for at, name in zip(match.features, model.schema.columns, strict=True):
-        column = (
-            columns.as_words(at, MISSING - set(categories[at]))
-            if at in categories
-            else columns.as_numbers(at)
-        )
+        known = set(categories.get(at, ()))
+        column = columns.as_words(at, MISSING - known) if at in categories else columns.as_numbers(at)
         features.append(replace(column, name=name))
         if at != match.label:
             columns.release(at)

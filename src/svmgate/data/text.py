@@ -1,4 +1,7 @@
-"""Delimited text: chardet names the encoding, CleverCSV the separator, and Arrow parses."""
+"""Text files. chardet names the encoding, CleverCSV the separator, and Arrow cuts the cells.
+
+Weka's ARFF and LIBSVM's sparse rows have parsers of their own.
+"""
 
 import bz2
 import gzip
@@ -19,7 +22,19 @@ from pyarrow import csv
 
 from svmgate.base.arrays import Ints
 from svmgate.base.errors import BadInput
-from svmgate.data.grid import MAX_LINE, Block, Grid, Request, check_size, check_unpacked, strings
+from svmgate.data.binary import matrix_blocks
+from svmgate.data.grid import (
+    MAX_LINE,
+    MAX_PARSED_BYTES,
+    Block,
+    Grid,
+    Request,
+    check_size,
+    check_unpacked,
+    distinct,
+    strings,
+    view,
+)
 from svmgate.data.rows import Piece, grid_of
 
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -27,35 +42,41 @@ COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.op
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 SEPARATORS = "\t;,| "
 CHUNK = 4 << 20
+_LIBSVM_LINE = re.compile(r"\s*([-+]?[\d.][-+.\deE]*(?=\s|$))?((\s*(qid|\d+):[-+.\w]+(?=\s|$))*)\s*")
 _ALL_LINES = {"newlines_in_values": True, "ignore_empty_lines": False}
 
 
-def open_bytes(path: Path) -> IO[bytes]:
-    return COMPRESSED.get(path.suffix.lower(), open)(path, "rb")
-
-
-def read_text(path: Path) -> tuple[Iterator[str], list[str]]:
-    """The file as chunks of whole lines, and remarks on how it was decoded."""
-    with open_bytes(path) as file:
-        head = file.read(CHUNK)
-    found = chardet.detect(head, include_encodings=ENCODINGS, max_bytes=CHUNK, compat_names=False)["encoding"]
+def read_text(path: Path, request: Request) -> Grid:
+    with _open(path) as file:
+        raw = file.read(CHUNK)
+    found = chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=CHUNK, compat_names=False)["encoding"]
     # No Western word has four accents in a row, and a garbled label must not reach a model.
-    if found == "cp1252" and re.search(rb"[\x80-\xff]{4}", head):
+    if found == "cp1252" and re.search(rb"[\x80-\xff]{4}", raw):
         raise BadInput("its text is neither Unicode nor Windows-1252; save it as UTF-8")
     remarks = ["Read the text as Windows-1252, since it is not Unicode."] if found == "cp1252" else []
-    return _chunks(path, "utf-8" if found in (None, "ascii") else found), remarks
-
-
-def delimited(path: Path, head: str, rest: Iterator[str], remarks: list[str], request: Request) -> Grid:
+    chunks = _chunks(path, "utf-8" if found in (None, "ascii") else found)
+    chunks = chain([head := next(chunks, "")], chunks)
+    lines = [line for line in head[: 1 << 16].splitlines() if line.strip() and line[0] not in "%#"][:20]
+    if lines and lines[0].lstrip().lower().startswith("@relation"):
+        return _read_arff(_whole(chunks))
+    if lines and lines[0].lstrip().startswith(("{", "[{", "[[", "<?xml")):
+        raise BadInput("JSON and XML are not read; save the table as CSV")
+    sparse = [_LIBSVM_LINE.fullmatch(line.split("#")[0]) for line in lines[: max(len(lines) - 1, 1)]]
+    if all(sparse) and any(match and match[2] for match in sparse):
+        return _read_libsvm(_whole(chunks), request)
     separator, quote, width = _dialect(head)
-    grid = grid_of(_pieces(chain([head], rest), separator, quote, width), request, remarks, separator == ";")
+    grid = grid_of(_pieces(chunks, separator, quote, width), request, remarks, separator == ";")
     if request.whole and len(head) >= CHUNK:
         _check_lines(path, grid.width)
     return grid
 
 
+def _open(path: Path) -> IO[bytes]:
+    return COMPRESSED.get(path.suffix.lower(), open)(path, "rb")
+
+
 def _chunks(path: Path, encoding: str) -> Iterator[str]:
-    with io.TextIOWrapper(open_bytes(path), encoding) as file:
+    with io.TextIOWrapper(_open(path), encoding) as file:
         while chunk := file.read(CHUNK):
             chunk += (end := file.readline(MAX_LINE))
             if len(end) == MAX_LINE:
@@ -72,7 +93,7 @@ def _chunks(path: Path, encoding: str) -> Iterator[str]:
 def _check_lines(path: Path, width: int) -> None:
     """Counting lines is many times faster than parsing them, so a file too large is refused early."""
     lines = size = 0
-    with open_bytes(path) as file:
+    with _open(path) as file:
         while chunk := file.read(CHUNK):
             lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             size += len(chunk)
@@ -149,10 +170,64 @@ def _lines(blocks: Piece, separator: str, first: int) -> Ints:
     spans, widest = np.ones((2, sum(map(len, blocks))), dtype=np.int64)
     for block in blocks:
         for column in block.columns:
-            breaks, cells = (np.from_dlpack(pc.count_substring(column, mark)) for mark in ("\n", separator))
+            breaks, cells = (view(pc.count_substring(column, mark)) for mark in ("\n", separator))
             spans[block.lines] += breaks.astype(np.int64)
             widest[block.lines] = np.maximum(widest[block.lines], cells * (breaks > 0))
     lines = np.cumsum(spans) - spans
     if (open_ended := (spans > 1) & (widest >= spans)).any():
         raise BadInput(f"line {first + lines[open_ended][0]} opens a quote that swallows the rows below it")
     return lines
+
+
+def _whole(chunks: Iterator[str]) -> str:
+    parts = []
+    for chunk in chunks:
+        parts.append(chunk)
+        check_unpacked(sum(map(len, parts)), MAX_PARSED_BYTES)
+    return "".join(parts)
+
+
+def _read_arff(content: str) -> Grid:
+    import arff
+
+    # liac-arff knows neither dates nor tabs after a keyword.
+    content = re.sub(r"(?im)^[ \t]*(@\w+)[ \t]+", r"\1 ", content)
+    attribute = r"""(?im)^(@attribute (?:'[^'\n]*'|"[^"\n]*"|[^\s'"]\S*))[ \t]+"""
+    content = re.sub(attribute + r"date\b.*$", r"\1 string", content)
+    # It would cut the fractions off an integer, which to Weka is a number like any other.
+    content = re.sub(attribute + r"integer\b.*$", r"\1 numeric", content)
+    width = len(re.findall(r"(?im)^@attribute ", content))
+    check_size(content.count("\n") - width, width)
+    try:
+        document = arff.loads(content)
+    except arff.ArffException as error:
+        # Formatting the error fails where the offending line holds a percent sign.
+        raise BadInput(f"line {error.line} is not valid ARFF ({type(error).__name__})") from error
+    columns = [pa.array(column) for column in zip(*document["data"], strict=True)]
+    names = distinct(name for name, _ in document["attributes"])
+    return Grid(len(names), iter([Block(columns)] if columns else []), names)
+
+
+def _read_libsvm(content: str, request: Request) -> Grid:
+    from sklearn.datasets import load_svmlight_file
+
+    rows = [row for line in content.splitlines() if (row := line.split("#")[0].strip())]
+    labels = [row.split(None, 1)[0] for row in rows]
+    labelled = not any(":" in label for label in labels)
+    source = "\n".join(rows if labelled else (f"0 {row}" for row in rows))
+    try:
+        matrix = load_svmlight_file(io.BytesIO(source.encode()), zero_based=True)[0]
+    except (ValueError, OverflowError) as error:
+        raise BadInput(f"it is not valid LIBSVM data ({error})") from error
+    first = 0 if re.search(r"\s0:", source) else 1
+    indices = request.indices or range(first, matrix.shape[1])
+    if first < indices.start:
+        raise BadInput("it numbers its features from 0, but the model's start at 1")
+    remarks = []
+    if matrix.shape[1] > indices.stop:
+        remarks.append(f"Ignored the features after number {indices.stop - 1}, which the model lacks.")
+    check_size(len(rows) if request.whole else 0, len(indices))
+    matrix.resize(len(rows), indices.stop)
+    blocks = matrix_blocks(matrix[:, indices.start :], np.array(labels) if labelled else None)
+    label = "label" if labelled else None
+    return Grid(len(indices) + labelled, blocks, remarks=remarks, indices=indices, label=label)

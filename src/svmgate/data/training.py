@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,11 @@ from svmgate.base.arrays import Array, Ints
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data import labels, roles
-from svmgate.data.arrays import table_grid
+from svmgate.data.binary import table_grid
 from svmgate.data.columns import Column, Columns
 from svmgate.data.dataset import Dataset, table_of
 from svmgate.data.formats import open_grid, reading
-from svmgate.data.grid import Grid, Request, listed, shown
+from svmgate.data.grid import Grid, listed, shown
 from svmgate.data.groups import find_groups
 from svmgate.data.totals import total_rows
 from svmgate.models.table import Table
@@ -41,7 +40,7 @@ def read_dataset(
     the same value in the `group` column, or else with the same id, stay on one side of every split.
     """
     with reading(path):
-        grid = open_grid(path, Request())
+        grid = open_grid(path)
         target = None if label is None else grid.find(label, "to take as the label")
         if target is None and (task != "anomaly" or grid.label):
             target = grid.width - 1
@@ -84,12 +83,9 @@ def read_frame(
     apart = y is not None and task != "anomaly"
     grid = table_grid(table, Table.of(y[:, None], spelled=True) if apart else None)
     found = _survey(grid, grid.width - 1 if apart else None, None, {}, keep, task)
-    kept, answers = found.columns.kept, None
-    if found.target is not None:
-        column = (
-            found.columns.as_numbers if task == "regression" else partial(found.columns.as_words, missing=())
-        )
-        answers = column(found.target)
+    columns, kept, answers = found.columns, found.columns.kept, None
+    if (at := found.target) is not None:
+        answers = columns.as_numbers(at) if task == "regression" else columns.as_words(at, missing=())
     given = None if groups is None else (np.asarray(groups)[kept], {"kind": "groups", "reason": "as given"})
     data = _dataset(found, answers, np.ones(len(kept), dtype=bool), task, given)
     return data if y is None else replace(data, y=y[kept], label=None)
@@ -122,7 +118,7 @@ def _survey(
     # Dropping an id must not let its rows cross a split.
     hidden = [at for at in dropped if roles.names_source(grid.name(at))]
     special = [at for at in (target, grouping, *suspects, *hidden) if at is not None]
-    columns = Columns(grid, grid.blocks, sorted({*others, *special}), special)
+    columns = Columns(grid, sorted({*others, *special}), special)
     remarks = list(grid.remarks)
     if len(totals := total_rows(columns)):
         places = ", ".join(map(columns.place, totals[:5].tolist())) + ", ..." * (len(totals) > 5)
@@ -190,12 +186,7 @@ def _features(
     grid, found, reasons = columns.grid, {}, {}
     for at in candidates:
         loose = grid.names is not None and at not in forced and roles.names_ids(grid.name(at))
-        found[at] = columns.as_found(at, loose)
-        if (infinite := np.isinf(found[at].values)).any():
-            place = columns.place(int(infinite.argmax()), at)
-            raise BadInput(
-                f"{place}: the value is infinite; correct it, or empty the cell to mark it as missing"
-            )
+        found[at] = columns.finite(at, columns.as_found(at, loose))
         columns.release(at)
     # Arrow keeps the memory of the parsed blocks, a third of the peak, unless it is asked for it.
     pa.default_memory_pool().release_unused()
@@ -212,9 +203,7 @@ def _features(
 
 def _answers(columns: Columns, at: int, task: str, chosen: bool, features: list[Column]) -> Column:
     if task == "regression":
-        column = columns.as_numbers(at)
-        if (infinite := np.isinf(column.values)).any():
-            raise BadInput(f"{columns.place(int(infinite.argmax()), at)}: the value to predict is infinite")
+        column = columns.finite(at, columns.as_numbers(at))
         if not len(column.present):
             raise BadInput(f"the label column {shown(column.name)} is empty")
         return column

@@ -10,7 +10,7 @@ from svmgate.base.files import PathLike
 from svmgate.data.columns import Columns
 from svmgate.data.dataset import table_of
 from svmgate.data.formats import open_grid, reading, suffix
-from svmgate.data.grid import Request, check_size
+from svmgate.data.grid import check_size
 from svmgate.data.roles import names_ids
 
 # TEXMEX files: each vector is its length as an int32, then its values.
@@ -47,9 +47,9 @@ def _packed(path: Path, kind: str) -> Array:
 
 
 def _table(path: PathLike) -> Array:
-    grid = open_grid(path, Request())
+    grid = open_grid(path)
     kept = list(range(grid.width - bool(grid.label)))
-    columns = Columns(grid, grid.blocks, kept, ())
+    columns = Columns(grid, kept)
     # Arrays hold nothing but vectors.
     for end in (0, -1) if suffix(Path(path)) not in (".npy", ".npz") else ():
         if len(kept) > 1 and _holds_ids(columns, kept[end]):
