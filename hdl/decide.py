@@ -126,10 +126,8 @@ class InTurn:
 
     def first_largest(self, keys: Sequence[Value]) -> Value:
         m, step, (key,) = self.pipe.m, self.step, keys
-        best, leader = (
-            Signal(key.shape(), reset_less=True),
-            Signal(class_index(self.classes), reset_less=True),
-        )
+        best = Signal(key.shape(), reset_less=True)
+        leader = Signal(class_index(self.classes), reset_less=True)
         with m.If(step.closes & ((step.candidate == Const(0)) | (key > best))):
             m.d.sync += [best.eq(key), leader.eq(step.candidate)]
         self.pipe.advance()

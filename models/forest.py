@@ -1,7 +1,7 @@
 """A forest of decision trees as a floating-point model."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class ForestReference(Reference):
     feature with its threshold, and `jumps` say how far ahead its lower and its upper child are.
     """
 
-    kind: ClassVar[str] = "forest"
+    kind = "forest"
 
     classes: int
     roots: Ints

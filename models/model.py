@@ -137,10 +137,8 @@ def load(path: PathLike) -> Model:
         kind, reference = file.kinds["machine"], file.kinds["reference"]
         if not (engine := next((engine for engine in engines() if kind in engine.machines), None)):
             raise file.unknown(f"a {kind!r} machine")
-        types = {
-            Machine: engine.machine_type(kind),
-            Reference: reference and engine.reference_type(reference),
-        }
+        types: dict[type, Any] = {Machine: engine.machine_type(kind)}
+        types[Reference] = reference and engine.reference_type(reference)
         types[Machine].upgrade(file.format_version, file.model["machine"], file.tensors)
         if file.format_version == 1:
             file.model["conventions"] = file.model["notes"].get("data", {}).get("layout", {})

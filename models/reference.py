@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -20,7 +20,7 @@ KERNEL_CELLS = 1 << 20
 class LinearReference(Reference):
     """A linear model whose weights apply to `real - centre`."""
 
-    kind: ClassVar[str] = "linear"
+    kind = "linear"
 
     centre: Floats
     expansion: Expansion
@@ -36,7 +36,7 @@ class KernelReference(Reference):
     A two-dimensional `scale` is a projection: `(real - centre) @ scale + shift`.
     """
 
-    kind: ClassVar[str] = "kernel"
+    kind = "kernel"
 
     centre: Floats
     scale: Floats
@@ -76,12 +76,8 @@ class KernelReference(Reference):
         return products**self.degree if self.kernel == "poly" else np.tanh(products)
 
     def predict(self, real: Floats) -> Array:
-        return in_parts(
-            lambda part: self.expansion.predict(self.kernel_values(part)),
-            real,
-            len(self.vectors),
-            KERNEL_CELLS,
-        )
+        predict, width = self.expansion.predict, len(self.vectors)
+        return in_parts(lambda part: predict(self.kernel_values(part)), real, width, KERNEL_CELLS)
 
 
 Svm = LinearReference | KernelReference

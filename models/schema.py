@@ -108,9 +108,7 @@ class Schema:
         found = [exact[name] if name in exact else find_name(name, names) for name in self.columns]
         absent = [name for name, at in zip(self.columns, found, strict=True) if at is None]
         # Numbers that a data frame gave itself say nothing about another's names.
-        if absent and _are_counted(names):
-            return None
-        if len(absent) == len(found) and _are_counted(self.columns):
+        if absent and (_are_counted(names) or (len(absent) == len(found) and _are_counted(self.columns))):
             return None
         if absent:
             some = ", ".join(repr(name[:60]) for name in absent[:6]) + ", ..." * (len(absent) > 6)
@@ -179,6 +177,9 @@ class Schema:
         """What a machine takes: rows by features, each from 0 to 2**width - 1."""
         return self.quantise(self.real(data))
 
+    def random_levels(self, rows: int) -> Ints:
+        return np.random.default_rng(0).integers(1 << self.widths, size=(rows, len(self.widths)))
+
     def surprises(self, data: Any) -> dict[str, int]:
         """Count the cells that were missing, of an unseen category, or outside their field."""
         table = self.align(data)
@@ -193,11 +194,7 @@ class Schema:
             outside = np.abs(real) > self.log_format.largest
         else:
             outside = np.rint(real) != self.quantise(real)
-        return {
-            "missing": int(missing.sum()),
-            "unseen": unseen,
-            "saturated": int(outside.sum()),
-        }
+        return {"missing": int(missing.sum()), "unseen": unseen, "saturated": int(outside.sum())}
 
 
 @compiled

@@ -11,6 +11,8 @@ from svmgate.base.errors import BadInput
 Values = Mapping[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
+FractionBits = Annotated[int, msgspec.Meta(ge=1, le=10)]
+ProductBits = Annotated[int, msgspec.Meta(ge=3, le=31)]
 MAX_LANES = 256
 
 
@@ -45,6 +47,11 @@ def check_keys(values: Values, known: list[str]) -> None:
             raise BadInput(f"unknown setting {key!r}; the settings here are {', '.join(sorted(set(known)))}")
 
 
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise BadInput(f"the seed is 0 to {2**32 - 1}; got {seed}")
+
+
 def parse[T](declaration: type[T], values: Values) -> T:
     """Build `declaration` from values that may still be text."""
     check_keys(values, keys(declaration))
@@ -53,7 +60,6 @@ def parse[T](declaration: type[T], values: Values) -> T:
         try:
             msgspec.convert({key: value}, declaration, strict=False)
         except msgspec.ValidationError as error:
-            raise BadInput(
-                f"setting {key} cannot be {value!r}: {str(error).partition(' - at')[0]}"
-            ) from error
+            cause = str(error).partition(" - at")[0]
+            raise BadInput(f"setting {key} cannot be {value!r}: {cause}") from error
     return msgspec.convert(plain, declaration, strict=False)

@@ -99,13 +99,7 @@ def opened(path: PathLike) -> Iterator[Contents]:
         raise
     except OSError as error:
         raise BadInput(f"cannot read the model file {path}: {error.strerror or error}") from error
-    except (
-        safetensors.SafetensorError,
-        msgspec.ValidationError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         raise BadInput(f"{path} is damaged or is not an svmgate model file ({error})") from error
 
 

@@ -74,11 +74,9 @@ def simulate_rtl(
     beats[[core.packing.beats, len(trial) * core.packing.beats], -1] |= DRAIN
 
     clocks = core.interval * (len(trial) + len(levels)) + core.deadline
-    simulator = simulator or (
-        "iverilog"
-        if waves
-        else _quickest(icarus_seconds(clocks, core.estimate(YARDSTICK.family.fabric).cells))
-    )
+    if not simulator:
+        cells = core.estimate(YARDSTICK.family.fabric).cells
+        simulator = "iverilog" if waves else _quickest(icarus_seconds(clocks, cells))
     rtl = replace(rtl, probes=()) if rtl else core_rtl(model)
     log.info("Simulating %s rows", f"{len(levels):,}")
     spell = int(4 * core.interval * lanes) + 16

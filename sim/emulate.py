@@ -45,9 +45,7 @@ class Cable:
 
         def make(folder: Path) -> None:
             write_sources(folder, sources)
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-            if done.returncode:
-                raise CheckFailed(f"iverilog failed: {done.stderr[-500:]}")
+            tools.run_program(command, folder)
 
         # Asked for at every start, since an emulator may outlive the entry.
         self._compiled = partial(cached, "cable", (sources, command, version), make)
@@ -112,9 +110,8 @@ def bridge_cable(bridge: Bridge) -> Cable:
         "read_rtlil board.il; proc -norom; flatten; opt_expr -keepdc; opt_clean; memory_collect; zinit; "
         + WRITE_BOARD
     )
-    return Cable(
-        {"board.v": (cached("emulated", (design, script), make) / "board.v").read_text()}, bridge.line_hz
-    )
+    verilog = (cached("emulated", (design, script), make) / "board.v").read_text()
+    return Cable({"board.v": verilog}, bridge.line_hz)
 
 
 def longest_silence(core: Core) -> float:

@@ -115,7 +115,7 @@ def prove_streams(
             verdict = Verdict("undecided")
             if name == "data_holds":
                 verdict = induction(folder, _only(name), INDUCTION_DEPTH, seconds)
-            verdicts[name] = (
-                reachability(folder, name, seconds) if verdict.outcome == "undecided" else verdict
-            )
+            if verdict.outcome == "undecided":
+                verdict = reachability(folder, name, seconds)
+            verdicts[name] = verdict
     return verdicts

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import subprocess
 from contextlib import closing
 from dataclasses import replace
 from importlib.resources import files
@@ -67,10 +66,10 @@ def simulate_bitstream(model: Model, levels: Ints, board: Target) -> Simulation:
 
 def bitstream_answers(model: Model, levels: Ints, board: Target, bits: bytes) -> Ints:
     """What a board configured with `bits` answers, through the driver that a real board is used with."""
-    sources = {"board.v": decode(bits, board), "parts.v": _parts(), "cells.v": cell_models(board.device)}
-    timeout = 10 * (
-        longest_silence(build_core(model)) + 4 * Framing(model.schema).request_bytes * BYTE_SECONDS
-    )
+    sources = {"board.v": decode(bits, board), "cells.v": cell_models(board.device)}
+    sources["parts.v"] = files("svmgate.sim").joinpath("gates.v").read_text()
+    request_seconds = Framing(model.schema).request_bytes * BYTE_SECONDS
+    timeout = 10 * (longest_silence(build_core(model)) + 4 * request_seconds)
     log.info("Simulating %s rows on the bitstream's serial pins", f"{len(levels):,}")
     with closing(Cable(sources, board.oscillator_hz)) as cable:
         try:
@@ -102,18 +101,11 @@ def decode(bits: bytes, board: Target) -> str:
         write_sources(folder, {"pins.pcf": constraints})
         run_tool("iceunpack", ["top.bin", "top.asc"], folder)
         command = [_decoder(), "-s", "-n", "board", "-d", package, "-p", "pins.pcf", "top.asc"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if done.returncode:
-            raise CheckFailed(f"icebox_vlog failed: {done.stderr.strip()[-300:]}")
-        write_sources(folder, {"decoded.v": done.stdout})
+        write_sources(folder, {"decoded.v": tools.run_program(command, folder)})
         run_tool("yosys", ["-q", "-p", script], folder)
 
     key = bits, constraints, package, digest(Path(_decoder())), source_digest("sim")
     return (cached("decoded", key, make) / "board.v").read_text()
-
-
-def _parts() -> str:
-    return files("svmgate.sim").joinpath("gates.v").read_text()
 
 
 def _decoder() -> str:

@@ -26,9 +26,8 @@ def _support_rows(model: Model, rng: np.random.Generator) -> Ints:
     rows: Array | None = model.machine.support_rows()
     if rows is None and model.reference:
         rows = model.reference.support_rows()
-    return model.schema.quantise(
-        np.empty((0, len(model.schema.widths))) if rows is None else rng.permutation(rows)
-    )
+    rows = np.empty((0, len(model.schema.widths))) if rows is None else rng.permutation(rows)
+    return model.schema.quantise(rows)
 
 
 def _astride(model: Model, rows: Ints, pairs: int, rng: np.random.Generator) -> Ints:

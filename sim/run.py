@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from xml.etree import ElementTree
@@ -21,6 +21,7 @@ from svmgate.base.errors import BadInput, CheckFailed
 from svmgate.base.files import PathLike, write_file
 from svmgate.sim import tools
 from svmgate.sim.probes import instances, read_samples
+from svmgate.synth.tools import write_sources
 from svmgate.synth.verilog import NamedProbe, Rtl
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class Stimulus:
     deadline: int
     spell: int = 32
     seed: int = 0
-    writes: Sequence[tuple[int, int, int]] = field(default_factory=list)
+    writes: Sequence[tuple[int, int, int]] = ()
 
 
 @dataclass(frozen=True)
@@ -104,15 +105,10 @@ def run(
 
     def compile_bench(folder: Path) -> None:
         log.info("Compiling the simulation with %s", simulator)
-        for name, text in sources.items():
-            (folder / name).write_bytes(text.encode())
+        write_sources(folder, sources)
         options = ["--timing", "-Wno-fatal", "--no-public-flat-rw", "--build", "-j", str(thread_count())]
-        options += [
-            "-MAKEFLAGS",
-            f"OPT_FAST=-O1 OPT_GLOBAL=-O1 PYTHON3={sys.executable}",
-            "--output-split",
-            "50000",
-        ]
+        options += ["-MAKEFLAGS", f"OPT_FAST=-O1 OPT_GLOBAL=-O1 PYTHON3={sys.executable}"]
+        options += ["--output-split", "50000"]
         try:
             runner.build(
                 sources=[folder / "core.v", folder / "bench.v"],
@@ -126,9 +122,8 @@ def run(
             )
         except (RuntimeError, subprocess.CalledProcessError) as error:
             lines = (folder / "build.log").read_text().splitlines() or [str(error)]
-            cause = next(
-                (line for line in lines if re.search(r"(?i)error|not found|no such", line)), lines[-1]
-            )
+            causes = (line for line in lines if re.search(r"(?i)error|not found|no such", line))
+            cause = next(causes, lines[-1])
             raise CheckFailed(f"{simulator} failed: {cause.strip()[:500]}") from error
         for leftover in [*folder.glob("*.[oad]"), *folder.glob("*.cpp"), *folder.glob("*.gch")]:
             leftover.unlink()

@@ -113,6 +113,13 @@ def install(name: str) -> None:
         _version.cache_clear()
 
 
+def run_program(command: list[str], folder: Path) -> str:
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise CheckFailed(f"{Path(command[0]).name} failed: {done.stderr.strip()[-500:]}")
+    return done.stdout
+
+
 def provide(name: str) -> tuple[Path, str]:
     """The path and version of a simulator, installed if need be. Its folder is put on PATH for cocotb."""
     if not (found := find(name)):

@@ -46,17 +46,14 @@ def yosys(folder: Path, read: str, top: str, device: Device, netlist_verilog: bo
 
 def placer_options(modules: dict[str, Any], device: Device) -> list[str]:
     """The arguments of `nextpnr` that suit a netlist of this size."""
-    return device.family.placer_options(
-        sum(count_cells(module, device.family)["ffs"] for module in modules.values())
-    )
+    flip_flops = sum(count_cells(module, device.family)["ffs"] for module in modules.values())
+    return device.family.placer_options(flip_flops)
 
 
 def _write_verilog(folder: Path, top: str) -> None:
     """The module `top` of `netlist.json`, which is what nextpnr reads, as `netlist.v`."""
-    script = (
-        f"read_json netlist.json; hierarchy -top {top}; opt_clean -purge; write_verilog -noattr netlist.v"
-    )
-    run_tool("yosys", ["-q", "-p", script], folder)
+    script = f"read_json netlist.json; hierarchy -top {top}; opt_clean -purge"
+    run_tool("yosys", ["-q", "-p", f"{script}; write_verilog -noattr netlist.v"], folder)
 
 
 def nextpnr(folder: Path, device: Device, arguments: list[str], package: str = "") -> dict[str, Any]:

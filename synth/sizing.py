@@ -33,9 +33,8 @@ def refuse_hopeless(model: Model, device: Device) -> None:
 
 def fitted(model: Model, board: Target = BOARDS[DEFAULT_BOARD]) -> Model:
     """`fill`, for the room that the serial bridge leaves on `board`."""
-    return (
-        fill(model, board.device, bridge_size(build_core(model))) if model.options.lanes == "fill" else model
-    )
+    reserve = bridge_size(build_core(model)) if model.options.lanes == "fill" else 0
+    return fill(model, board.device, reserve)
 
 
 def fill(model: Model, device: Device, reserve: int = 0) -> Model:

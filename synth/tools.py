@@ -50,9 +50,7 @@ def write_sources(folder: Path, sources: Mapping[str, str]) -> None:
         (folder / name).write_bytes(text.encode())
 
 
-def run_tool(
-    tool: str, arguments: list[str], folder: Path, check: bool = True, seconds: float | None = None
-) -> str:
+def run_tool(tool: str, arguments: list[str], folder: Path, seconds: float | None = None) -> str:
     """Run a tool of `PACKAGES` on files inside `folder`, and return what it printed.
 
     One that takes more than `seconds` raises `subprocess.TimeoutExpired`.
@@ -73,7 +71,7 @@ def run_tool(
             timeout=seconds,
         )
     warmed.touch()
-    if check and done.returncode:
+    if done.returncode:
         lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]
         raise CheckFailed(f"{tool} failed: {next((line for line in lines if 'ERROR' in line), lines[-1])}")
     return done.stdout

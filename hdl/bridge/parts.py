@@ -109,11 +109,7 @@ class BusWriter(wiring.Component):
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         bus, started = self.bus, Signal()
-        m.d.comb += [
-            bus.awaddr.eq(self.i.payload[:32]),
-            bus.wdata.eq(self.i.payload[32:]),
-            bus.bready.eq(1),
-        ]
+        m.d.comb += [bus.awaddr.eq(self.i.payload[:32]), bus.wdata.eq(self.i.payload[32:]), bus.bready.eq(1)]
         m.d.sync += [
             started.eq(self.i.valid),
             bus.awvalid.eq((self.i.valid & ~started) | (bus.awvalid & ~bus.awready)),

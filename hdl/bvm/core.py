@@ -77,9 +77,7 @@ class BitvectorCore(ExpansionCore):
         slots, comparisons = self.packing.per_beat, encoder.thresholds.contents.shape[1]
         width, code = self.fields.width, slots * encoder.rank_bits
         registers = encoder.thresholds.width * encoder.thresholds.in_memory + slots * width + 4 * code
-        own = costs.table(encoder.thresholds, fabric) + costs.Cost(
-            comparisons * (1.2 * width + 1) + registers
-        )
+        own = costs.table(encoder.thresholds, fabric) + comparisons * (1.2 * width + 1) + registers
         lane = scan.lane_cost(fabric)
         if encoder.binarizer.code == "thermometer" and encoder.rank_bits > 2:
             lane += costs.Cost((2 * encoder.rank_bits + 5) * len(encoder.binarizer.thresholds))

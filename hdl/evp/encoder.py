@@ -49,11 +49,8 @@ class Selector:
         dimensions, value = self.encoder.dimensions, self.projector.bits - self.encoder.shift
         counts = (1.6 * 2**self.digit_bits + 1) * (dimensions.bit_length() + 2)
         sweeps = replay_cost(dimensions, dimensions + GAP, self.row_clocks, MAGNITUDE_BITS + 1, fabric)
-        return (
-            self.projector.cost(fabric)
-            + sweeps
-            + Cost(2 * value + 13 * MAGNITUDE_BITS + 2 * self.sweeps + counts)
-        )
+        own = 2 * value + 13 * MAGNITUDE_BITS + 2 * self.sweeps + counts
+        return self.projector.cost(fabric) + sweeps + own
 
     def _saturate(self, m: Module, values: Any) -> Any:
         """A stream of each magnitude, with the sign above it."""

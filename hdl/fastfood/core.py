@@ -30,10 +30,8 @@ class Cosines:
     def __init__(self, machine: FastfoodMachine, widths: Ints) -> None:
         phases, (attenuations, negative) = machine.phases, machine.cosines
         self.projector = Projector(phases.scaler, phases.rotation, widths, phases.bits)
-        self.table, self.count = (
-            Lookup.fixed("cosines", attenuations << 1 | negative),
-            phases.rotation.outputs,
-        )
+        self.table = Lookup.fixed("cosines", attenuations << 1 | negative)
+        self.count = phases.rotation.outputs
 
     def __call__(self, m: Module, beats: Any) -> Any:
         phases, o = self.projector(m, beats), row_stream(self.table.width, "cosine")
@@ -62,23 +60,12 @@ class FastfoodCore(ExpansionCore):
         tables = Tables(False)
         cosines = self.cosines = Cosines(model.machine, model.schema.widths)
         schedule = Schedule(model.machine.weighted, model.options)
-        super().__init__(
-            Fields(Packing(model.schema), tables),
-            cosines,
-            cosines,
-            schedule,
-            tables,
-            cosines.count,
-            TRANSFORM_CLOCKS,
-        )
+        fields = Fields(Packing(model.schema), tables)
+        super().__init__(fields, cosines, cosines, schedule, tables, cosines.count, TRANSFORM_CLOCKS)
 
     def estimate(self, fabric: Fabric) -> Estimate:
         cosines = self.cosines
         width, address = cosines.table.width, (cosines.count - 1).bit_length()
-        encoder = (
-            cosines.projector.cost(fabric)
-            + costs.table(cosines.table, fabric, smooth=True)
-            + costs.Cost(width)
-        )
+        encoder = cosines.projector.cost(fabric) + costs.table(cosines.table, fabric, smooth=True) + width
         lane = costs.ram(2 << address, width, fabric) + costs.Cost(width + 2 * address)
         return estimate_machine(self, fabric, encoder, costs.Cost(address), lane)

@@ -180,11 +180,8 @@ class ExpansionCore(Core):
         _, column = walk(m, rewind, schedule.block_clocks, 1, "block")
         step = register(m, column == 0, "block_starts")
         # The line moves on after each column but the last, which waits for the block to end.
-        waits = (
-            Const(0)
-            if schedule.block_clocks == schedule.columns
-            else (column >= schedule.columns - 1) & (column != schedule.block_clocks - 1)
-        )
+        between = (column >= schedule.columns - 1) & (column != schedule.block_clocks - 1)
+        waits = Const(0) if schedule.block_clocks == schedule.columns else between
         m.d.sync += line.eq(Mux(rewind, 0, line + ~waits[0]))
         m.d.comb += [
             shared["weights"].eq(Cat(self.weights.stream(pipe, line))),

@@ -13,10 +13,7 @@ def estimate_machine(
     schedule, weighted, width = core.schedule, core.schedule.weighted, core.width
     multiplier, count, sums = weighted.multiplier, schedule.multipliers, len(weighted.bias)
     signed = not schedule.signs_follow_classes
-    lane = (
-        kernel_lane
-        + (costs.multiply(multiplier, signed, fabric) + Cost(multiplier.log_bits + signed)) * count
-    )
+    lane = kernel_lane + (costs.multiply(multiplier, signed, fabric) + multiplier.log_bits + signed) * count
     lane += Cost((count - 1) * (multiplier.product_bits + count.bit_length() + signed) + 2 * width + 8)
     if sums > 1:
         lane += (
@@ -28,25 +25,16 @@ def estimate_machine(
     lane += Cost(2 * core.answer.width)
 
     line = (schedule.max_blocks * schedule.block_clocks).bit_length()
-    shared = (
-        encoder
-        + kernel_shared
-        + costs.fields(core.fields, fabric)
-        + Cost(75 + 9 * line + 12 * schedule.lanes.bit_length())
-    )
-    shared += (
-        costs.stream(core.weights, fabric)
-        + costs.stream(core.signs, fabric, smooth=schedule.groups > 1) * signed
-    )
+    shared = encoder + kernel_shared + costs.fields(core.fields, fabric)
+    shared += 75 + 9 * line + 12 * schedule.lanes.bit_length()
+    shared += costs.stream(core.weights, fabric)
+    shared += costs.stream(core.signs, fabric, smooth=schedule.groups > 1) * signed
     shared += costs.stream(core.program.blocks, fabric, smooth=True) + costs.table(core.program.bias, fabric)
     step = width + 2 * sums.bit_length() + 10 if sums > 1 else 3
     shared += Cost(count + 4 * step + 1.2 * sums * (schedule.groups > 1) * sums.bit_length() ** 0.5)
     depth = core.rows_inside
-    shared += (
-        costs.ram(depth, 1, fabric)
-        + costs.ram(depth, core.answer.width + 1, fabric)
-        + Cost(14 * depth.bit_length())
-    )
+    shared += costs.ram(depth, 1, fabric) + costs.ram(depth, core.answer.width + 1, fabric)
+    shared += 14 * depth.bit_length()
     station = Cost(2.5 * step, bare=core.weights.width + count + (kernel_lane.cells + kernel_lane.bare) / 5)
     shared += station * (core.stations.count - 1)
     return (shared + lane * schedule.lanes).estimate(fabric, core.interval)

@@ -45,11 +45,8 @@ class Schedule:
     def multipliers(self) -> int:
         """One for each weight where that lets an item in every clock; otherwise one for all."""
         worth_padding = self.options.reload or len(self.weighted.weights) >= 3 * self.groups * self.columns
-        return (
-            self.columns
-            if self.kernel_clocks == 1 and self.columns <= MAX_MULTIPLIERS and worth_padding
-            else 1
-        )
+        streams = self.kernel_clocks == 1 and self.columns <= MAX_MULTIPLIERS and worth_padding
+        return self.columns if streams else 1
 
     @property
     def block_clocks(self) -> int:

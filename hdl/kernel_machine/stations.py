@@ -125,13 +125,8 @@ class Stations:
         attenuations = data.View(data.ArrayLayout(self.weight, schedule.multipliers), shared["weights"])
         signs = [POSITIVE] * schedule.multipliers if unsigned_chain else shared["signs"]
         weigh = Pipeline(submodule(m, "accumulate"))
-        term = lane.weigh(
-            weigh,
-            weighted.multiplier,
-            value,
-            shared["take"],
-            list(map(Log, attenuations, signs, strict=True)),
-        )
+        weights = list(map(Log, attenuations, signs, strict=True))
+        term = lane.weigh(weigh, weighted.multiplier, value, shared["take"], weights)
         if unsigned_chain:
             term = lane.negate_if(weigh, term, steps[self.lead - 1].second)
         total = lane.accumulate(weigh.m, term, steps, len(weighted.bias), schedule.block_clocks)

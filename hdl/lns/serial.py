@@ -64,16 +64,13 @@ class SerialCore(Core):
     def cost(self, fabric: Fabric, fraction_bits: int, sums: int, width: int, depth: int) -> costs.Cost:
         """All but the products and sums, for `sums` scores of `width` bits and `depth` stages of product."""
         assert self.tables is not None
-        total = costs.fields(self.fields, fabric) + costs.Cost(
-            3 * depth + self.packing.beats.bit_length() + 12
-        )
+        total = costs.fields(self.fields, fabric) + 3 * depth + self.packing.beats.bit_length() + 12
         for table in self.tables.tables[2:]:
             total += costs.table(table, fabric)
         total += costs.Cost(self.fields.width)
         if self.centres is not None:
-            total += centred_log_cost(self.fields.width, fraction_bits, fabric) + costs.Cost(
-                3 * self.fields.width.bit_length() + 9
-            )
+            total += centred_log_cost(self.fields.width, fraction_bits, fabric)
+            total += 3 * self.fields.width.bit_length() + 9
         if self.rule == "argmax":
             return total + costs.argmax(sums, width)
         if self.rule in ("vote", "ranked"):
@@ -106,10 +103,7 @@ class SerialCore(Core):
 
         pipe.m = stalled(m, "decide", advance)
         m.d.comb += self.o.p.data.eq(decide(AtOnce(pipe, list(map(self.score, sums))), self.rule))
-        m.d.comb += [
-            self.o.valid.eq(pipe.tags["valid"]),
-            self.o.p.error.eq(pipe.tags["error"]),
-            self.o.p.last.eq(1),
-        ]
+        m.d.comb += self.o.valid.eq(pipe.tags["valid"])
+        m.d.comb += [self.o.p.error.eq(pipe.tags["error"]), self.o.p.last.eq(1)]
         self.latency = self.packing.beats + pipe.delay
         return m

@@ -5,6 +5,7 @@ A cell is a LUT with the flip-flop behind it, so a stage costs its LUTs plus its
 
 import math
 from dataclasses import dataclass
+from operator import add
 
 import numpy as np
 
@@ -52,10 +53,10 @@ class Cost:
     dsps: int = 0
     bare: float = 0
 
-    def __add__(self, other: Cost) -> Cost:
-        return Cost(
-            self.cells + other.cells, self.brams + other.brams, self.dsps + other.dsps, self.bare + other.bare
-        )
+    def __add__(self, other: Cost | float) -> Cost:
+        """A number is that many cells."""
+        more = other if isinstance(other, Cost) else Cost(other)
+        return Cost(*map(add, vars(self).values(), vars(more).values(), strict=True))
 
     def __mul__(self, count: int) -> Cost:
         return Cost(self.cells * count, self.brams * count, self.dsps * count, self.bare * count)
@@ -91,12 +92,8 @@ def table(lookup: Lookup, fabric: Fabric, smooth: bool = False) -> Cost:
     # A LUT holds 16 lines; a bit that is nearly always the same takes fewer.
     ones = np.clip(columns.mean(axis=1), 1e-9, 1 - 1e-9)
     entropy = -(ones * np.log2(ones) + (1 - ones) * np.log2(1 - ones))
-    luts = (
-        np.maximum(lookup.depth / 8.5 * entropy * (0.5 if smooth else 1), 1)
-        if lookup.depth > 16
-        else ones > 0
-    )
-    return Cost(float(np.sum(luts)))
+    luts = np.maximum(lookup.depth / 8.5 * entropy * (0.5 if smooth else 1), 1)
+    return Cost(float(np.sum(luts if lookup.depth > 16 else ones > 0)))
 
 
 def stream(lookup: Lookup, fabric: Fabric, smooth: bool = False) -> Cost:

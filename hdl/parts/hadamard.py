@@ -95,9 +95,8 @@ class Projector:
             for stage in self.stages:
                 width, clocks = min(width + 1, self.bits), 1 << stage
                 line = costs.ram(clocks, width, fabric) + Cost(width + 2 * stage)
-                cost += Cost(4.3 * width + stage + 3) + (
-                    line if clocks >= MEMORY_DELAY else Cost((clocks - 1) * width)
-                )
+                cost += 4.3 * width + stage + 3
+                cost += line if clocks >= MEMORY_DELAY else (clocks - 1) * width
         return cost
 
 

@@ -75,12 +75,8 @@ def replay(m: Module, i: Any, count: int, period: int, length: int) -> Any:
     )
     write, store = memory.write_port(), i.valid & i.ready
     place, bank = ring(m, store, count, "place").number, ring(m, store & i.p.last, 2, "write_bank").number
-    m.d.comb += [
-        i.ready.eq(~rows[1]),
-        write.en.eq(store),
-        write.addr.eq(Cat(place, bank)),
-        write.data.eq(i.p.data),
-    ]
+    m.d.comb += i.ready.eq(~rows[1])
+    m.d.comb += [write.en.eq(store), write.addr.eq(Cat(place, bank)), write.data.eq(i.p.data)]
 
     body, playing = stalled(m, "play", o.ready), rows.any()
     _, last = ring(body, playing, length, "clock")

@@ -37,7 +37,7 @@ def holds(shape: Shape, contents: Array) -> bool:
     return bool(-half <= contents.min() and contents.max() < (1 << shape.width) - half)
 
 
-def _bits(contents: Array, width: int) -> Array:
+def bits_of(contents: Array, width: int) -> Array:
     """Lines by bits, the first field lowest."""
     planes = [(contents >> bit & 1).astype(np.uint8) for bit in range(width)]
     return np.stack(planes, axis=-1).reshape(len(contents), contents.shape[1] * width)
@@ -54,7 +54,7 @@ def _bank_depth(lines: int) -> int:
 def logic_table(contents: Array, index: Value) -> Value:
     """`contents[index]` as plain logic, and 0 past the end."""
     shape = shape_of(contents)
-    truths = _integers(_bits(contents.reshape(-1, 1), shape.width).T)
+    truths = _integers(bits_of(contents.reshape(-1, 1), shape.width).T)
     value = Cat(Const(truth, len(contents)).bit_select(index, 1) for truth in truths)
     return value.as_signed() if shape.signed else value
 
@@ -100,7 +100,7 @@ class Lookup:
     @cached_property
     def _stored(self) -> tuple[Array, list[int]]:
         """`changing_bits`, and where each bit of a line is among a 0, a 1 and those."""
-        columns = np.ascontiguousarray(_bits(self.contents, self.shape.width).T)
+        columns = np.ascontiguousarray(bits_of(self.contents, self.shape.width).T)
         places = {bytes([bit]) * len(self.contents): bit for bit in range(2)}
         sources = [places.setdefault(column.tobytes(), len(places)) for column in columns]
         return np.frombuffer(b"".join(places), np.uint8).reshape(len(places), -1)[2:], sources
@@ -132,7 +132,7 @@ class Lookup:
         elif self.constant:
             return [Const(int(value), self.shape) for value in self.contents[0]]
         elif not self.in_memory:
-            columns = _bits(self.contents, self.shape.width).T
+            columns = bits_of(self.contents, self.shape.width).T
             line = register(m, Cat(logic_table(column, index) for column in columns), self.name)
         else:
             columns, sources = self._stored
@@ -190,7 +190,7 @@ class Lookup:
         return read.data
 
     def _words(self, contents: Array) -> list[Array]:
-        return np.split(_bits(contents, self.shape.width), range(WORD_BITS, self.width, WORD_BITS), axis=1)
+        return np.split(bits_of(contents, self.shape.width), range(WORD_BITS, self.width, WORD_BITS), axis=1)
 
     def words(self, contents: Array) -> list[tuple[int, int]]:
         """The word addresses and words that load `contents` into this table."""

@@ -100,11 +100,8 @@ class WeightedSum:
         multiplier, operands = self.multiplier, np.ascontiguousarray(operands)
         if multiplier.narrow:
             return _accumulate(operands, *self._terms, multiplier.products, self.bias)
-        widths = (
-            multiplier.fraction_bits,
-            multiplier.log_bits,
-            multiplier.product_bits - multiplier.mantissa_bits,
-        )
+        padding = multiplier.product_bits - multiplier.mantissa_bits
+        widths = multiplier.fraction_bits, multiplier.log_bits, padding
         return _accumulate_wide(operands, *self._terms, multiplier.mantissas, widths, self.bias)
 
     def predict(self, operands: Array) -> Ints:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from svmgate.models.arithmetic.codes import CodeMachine, Codes, CodeSvm
 from svmgate.models.arithmetic.weighted import WeightedSum
 from svmgate.models.bvm import ENGINE
 from svmgate.models.bvm.binarizer import QuantileCode
-from svmgate.models.engine import Engine
 from svmgate.models.machine import Reference, WeightedMachine
 
 
@@ -22,8 +21,7 @@ class BitvectorMachine(WeightedMachine):
     `table` is the kernel's attenuation at each Hamming distance.
     """
 
-    kind: ClassVar[str] = "bvm"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "bvm", ENGINE
 
     binarizer: QuantileCode
     ranks: Array
@@ -37,10 +35,8 @@ class BitvectorMachine(WeightedMachine):
         require((np.diff(self.binarizer.thresholds) >= 0).all(), "each feature's thresholds must ascend")
 
     def check(self, widths: Ints) -> None:
-        thresholds = self.binarizer.thresholds
-        check_table(
-            "thresholds", thresholds, (len(widths), thresholds.shape[1]), 0, (1 << widths[:, None]) - 1
-        )
+        thresholds, tops = self.binarizer.thresholds, (1 << widths[:, None]) - 1
+        check_table("thresholds", thresholds, (len(widths), thresholds.shape[1]), 0, tops)
 
     @staticmethod
     def upgrade(version: int, fields: dict[str, Any], tensors: dict[str, Array]) -> None:
@@ -49,11 +45,9 @@ class BitvectorMachine(WeightedMachine):
         Its cores counted the ones in each feature's bits. So does this, which keeps their answers.
         """
         if version == 1:
-            svm, binarizer = fields.pop("svm"), fields["binarizer"]
-            name = svm["vectors"]["rows"]
-            tensors[name] = QuantileCode(tensors[binarizer["thresholds"]], binarizer["code"]).rank(
-                tensors[name]
-            )
+            svm, stored = fields.pop("svm"), fields["binarizer"]
+            name, code = svm["vectors"]["rows"], QuantileCode(tensors[stored["thresholds"]], stored["code"])
+            tensors[name] = code.rank(tensors[name])
             fields |= {"ranks": name, "table": svm["table"], "weighted": svm["weighted"]}
 
     @cached_property
@@ -74,7 +68,7 @@ class BitvectorMachine(WeightedMachine):
 class BitvectorReference(Reference):
     """The same bits, with the kernel and the weights in floating point."""
 
-    kind: ClassVar[str] = "bvm"
+    kind = "bvm"
 
     binarizer: QuantileCode
     svm: CodeSvm

@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 from svmgate.base.arrays import Array, Floats, Ints, require
 from svmgate.models.arithmetic.codes import CodeMachine, CodeSvm
 from svmgate.models.arithmetic.projection import check_features
 from svmgate.models.arithmetic.weighted import WeightedSum
-from svmgate.models.engine import Engine
 from svmgate.models.evp import ENGINE
 from svmgate.models.evp.encoder import TernaryEncoder
 from svmgate.models.machine import Reference, WeightedMachine
@@ -16,8 +14,7 @@ from svmgate.models.machine import Reference, WeightedMachine
 
 @dataclass(frozen=True, eq=False)
 class EvpMachine(WeightedMachine):
-    kind: ClassVar[str] = "evp"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "evp", ENGINE
 
     encoder: TernaryEncoder
     svm: CodeMachine
@@ -49,7 +46,7 @@ class EvpMachine(WeightedMachine):
 class EvpReference(Reference):
     """The vertex of the unrounded row, with the kernel and the weights in floating point."""
 
-    kind: ClassVar[str] = "evp"
+    kind = "evp"
 
     encoder: TernaryEncoder
     svm: CodeSvm

@@ -6,7 +6,6 @@ runs modulo 2**phase_bits: it is exact, and nothing can overflow.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from svmgate.base.compiled import compiled
 from svmgate.models.arithmetic.expansion import Expansion
 from svmgate.models.arithmetic.projection import Rotation, Scaler, check_features
 from svmgate.models.arithmetic.weighted import WeightedSum
-from svmgate.models.engine import Engine
 from svmgate.models.fastfood import ENGINE
 from svmgate.models.machine import Reference, WeightedMachine
 
@@ -61,8 +59,7 @@ def _look_up(phases: Ints, shift: int, table: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class FastfoodMachine(WeightedMachine):
-    kind: ClassVar[str] = "fastfood"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "fastfood", ENGINE
 
     phases: Phases
     weighted: WeightedSum
@@ -92,14 +89,11 @@ class FastfoodMachine(WeightedMachine):
 class FastfoodReference(Reference):
     """The same projections, with the phases, cosines and weights in floating point."""
 
-    kind: ClassVar[str] = "fastfood"
+    kind = "fastfood"
 
     phases: Phases
     expansion: Expansion
 
     def predict(self, real: Floats) -> Ints:
-        return in_parts(
-            lambda part: self.expansion.predict(self.phases.features(part)),
-            real,
-            self.phases.rotation.outputs,
-        )
+        width = self.phases.rotation.outputs
+        return in_parts(lambda part: self.expansion.predict(self.phases.features(part)), real, width)

@@ -17,19 +17,12 @@ from svmgate.models.arithmetic.weighted import WeightedSum
 from svmgate.models.decide import decide
 from svmgate.models.fastfood.machine import TABLE_BITS, FastfoodMachine, FastfoodReference, Phases
 from svmgate.models.fitting.hinge import fit_hinge
-from svmgate.models.fitting.precision import (
-    TRAINING_AGREEMENT,
-    FractionBits,
-    ProductBits,
-    merit,
-    narrowest,
-    probe_rows,
-)
+from svmgate.models.fitting.precision import TRAINING_AGREEMENT, merit, narrowest, probe_rows
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.fitting.scaling import SCALINGS, Scaling, unit_gains
 from svmgate.models.fitting.tuning import at_most, climb, cross_validate
 from svmgate.models.model import Model
-from svmgate.models.settings import Positive
+from svmgate.models.settings import FractionBits, Positive, ProductBits
 
 LADDER = (64, 128, 256, 512, 1024)
 # What twice the features must gain on validation rows to be worth their memory and time.
@@ -104,13 +97,11 @@ class Trainer:
                 machine, weighted=machine.weighted.recentre(machine.table[indices[:256]], sums[:256])
             )
 
-        machine, _ = narrowest(
-            build,
-            lambda machine: merit(expected, machine.weighted.predict(machine.table[indices])),
-            TRAINING_AGREEMENT,
-            self.given.fraction_bits,
-            self.given.product_bits,
-        )
+        def agreement(machine: FastfoodMachine) -> float:
+            return merit(expected, machine.weighted.predict(machine.table[indices]))
+
+        given = self.given
+        machine = narrowest(build, agreement, TRAINING_AGREEMENT, given.fraction_bits, given.product_bits)
         resolved = vars(self.given) | choice._asdict() | asdict(machine.weighted.multiplier)
         return Model(self.schema, machine, problem.output, reference, settings=resolved)
 
@@ -142,9 +133,8 @@ class Trainer:
         features = self._phases(choice).features(levels)
 
         def predict(fit: Ints, valid: Ints) -> Ints:
-            return fit_hinge(features[fit], problem.y[fit], choice.linear_c, SEARCH_ITERATIONS).predict(
-                features[valid]
-            )
+            svm = fit_hinge(features[fit], problem.y[fit], choice.linear_c, SEARCH_ITERATIONS)
+            return svm.predict(features[valid])
 
         return cross_validate(problem, predict)
 

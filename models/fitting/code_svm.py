@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -134,10 +134,5 @@ def quantise(
         left_out = merit(unseen, map_rows(replace(machine, table=table).predict, rows, THREAD_ROWS))
         return min(left_out, merit(expected, map_rows(machine.predict, probes, THREAD_ROWS)))
 
-    return narrowest(
-        lambda multiplier: CodeMachine.quantise(svm, multiplier, probes[:256]),
-        score,
-        TRAINING_AGREEMENT,
-        fraction_bits,
-        product_bits,
-    )[0]
+    build = partial(CodeMachine.quantise, svm, rows=probes[:256])
+    return narrowest(build, score, TRAINING_AGREEMENT, fraction_bits, product_bits)

@@ -1,18 +1,18 @@
 """The training steps of a kernel machine over codes, whatever encoder makes the codes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.models.arithmetic.codes import CodeMachine, CodeSvm
 from svmgate.models.fitting import code_svm as fitting
-from svmgate.models.fitting.precision import FractionBits, ProductBits, probe_rows
+from svmgate.models.fitting.precision import probe_rows
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.fitting.tuning import at_most
 from svmgate.models.machine import Machine, Reference
 from svmgate.models.model import Model
-from svmgate.models.settings import Count, Positive
+from svmgate.models.settings import Count, FractionBits, Positive, ProductBits
 
 # Exact training grows faster than the square of the rows, so it takes a sample beyond this.
 FIT_ROWS = 20_000
@@ -77,8 +77,7 @@ class CodeTrainer:
         quantised = fitting.quantise(svm, rows, probes, settings.fraction_bits, settings.product_bits)
         # The float model keeps every vector, so the scores beside it show what pruning has cost.
         machine, reference = self.parts(quantised, self.svm)
-        multiplier = quantised.weighted.multiplier
-        widths = {"fraction_bits": multiplier.fraction_bits, "product_bits": multiplier.product_bits}
+        widths = asdict(quantised.weighted.multiplier)
         return Model(
             self.schema,
             machine,

@@ -2,16 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Annotated
 
-import msgspec
 import numpy as np
 
 from svmgate.base.arrays import Array
 from svmgate.models.arithmetic.multiplier import Multiplier
-
-FractionBits = Annotated[int, msgspec.Meta(ge=1, le=10)]
-ProductBits = Annotated[int, msgspec.Meta(ge=3, le=31)]
 
 # Beyond six fraction bits, each multiplier needs a block RAM for its table.
 FRACTION_BITS = (3, 4, 5, 6)
@@ -52,8 +47,8 @@ def narrowest[T](
     fraction_bits: int | None = None,
     product_bits: int | None = None,
     ladder: tuple[int, ...] = FRACTION_BITS,
-) -> tuple[T, float]:
-    """What `build` gives for the narrowest multiplier that scores `target`, and its score.
+) -> T:
+    """What `build` gives for the narrowest multiplier that scores `target`.
 
     If none does, the one with most fraction bits is returned. A width that is given stays as given.
     """
@@ -70,4 +65,4 @@ def narrowest[T](
         fraction = fractions[-1]
         # Wider products that gain next to nothing are not worth their cells.
         target = min(target, attempt(fraction, products[-1])[1] - (1 - target) / 4)
-    return next(attempt(fraction, p) for p in products if attempt(fraction, p)[1] >= target)
+    return next(attempt(fraction, p)[0] for p in products if attempt(fraction, p)[1] >= target)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -28,11 +29,11 @@ def at_most(problem: Problem, rows: int, step: str = "Training") -> Problem:
     return problem.sample(rows)
 
 
-def cross_validate(problem: Problem, predict: Callable[[Ints, Ints], Array]) -> float:
+def cross_validate(problem: Problem, predict: Callable[[Ints, Ints], Array], measure: Any = merit) -> float:
     """The merit of `predict(training rows, validation rows)` over the problem's folds."""
     folds = problem.folds()
     expected = np.concatenate([problem.y[valid] for _, valid in folds])
-    return merit(expected, np.concatenate([predict(train, valid) for train, valid in folds]))
+    return float(measure(expected, np.concatenate([predict(train, valid) for train, valid in folds])))
 
 
 def climb[T](candidates: Iterable[T], score: Callable[[T], float], gain: float = 0.0, patience: int = 1) -> T:

@@ -18,18 +18,10 @@ from svmgate.models.model import Output
 from svmgate.models.table import Table
 
 KERNEL_MODELS = (svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM)
-LINEAR_MODELS = (
-    svm.LinearSVC,
-    svm.LinearSVR,
-    linear_model.LogisticRegression,
-    linear_model.SGDClassifier,
-    linear_model.RidgeClassifier,
-    linear_model.RidgeClassifierCV,
-    linear_model.Perceptron,
-    linear_model.LinearRegression,
-    linear_model.Ridge,
-    linear_model.SGDRegressor,
-)
+LINEAR_MODELS: tuple[Any, ...] = (svm.LinearSVC, svm.LinearSVR, linear_model.LogisticRegression)
+LINEAR_MODELS += (linear_model.SGDClassifier, linear_model.RidgeClassifier, linear_model.RidgeClassifierCV)
+LINEAR_MODELS += (linear_model.Perceptron, linear_model.LinearRegression, linear_model.Ridge)
+LINEAR_MODELS += (linear_model.SGDRegressor,)
 USUAL_SCORE = 20.0
 
 

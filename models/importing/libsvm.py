@@ -1,36 +1,28 @@
 """Read LIBSVM's model files and `svm-scale`'s range files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from svmgate.base.arrays import Floats
 from svmgate.base.errors import BadInput
+from svmgate.base.files import readable
 from svmgate.models.arithmetic.expansion import Expansion
 from svmgate.models.fitting.svms import kernel_svm, rescaled
 from svmgate.models.importing.fold import Fold
 from svmgate.models.importing.original import Original
 from svmgate.models.model import Output
-from svmgate.models.reference import KernelName
+from svmgate.models.reference import Svm
 
-KERNELS: dict[str, KernelName | Literal["linear"]] = {
-    "linear": "linear",
-    "polynomial": "poly",
-    "rbf": "rbf",
-    "sigmoid": "sigmoid",
-}
-TASKS = {
-    "c_svc": "classification",
-    "nu_svc": "classification",
-    "epsilon_svr": "regression",
-    "nu_svr": "regression",
-    "one_class": "anomaly",
-}
+KERNELS: dict[str, Any] = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid"}
+TASKS = {"c_svc": "classification", "nu_svc": "classification", "one_class": "anomaly"}
+TASKS |= {"epsilon_svr": "regression", "nu_svr": "regression"}
 # The most cells that the support vectors may take once their zeros are written out.
 MAX_CELLS = 1 << 26
 
@@ -50,25 +42,20 @@ class Ranges:
 
 @dataclass(frozen=True, eq=False)
 class LibsvmModel:
-    """A model file. It leaves zeros out, so it does not know how many features a row has."""
+    """A model file. It leaves zeros out, so it does not know how many features a row has.
+
+    `svm_of` gives the model for its `vectors` once they are written out.
+    """
 
     vectors: sparse.csr_array
     first_index: int
-    expansion: Expansion
+    svm_of: Callable[[Floats], Svm]
     output: Output
-    kernel: KernelName | Literal["linear"]
-    gamma: float
-    coef0: float
-    degree: int
     ranges: Ranges | None
-
-    @property
-    def least_columns(self) -> int:
-        return max(self.vectors.shape[1], max(self.ranges.indices) + 1 if self.ranges else 1)
 
     def original(self, columns: int) -> Original:
         """The model for rows of `columns` features, or of as many as it needs."""
-        columns = max(columns, self.least_columns)
+        columns = max(columns, self.vectors.shape[1], max(self.ranges.indices) + 1 if self.ranges else 1)
         if columns * max(self.vectors.shape[0], 1) > MAX_CELLS:
             raise BadInput(f"{self.vectors.shape[0]} support vectors of {columns} features are too many")
         vectors = np.zeros((self.vectors.shape[0], columns))
@@ -79,7 +66,7 @@ class LibsvmModel:
                 raise BadInput(f"the model uses feature {index + 1}, which its range file lacks")
             fold = fold.select(np.array(self.ranges.indices)).scaled(self.ranges.scale, self.ranges.shift)
             vectors = vectors[:, self.ranges.indices]
-        svm = kernel_svm(vectors, self.expansion, self.kernel, self.gamma, self.coef0, self.degree)
+        svm = self.svm_of(vectors)
         if self.ranges and self.output.task == "regression":
             scale, shift = self.ranges.target
             svm = rescaled(svm, 1 / scale, -shift / scale)
@@ -110,17 +97,17 @@ def read_libsvm(path: Path, range_path: Path | None = None) -> LibsvmModel:
             raise ValueError("a number is not finite")
         if min(gamma, degree) < 0:
             raise ValueError("gamma or the degree is negative")
-    return LibsvmModel(vectors, first_index, expansion, output, kernel, gamma, coef0, degree, ranges)
+    svm_of = partial(kernel_svm, expansion=expansion, kernel=kernel, gamma=gamma, coef0=coef0, degree=degree)
+    return LibsvmModel(vectors, first_index, svm_of, output, ranges)
 
 
 @contextmanager
 def _parsing(path: Path, kind: str) -> Iterator[None]:
     try:
-        yield
+        with readable(path):
+            yield
     except BadInput:
         raise
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
     except KeyError as error:
         raise BadInput(f"{path} is damaged or is not {kind} ({error} is missing or unknown)") from error
     except (ValueError, IndexError, ArithmeticError) as error:
@@ -130,9 +117,7 @@ def _parsing(path: Path, kind: str) -> Iterator[None]:
 def _read_vectors(body: str, weights_each: int) -> tuple[Floats, sparse.csr_array, int]:
     """Lines of weights followed by `index:value` pairs: the weights, the vectors, and the first index."""
     lines = [line.split() for line in body.splitlines() if line.strip()]
-    weights = np.array([line[:weights_each] for line in lines], dtype=np.float64).reshape(
-        len(lines), weights_each
-    )
+    weights = np.array([line[:weights_each] for line in lines], float).reshape(len(lines), weights_each)
     pairs = [pair.split(":") for line in lines for pair in line[weights_each:]]
     indices = np.array([int(index) for index, _ in pairs], dtype=np.int64)
     # LIBSVM also accepts files that count from 0, as scikit-learn writes them.
@@ -162,9 +147,8 @@ def _decision(header: dict[str, list[str]], weights: Floats) -> tuple[Expansion,
         raise ValueError("its label and nr_sv lines do not match its classes and support vectors")
     if classes == 2:
         return Expansion(weights, bias, "sign"), Output("classification", labels[::-1])
-    return Expansion(weights, bias, "vote", np.repeat(np.arange(classes), counts)), Output(
-        "classification", labels
-    )
+    groups = np.repeat(np.arange(classes), counts)
+    return Expansion(weights, bias, "vote", groups), Output("classification", labels)
 
 
 def _read_ranges(path: Path) -> Ranges:

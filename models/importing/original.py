@@ -119,10 +119,8 @@ class Original:
 
     def with_fields(self, fitted: Schema, declared: Mapping[int, Feature]) -> Schema:
         """The schema of the user's columns, from one that was fitted to the sources' values."""
-        features = []
-        for source, blank, field in zip(
-            self._fold.sources, self.blank_schema.features, fitted.features, strict=True
-        ):
+        features, blanks = [], self.blank_schema.features
+        for source, blank, field in zip(self._fold.sources, blanks, fitted.features, strict=True):
             field = declared.get(source.column, field)
             fill = field.fill if source.fill is None else blank.fill
             shaped = replace(field, name=blank.name, column=blank.column, fill=fill)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from svmgate.base.errors import BadInput
+from svmgate.base.files import readable
 from svmgate.models.importing.estimators import read_estimator
 from svmgate.models.importing.libsvm import LibsvmModel, read_libsvm
 from svmgate.models.importing.original import Original
@@ -27,11 +28,8 @@ PLACEHOLDER = {"__class__": "str", "__module__": "builtins", "__loader__": "Json
 
 def open_saved(path: Path, range_path: Path | None, trust_pickle: bool) -> Original | LibsvmModel:
     """A LIBSVM model, a skops file or, if trusted, a pickle. The contents tell which."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(16)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+    with readable(path), path.open("rb") as file:
+        start = file.read(16)
     if start.startswith(b"svm_type"):
         return read_libsvm(path, range_path)
     if range_path is not None:

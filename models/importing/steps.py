@@ -41,7 +41,7 @@ def fold_step(name: str, step: Any, fold: Fold) -> Fold:
     try:
         # By exact type, as a subclass may transform in its own way.
         selector = type(step).transform is feature_selection.SelectorMixin.transform
-        rule = _selector if selector else RULES[type(step)]
+        rule = RULES[feature_selection.SelectorMixin if selector else type(step)]
     except AttributeError, KeyError:
         raise BadInput(
             f"{describe(name, step)} cannot be folded into a core; scalers, SimpleImputer, feature "
@@ -64,22 +64,10 @@ def _robust(step: Any, fold: Fold) -> Fold:
     return centred.scaled(1 / step.scale_) if step.with_scaling else centred
 
 
-def _min_max(step: Any, fold: Fold) -> Fold:
-    return _unclipped(step, fold).scaled(step.scale_, step.min_)
-
-
-def _max_abs(step: Any, fold: Fold) -> Fold:
-    return _unclipped(step, fold).scaled(1 / step.scale_)
-
-
 def _unclipped(step: Any, fold: Fold) -> Fold:
     if getattr(step, "clip", False):
         raise Unfoldable("clip=True is not a linear map")
     return fold
-
-
-def _selector(step: Any, fold: Fold) -> Fold:
-    return fold.select(step.get_support(indices=True))
 
 
 def _pca(step: Any, fold: Fold) -> Fold:
@@ -114,9 +102,8 @@ def _imputer(step: Any, fold: Fold) -> Fold:
             fold.sources, step.statistics_, fold.matrix.data, fold.shift, strict=True
         )
     )
-    filled = replace(fold, sources=sources).select(
-        np.flatnonzero([not _is_missing(value) for value in step.statistics_])
-    )
+    known = np.flatnonzero([not _is_missing(value) for value in step.statistics_])
+    filled = replace(fold, sources=sources).select(known)
     if not step.add_indicator or not len(step.indicator_.features_):
         return filled
     markers = [Source(sources[index].column, marks_missing=True) for index in step.indicator_.features_]
@@ -175,8 +162,9 @@ def _word(category: Any) -> str:
 RULES: dict[type, Callable[[Any, Fold], Fold]] = {
     preprocessing.StandardScaler: _standard,
     preprocessing.RobustScaler: _robust,
-    preprocessing.MinMaxScaler: _min_max,
-    preprocessing.MaxAbsScaler: _max_abs,
+    preprocessing.MinMaxScaler: lambda step, fold: _unclipped(step, fold).scaled(step.scale_, step.min_),
+    preprocessing.MaxAbsScaler: lambda step, fold: _unclipped(step, fold).scaled(1 / step.scale_),
+    feature_selection.SelectorMixin: lambda step, fold: fold.select(step.get_support(indices=True)),
     preprocessing.FunctionTransformer: _function,
     preprocessing.OneHotEncoder: _one_hot,
     impute.SimpleImputer: _imputer,

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from svmgate.models.arithmetic.logarithms import LnsFormat
 from svmgate.models.arithmetic.multiplier import Multiplier
 from svmgate.models.arithmetic.weighted import WeightedSum
 from svmgate.models.decide import Rule, check_rule
-from svmgate.models.engine import Engine
 from svmgate.models.lns import ENGINE
 from svmgate.models.machine import Machine, WeightedMachine
 from svmgate.models.reference import LinearReference
@@ -79,8 +77,7 @@ class LinearMachine(WeightedMachine):
     the levels are LNS words, whose magnitudes saturate just under 1.
     """
 
-    kind: ClassVar[str] = "linear"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "linear", ENGINE
 
     weighted: WeightedSum
     centre: Ints | None = None
@@ -133,8 +130,7 @@ class LinearMachine(WeightedMachine):
 class LnsSumMachine(Machine):
     """The paper's machine: weights, products and the running sums are all LNS words."""
 
-    kind: ClassVar[str] = "lns_sum"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "lns_sum", ENGINE
 
     format: LnsFormat
     weights: Ints

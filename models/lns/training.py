@@ -135,5 +135,5 @@ def _quantise(
 
     # With two classes there is one multiplier, so a block RAM for its table is a fair price.
     ladder = (*FRACTION_BITS, 7, 8) if reference.expansion.rule == "sign" else FRACTION_BITS
-    machine, _ = narrowest(build, agreement, AGREEMENT, fraction_bits, product_bits, ladder)
+    machine = narrowest(build, agreement, AGREEMENT, fraction_bits, product_bits, ladder)
     return machine, asdict(machine.weighted.multiplier)

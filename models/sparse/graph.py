@@ -39,13 +39,8 @@ class Graph(NamedTuple):
 @compiled
 def tidy(graph: Graph) -> int:
     """Free the LUTs that no vote depends on, derive the rest of the graph and return its cells."""
-    sources, role, height, readers, order = (
-        graph.sources,
-        graph.role,
-        graph.height,
-        graph.readers,
-        graph.order,
-    )
+    sources, role, order = graph.sources, graph.role, graph.order
+    height, readers = graph.height, graph.readers
     depth, owned, reader, price = graph.depth, graph.owned, graph.reader, graph.price
     count = 0
     for slot in range(len(role)):

@@ -68,23 +68,12 @@ def make_lessons(problem: Problem, schema: Schema, teacher: Teacher) -> Lessons:
 
     # Weightless copies of the first real row fill the last word of each bit plane.
     padding = np.zeros(-len(real) % 64, np.int64)
-    rows = np.vstack(
-        [
-            map_rows(made_up, np.arange(chunks), 1),
-            map_rows(given, np.append(np.arange(len(real)), padding), CHUNK),
-        ]
-    )
-    weights = np.concatenate(
-        [np.ones(chunks * CHUNK), REAL_WEIGHT * len(real) * _masses(problem, real), padding]
-    )
-    words = np.ascontiguousarray(rows[:, :-1].T)
-    return Lessons(
-        inputs,
-        words,
-        rows[:, -1].astype(np.int32),
-        (weights / weights.sum()).astype(np.float32),
-        problem.classes,
-    )
+    filled = np.append(np.arange(len(real)), padding)
+    rows = np.vstack([map_rows(made_up, np.arange(chunks), 1), map_rows(given, filled, CHUNK)])
+    masses = REAL_WEIGHT * len(real) * _masses(problem, real)
+    weights = np.concatenate([np.ones(chunks * CHUNK), masses, padding])
+    words, labels = np.ascontiguousarray(rows[:, :-1].T), rows[:, -1].astype(np.int32)
+    return Lessons(inputs, words, labels, (weights / weights.sum()).astype(np.float32), problem.classes)
 
 
 def _masses(problem: Problem, sample: Problem) -> Floats:

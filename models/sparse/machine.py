@@ -1,13 +1,11 @@
 """The sparse engine's tables and golden model."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from svmgate.base.arrays import Array, Ints, check_table, require
 from svmgate.base.compiled import compiled
-from svmgate.models.engine import Engine
 from svmgate.models.machine import Machine
 from svmgate.models.sparse import ENGINE
 from svmgate.models.sparse.planes import look_up
@@ -26,8 +24,7 @@ class SparseMachine(Machine):
     lowest bit of the address into its entry of `tables`. Each row of `votes` is a signal and a class.
     """
 
-    kind: ClassVar[str] = "sparse"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "sparse", ENGINE
 
     classes: int
     taps: Ints

@@ -49,10 +49,8 @@ def transpose(words: Array, planes: Array, to_planes: bool) -> None:
     square = np.empty(64, np.int64)
     for block in range(len(words)):
         for word in range(planes.shape[1]):
-            rows, column = (
-                words[block, 64 * word : 64 * word + 64],
-                planes[64 * block : 64 * block + 64, word],
-            )
+            rows = words[block, 64 * word : 64 * word + 64]
+            column = planes[64 * block : 64 * block + 64, word]
             for at in range(64):
                 square[at] = rows[at] if to_planes else column[at]
             _transpose_square(square)

@@ -30,10 +30,8 @@ class Student:
     def __init__(self, lessons: Lessons, seed: list[int]) -> None:
         self.lessons = lessons
         shares = np.bincount(lessons.labels, lessons.weights)
-        self.machine, self.error = (
-            constant_machine(lessons.classes, int(shares.argmax())),
-            1 - float(shares.max()),
-        )
+        self.machine = constant_machine(lessons.classes, int(shares.argmax()))
+        self.error = 1 - float(shares.max())
         self._random = np.random.default_rng(seed)
         self._graph = grown_graph(lessons.inputs, 0)
         self._recipes = recipes(lessons.inputs)

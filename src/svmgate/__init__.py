@@ -21,14 +21,8 @@ _EXPORTS = {
     "deploy": ["bitstream", "emulate", "flash", "prove"],
     "board": ["Board"],
     "estimators": [
-        "Binarizer",
-        "BitvectorClassifier",
-        "EVPClassifier",
-        "EVPEncoder",
-        "Fastfood",
-        "FastfoodClassifier",
-        "LNSClassifier",
-        "SparseClassifier",
+        *("LNSClassifier", "BitvectorClassifier", "SparseClassifier", "EVPClassifier", "FastfoodClassifier"),
+        *("Binarizer", "EVPEncoder", "Fastfood"),
     ],
     "models.evp.search.index": ["EVPIndex"],
 }

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,31 +22,12 @@ from svmgate.models.importing.quantising import Widths, quantise_original
 from svmgate.models.importing.saved import open_saved
 from svmgate.models.machine import Machine
 from svmgate.models.model import Conventions, Model
-from svmgate.models.settings import CoreOptions, Values, check_keys, keys, parse
+from svmgate.models.settings import CoreOptions, Values, check_keys, check_seed, keys, parse
 from svmgate.scoring.scores import score
 
 log = logging.getLogger(__name__)
 
 MIN_AGREEMENT = 0.995
-
-
-@dataclass(frozen=True)
-class Options:
-    """See `convert`."""
-
-    min_agreement: float | None = None
-    compress: bool = False
-    settings: Values | None = None
-    input_formats: Mapping[str, str] | None = None
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.min_agreement is not None and not 0 < self.min_agreement <= 1:
-            raise BadInput(
-                f"the least agreement is a share from 0 to 1, as in 0.995; got {self.min_agreement}"
-            )
-        if not 0 <= self.seed < 2**32:
-            raise BadInput(f"the seed is 0 to {2**32 - 1}; got {self.seed}")
 
 
 def convert(
@@ -67,8 +48,40 @@ def convert(
     `compress` teaches a far smaller `sparse` model instead, which need only reach a `min_agreement`
     that is given. `notes["scores"]` has the agreement, and the accuracy if `y` holds the rows' labels.
     """
-    options = Options(min_agreement, compress, settings, input_formats, seed)
-    return _convert(read_estimator(estimator), X, y, options)
+    if min_agreement is not None and not 0 < min_agreement <= 1:
+        raise BadInput(f"the least agreement is a share from 0 to 1, as in 0.995; got {min_agreement}")
+    check_seed(seed)
+    original = estimator if isinstance(estimator, Original) else read_estimator(estimator)
+    table, formats = original.blank_schema.align(X), dict(input_formats or {})
+    if not len(table):
+        raise BadInput("there are no rows to measure the model's precision on")
+    if y is not None and np.shape(y) != (len(table),):
+        raise BadInput(f"{len(table)} rows need as many labels; got shape {np.shape(y)}")
+    table = replace(table, names=original.columns if original.named else None)
+    values = dict(settings or {})
+    declaration: Any = sparse.ENGINE.settings_type if compress else Widths
+    check_keys(values, keys(declaration) + keys(CoreOptions))
+    core = vars(parse(CoreOptions, {key: values.pop(key) for key in keys(CoreOptions) if key in values}))
+    chosen = parse(declaration, values)
+    require_like_training(original, table, None if y is None else np.asarray(y))
+
+    if compress:
+        from svmgate.models.importing.compression import compress_original
+
+        model = compress_original(original, table, min_agreement, formats, chosen, seed)
+        # A model that no format imports faithfully can still be compressed, but has no size to compare.
+        with suppress(CheckFailed):
+            faithful = quantise_original(original, table, MIN_AGREEMENT, formats, Widths(), seed)
+            model = model.with_notes(uncompressed=estimate(faithful))
+    else:
+        agreement = min_agreement or MIN_AGREEMENT
+        model = quantise_original(original, table, agreement, formats, chosen, seed)
+    model = model.with_options(core)
+    scores = {"rows": len(table), "accuracy": None, "float_accuracy": None}
+    if y is not None:
+        scores = score(model, table, np.asarray(y))
+    scores |= {"scored_on": "given rows"} | model.notes["scores"]
+    return model.with_notes(scores=scores, estimate=estimate(model))
 
 
 def import_file(
@@ -85,7 +98,6 @@ def import_file(
     `range_file` is what `svm-scale -s` saved; `data` is then unscaled. A pickle runs code when it is
     opened, so it is refused without `trust_pickle`.
     """
-    chosen = Options(**options)
     original = open_saved(Path(path), None if range_file is None else Path(range_file), trust_pickle)
     first_index = None
     if isinstance(original, LibsvmModel) or not original.named:
@@ -98,7 +110,7 @@ def import_file(
     rows = read_all(data, blank, label=label)
     for line in rows.describe():
         log.info("%s", line)
-    model = _convert(original, rows.table, rows.y, chosen)
+    model = convert(original, rows.table, rows.y, **options)
     return replace(model, conventions=blank.conventions).with_notes(data=rows.summary)
 
 
@@ -111,36 +123,3 @@ def _extent(data: PathLike, label: str | int | None, task: str) -> tuple[int, in
         summary = read_dataset(data, label=label, task=task).summary
         return summary["features"], summary["layout"]["first_index"]
     return 0, None
-
-
-def _convert(original: Original, X: Any, y: Any, options: Options) -> Model:
-    table, formats = original.blank_schema.align(X), dict(options.input_formats or {})
-    if not len(table):
-        raise BadInput("there are no rows to measure the model's precision on")
-    if y is not None and np.shape(y) != (len(table),):
-        raise BadInput(f"{len(table)} rows need as many labels; got shape {np.shape(y)}")
-    table = replace(table, names=original.columns if original.named else None)
-    values = dict(options.settings or {})
-    declaration: Any = sparse.ENGINE.settings_type if options.compress else Widths
-    check_keys(values, keys(declaration) + keys(CoreOptions))
-    core = vars(parse(CoreOptions, {key: values.pop(key) for key in keys(CoreOptions) if key in values}))
-    settings = parse(declaration, values)
-    require_like_training(original, table, None if y is None else np.asarray(y))
-
-    if options.compress:
-        from svmgate.models.importing.compression import compress_original
-
-        model = compress_original(original, table, options.min_agreement, formats, settings, options.seed)
-        # A model that no format imports faithfully can still be compressed, but has no size to compare.
-        with suppress(CheckFailed):
-            faithful = quantise_original(original, table, MIN_AGREEMENT, formats, Widths(), options.seed)
-            model = model.with_notes(uncompressed=estimate(faithful))
-    else:
-        agreement = options.min_agreement or MIN_AGREEMENT
-        model = quantise_original(original, table, agreement, formats, settings, options.seed)
-    model = model.with_options(core)
-    scores = {"rows": len(table), "accuracy": None, "float_accuracy": None}
-    if y is not None:
-        scores = score(model, table, np.asarray(y))
-    scores |= {"scored_on": "given rows"} | model.notes["scores"]
-    return model.with_notes(scores=scores, estimate=estimate(model))

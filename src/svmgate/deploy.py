@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from svmgate.base.errors import BadInput, CheckFailed
-from svmgate.base.files import PathLike, write_file
+from svmgate.base.files import PathLike, readable, write_file
 from svmgate.hdl.bridge.top import Bridge, framing
 from svmgate.hdl.build import build_core
 from svmgate.host.protocol import BAUD, model_hash
@@ -48,11 +48,8 @@ def bitstream(model: Model, board: str | Target, path: PathLike) -> dict[str, An
 def flash(path: PathLike, board: str = DEFAULT_BOARD) -> dict[str, Any]:
     """Give the bitstream at `path` to the board's programmer, whose output goes to standard error."""
     target = find_board(board)
-    try:
-        with Path(path).open("rb") as file:
-            start = file.read(4096)
-    except OSError as error:
-        raise BadInput(f"cannot read the bitstream {path}: {error.strerror}") from error
+    with readable(path, "the bitstream "), Path(path).open("rb") as file:
+        start = file.read(4096)
     if target.device.family.preamble not in start:
         raise BadInput(f"{path} is not a bitstream for the {board}")
     if (code := target.device.family.id_code(start)) != target.device.id_code:
@@ -64,14 +61,10 @@ def flash(path: PathLike, board: str = DEFAULT_BOARD) -> dict[str, Any]:
             f"flashing the {board} needs {command[0]} on PATH: install Debian's {target.package},"
             " or the OSS CAD Suite"
         )
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
-    ) as programmer:
-        sys.stderr.writelines(programmer.stdout or ())
-    if programmer.returncode:
-        raise CheckFailed(
-            f"{command[0]} failed with status {programmer.returncode}: is the {board} plugged in?"
-        )
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace") as run:
+        sys.stderr.writelines(run.stdout or ())
+    if run.returncode:
+        raise CheckFailed(f"{command[0]} failed with status {run.returncode}: is the {board} plugged in?")
     return {"board": board, "path": str(path), "command": command}
 
 

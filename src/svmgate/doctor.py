@@ -27,9 +27,8 @@ def diagnose(install: Sequence[str] = ()) -> dict[str, Any]:
         path, version = simulators.find(name) or (None, None)
         tools[name] = {"found": bool(path), "version": version, "path": path and str(path), "use": use}
     optional = {board.programmer[0]: f"flash; in Debian's {board.package}" for board in BOARDS.values()}
-    for name, use in (
-        optional | {"icebox_vlog": "simulate --level bitstream; in Debian's fpga-icestorm"}
-    ).items():
+    optional["icebox_vlog"] = "simulate --level bitstream; in Debian's fpga-icestorm"
+    for name, use in optional.items():
         program = shutil.which(name)
         tools[name] = {"found": bool(program), "version": None, "path": program, "use": use}
     return {"tools": tools, "cache": str(cache_folder())}

@@ -104,7 +104,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 class LNSClassifier(_Classifier):
     """A linear or kernel SVM in logarithms: engine `lns`."""
 
-    engine: ClassVar[str] = "lns"
+    engine = "lns"
 
     kernel: str | None = None
     C: float | None = None
@@ -121,7 +121,7 @@ class LNSClassifier(_Classifier):
 class BitvectorClassifier(_Classifier):
     """The Bitvector Machine: engine `bvm`."""
 
-    engine: ClassVar[str] = "bvm"
+    engine = "bvm"
 
     bits: int | None = None
     code: str | None = None
@@ -137,7 +137,7 @@ class BitvectorClassifier(_Classifier):
 class SparseClassifier(_Classifier):
     """Learned support vectors of one LUT each: engine `sparse`."""
 
-    engine: ClassVar[str] = "sparse"
+    engine = "sparse"
 
     cells: int | None = None
     teacher: str | None = None
@@ -149,7 +149,7 @@ class SparseClassifier(_Classifier):
 class EVPClassifier(_Classifier):
     """An RBF SVM over ternary codes: engine `evp`."""
 
-    engine: ClassVar[str] = "evp"
+    engine = "evp"
 
     nonzeros: int | None = None
     scaling: str | None = None
@@ -167,7 +167,7 @@ class EVPClassifier(_Classifier):
 class FastfoodClassifier(_Classifier):
     """A linear SVM on random cosine features: engine `fastfood`."""
 
-    engine: ClassVar[str] = "fastfood"
+    engine = "fastfood"
 
     features: int | None = None
     rounds: int | None = None

@@ -14,7 +14,7 @@ from svmgate import deploy, hardware
 from svmgate.base.arrays import Ints
 from svmgate.base.cache import cached, source_digest
 from svmgate.base.errors import BadInput, CheckFailed, DoesNotFit
-from svmgate.base.files import PathLike, digest, outputs, refuse_foreign
+from svmgate.base.files import PathLike, digest, outputs, readable, refuse_foreign
 from svmgate.data import read_all
 from svmgate.export.testbench import VECTOR_FILES
 from svmgate.export.verilog import rtl_files, write_rtl
@@ -78,17 +78,14 @@ def build(
                 report["bitstream"] = deploy.bitstream(model, target, scratch / bitstream)
                 _refuse_slow(report["bitstream"], options.get("min_rate"))
             except DoesNotFit as error:
-                raise DoesNotFit(
-                    f"{error}; the model and its Verilog are in {_keep(scratch, folder)}"
-                ) from error
+                home = _keep(scratch, folder)
+                raise DoesNotFit(f"{error}; the model and its Verilog are in {home}") from error
         report |= checks.result()
         if report["simulate"]["mismatches"]:
             raise CheckFailed(hardware.mismatch_message(report["simulate"]))
-        report["bitstream"]["path"] = bitstream
-        report["synth"]["fmax_mhz"] = report["bitstream"]["fmax_mhz"]
-        report["synth"]["rate"] = (
-            report["bitstream"]["clock_mhz"] * 1e6 / report["simulate"]["interval_cycles"]
-        )
+        built, interval = report["bitstream"], report["simulate"]["interval_cycles"]
+        built["path"] = bitstream
+        report["synth"] |= {"fmax_mhz": built["fmax_mhz"], "rate": built["clock_mhz"] * 1e6 / interval}
         report |= {"versions": versions(), "command": list(command)}
         (scratch / "report.json").write_text(json.dumps(report, indent=2) + "\n")
         (scratch / "report.html").write_text(render(model, report), encoding="utf-8")
@@ -112,23 +109,16 @@ def _given(
     min_rate: float | None = None,
     **training: Any,
 ) -> tuple[Model, Ints]:
-    if used := [
-        name
-        for name, value in training.items()
-        if value not in (None, (), [], {}, 0, "auto", "classification")
-    ]:
+    unset: Any = (None, (), [], {}, 0, "auto", "classification")
+    if used := [name for name, value in training.items() if value not in unset]:
         raise BadInput(f"a model is already trained, so it takes no {used[0].replace('_', '-')}")
     if min_rate is None:
         model = model.with_options(settings)
     else:
-        model = (
-            Goal(board, min_rate=min_rate)
-            .design(model.with_options({"lanes": None, **(settings or {})}))
-            .model
-        )
+        model = model.with_options({"lanes": None, **(settings or {})})
+        model = Goal(board, min_rate=min_rate).design(model).model
     if test is None:
-        widths = model.schema.widths
-        return model, np.random.default_rng(0).integers(1 << widths, size=(RANDOM_ROWS, len(widths)))
+        return model, model.schema.random_levels(RANDOM_ROWS)
     from svmgate.scoring.scores import score
 
     rows = read_all(test, model)
@@ -150,10 +140,8 @@ def _trained(path: Path, board: Target, options: dict[str, Any]) -> tuple[Model,
 
 
 def _digest(path: Path) -> tuple[list[str], str]:
-    try:
+    with readable(path):
         return path.suffixes, digest(path)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
 
 
 def _check(model: Model, levels: Ints, device: Device) -> dict[str, Any]:

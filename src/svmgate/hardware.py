@@ -129,11 +129,8 @@ def _mismatch(model: Model, run: Simulation, row: int) -> dict[str, Any]:
 def mismatch_message(result: dict[str, Any]) -> str:
     """A sentence on a `result` of `simulate` that has mismatches."""
     first = result["first_mismatch"]
-    row = (
-        f"row {first['row']}"
-        if first["row"] < result["rows"]
-        else f"added row {first['row'] - result['rows']}"
-    )
+    added = first["row"] - result["rows"]
+    row = f"row {first['row']}" if added < 0 else f"added row {added}"
     what = f" for score {first['score']}" if "score" in first else ""
     return (
         f"the hardware differs from the model in {result['mismatches']:,} rows; in {row}, counted from 0,"
@@ -141,8 +138,8 @@ def mismatch_message(result: dict[str, Any]) -> str:
     )
 
 
-def _plain(number: float | None) -> float | None:
-    return int(number) if number is not None and number == int(number) else number
+def _plain(number: float) -> float:
+    return int(number) if number == int(number) else number
 
 
 def synthesize(model: Model, device: str | Device = DEFAULT_DEVICE, *, place: bool = True) -> dict[str, Any]:

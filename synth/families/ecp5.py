@@ -21,6 +21,10 @@ PACKAGES = {"BG": "CABGA", "MG": "CSFBGA", "TG": "TQFP"}
 # The command of a bitstream that the part's ID code follows.
 VERIFY_ID = bytes.fromhex("e2000000")
 
+# The PLL is never reset, put to sleep or shifted in phase.
+IDLE_PLL_INPUTS = dict(RST=0, STDBY=0, PHASESEL0=0, PHASESEL1=0, PHASEDIR=1, PHASESTEP=1, PHASELOADREG=1)
+IDLE_PLL_INPUTS |= dict(PLLWAKESYNC=0, ENCLKOP=0)
+
 Cell = dict[str, Any]
 
 
@@ -123,35 +127,15 @@ class Ecp5(Family):
     def add_pll(self, m: Module, oscillator: Any, setting: PllSetting, on_pad: bool) -> Signal:
         locked, feedback = Signal(), Signal()
         line, core = ClockSignal("line"), ClockSignal("sync")
-        common = {f"p_{name}": value for name, value in setting.parameters.items()} | {"o_LOCK": locked}
+        ports = {f"p_{name}": value for name, value in setting.parameters.items()} | {"o_LOCK": locked}
         m.submodules.oscillator = buffer = io.Buffer("i", oscillator)
         m.d.comb += line.eq(buffer.i)
-        m.submodules.pll = Instance(
-            "EHXPLLL",
-            **common,
-            a_ICP_CURRENT="12",
-            a_LPF_RESISTOR="8",
-            a_MFG_ENABLE_FILTEROPAMP="1",
-            a_MFG_GMCREF_SEL="2",
-            p_FEEDBK_PATH="CLKOP",
-            p_CLKOP_ENABLE="ENABLED",
-            p_CLKOP_FPHASE=0,
-            p_CLKOS_ENABLE="ENABLED",
-            p_CLKOS_FPHASE=0,
-            i_CLKI=line,
-            i_CLKFB=feedback,
-            o_CLKOP=feedback,
-            o_CLKOS=core,
-            i_RST=0,
-            i_STDBY=0,
-            i_PHASESEL0=0,
-            i_PHASESEL1=0,
-            i_PHASEDIR=1,
-            i_PHASESTEP=1,
-            i_PHASELOADREG=1,
-            i_PLLWAKESYNC=0,
-            i_ENCLKOP=0,
-        )
+        ports |= dict(a_ICP_CURRENT="12", a_LPF_RESISTOR="8")
+        ports |= dict(a_MFG_ENABLE_FILTEROPAMP="1", a_MFG_GMCREF_SEL="2", p_FEEDBK_PATH="CLKOP")
+        ports |= dict(p_CLKOP_ENABLE="ENABLED", p_CLKOP_FPHASE=0, p_CLKOS_ENABLE="ENABLED", p_CLKOS_FPHASE=0)
+        ports |= dict(i_CLKI=line, i_CLKFB=feedback, o_CLKOP=feedback, o_CLKOS=core)
+        ports |= {f"i_{pin}": level for pin, level in IDLE_PLL_INPUTS.items()}
+        m.submodules.pll = Instance("EHXPLLL", **ports)
         return locked
 
     def retune(self, routed: str, old: PllSetting, new: PllSetting) -> str:

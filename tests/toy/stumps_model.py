@@ -1,7 +1,6 @@
 """The model side of a toy engine: each of a few thresholds votes for a class."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -24,8 +23,7 @@ ENGINE = Engine(
 class StumpMachine(Machine):
     """A row of `stumps` is a feature, a threshold, and the classes voted for below it and from it up."""
 
-    kind: ClassVar[str] = "stumps"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "stumps", ENGINE
 
     classes: int
     stumps: Ints

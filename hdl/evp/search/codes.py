@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Signal, Value
 
-from svmgate.base.arrays import Array
 from svmgate.hdl.parts.pipeline import Pipeline, register, ring
-from svmgate.hdl.parts.tables import Lookup
+from svmgate.hdl.parts.tables import Lookup, bits_of, shape_of
 from svmgate.models.evp.search.machine import SearchMachine
 
 
@@ -33,11 +32,9 @@ class CodeMemory:
         # No product is below minus the non-zeros, which leaves the score 0 to mean none.
         self.lift = 1 - int((offsets - gains * machine.encoder.nonzeros).min())
         bases = offsets + gains * dimensions + self.lift
-        self.bits = {
-            "code": machine.planes().reshape(self.count, -1),
-            "gain": _bits(gains),
-            "base": _bits(bases),
-        }
+        self.bits = {"code": machine.planes().reshape(self.count, -1)}
+        for name, values in {"gain": gains, "base": bases}.items():
+            self.bits[name] = bits_of(values[:, None], shape_of(values).width)
         code, gain, base = (Signal(rows.shape[1], name=name) for name, rows in self.bits.items())
         self.passing = Passing(code, gain, base, Signal(range(self.count), name="id"), Signal(name="wraps"))
 
@@ -57,7 +54,3 @@ class CodeMemory:
             passing.id.eq(register(m, number, "id", pipe.delay + delays["id"])),
             passing.wraps.eq(register(m, at_end, "wraps", pipe.delay + delays["wraps"])),
         ]
-
-
-def _bits(values: Array) -> Array:
-    return (values[:, None] >> np.arange(max(int(values.max()).bit_length(), 1)) & 1).astype(np.uint8)

@@ -23,9 +23,8 @@ def parts(core: ExpansionCore, fabric: Fabric) -> tuple[Cost, Cost, Cost]:
     if isinstance(encoder, Projection):
         dots = encoder.dots
         own += costs.table(encoder.loadings, fabric) + costs.table(encoder.offsets, fabric)
-        own += costs.ram(len(dots.centre), core.fields.width, fabric) + costs.multiply(
-            dots.weighted.multiplier, True, fabric
-        )
+        own += costs.ram(len(dots.centre), core.fields.width, fabric)
+        own += costs.multiply(dots.weighted.multiplier, True, fabric)
         own += Cost(2 * dot_width(dots) + 3 * encoder.loadings.width + 24 * encoder.row_clocks.bit_length())
     if isinstance(kernel, DistanceKernel):
         side, lane = kernel.weights, _distance(kernel, fabric)
@@ -60,9 +59,7 @@ def _distance(kernel: DistanceKernel, fabric: Fabric) -> Cost:
     if kernel.squares:
         tables = sum((costs.table(table, fabric, smooth=True) for table in kernel.squares), Cost())
         return tables + _sweep(kernel.sweep, width, Cost(width + bits + 2), bits, fabric) + Cost(bits)
-    square = (
-        Cost(5 * width + 25) + log_below_top_cost(logarithm, fabric) + costs.multiply(squarer, False, fabric)
-    )
+    square = log_below_top_cost(logarithm, fabric) + costs.multiply(squarer, False, fabric) + 5 * width + 25
     return _sweep(kernel.sweep, width, square, bits, fabric) + Cost(3 * bits)
 
 
@@ -70,8 +67,7 @@ def _power(kernel: PowerKernel, fabric: Fabric) -> Cost:
     power, multiplier = kernel.power, kernel.power.dots.weighted.multiplier
     term = costs.multiply(multiplier, True, fabric)
     cost = _sweep(kernel.sweep, multiplier.log_bits + 1, term, multiplier.product_bits + 2, fabric)
-    cost += log_below_top_cost(power.logarithm, fabric) + (
-        Cost() if power.squash is None else costs.curve(power.squash, fabric)
-    )
+    cost += log_below_top_cost(power.logarithm, fabric)
+    cost += 0 if power.squash is None else costs.curve(power.squash, fabric)
     logs = (kernel.multiplier.log_bits + 3) * (1 + power.degree.bit_count())
     return cost + Cost(2 * dot_width(power.dots) + power.magnitude_bits + logs)

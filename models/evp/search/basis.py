@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from svmgate.base.arrays import Array, Floats
+from svmgate.base.arrays import Array, rms
 from svmgate.models.arithmetic.projection import Rotation
 from svmgate.models.evp.encoder import SPREAD, TernaryEncoder, default_nonzeros, nearest_vertices
 from svmgate.models.fitting.fields import MAX_WIDTH
@@ -86,17 +86,15 @@ class Basis:
         centred = sample.astype(np.float64) - self.centre
         whole = bool(np.all(sample == np.rint(sample))) and np.abs(sample).max() < 2 ** (MAX_WIDTH - 1)
         # One step for every field: the core then scales nothing, and a column that is quiet here may wake.
-        step = 1.0 if whole else (_rms(centred) or _rms(sample)) / SPREAD
+        step = 1.0 if whole else (rms(centred) or rms(sample)) / SPREAD
         offsets = np.zeros(len(self.centre)) if whole else self.centre.astype(np.float64)
         reach = np.abs(sample - offsets).max() / step * (1 if whole else 1.5)
         signed = not whole or bool(sample.min() < 0)
         width = min(max(int(reach).bit_length() + signed, 8), MAX_WIDTH)
         names = tuple(f"x{column}" for column in range(len(offsets)))
         fields = tuple(
-            Feature(
-                names[column], column, width, signed, float(offset), step, fill=float(self.centre[column])
-            )
-            for column, offset in enumerate(offsets)
+            Feature(name, at, width, signed, float(offsets[at]), step, fill=float(self.centre[at]))
+            for at, name in enumerate(names)
         )
         schema = Schema(names, fields)
         origin = schema.real(self.centre[None])[0]
@@ -106,9 +104,5 @@ class Basis:
     def _noise(self, sample: Array) -> float:
         """The mean variance of an estimate, for a query of unit length in a random direction."""
         gains = self.encode(sample)[1][:, 0].astype(np.float64)
-        squares = np.mean(gains**2) * self.nonzeros - _rms(sample - self.centre) ** 2 * sample.shape[1]
+        squares = np.mean(gains**2) * self.nonzeros - rms(sample - self.centre) ** 2 * sample.shape[1]
         return float(squares / self.rotation.outputs)
-
-
-def _rms(values: Floats) -> float:
-    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from svmgate.base.arrays import Array, Floats, Ints, check_table, in_parts, require
 from svmgate.models.arithmetic.bits import look_up, pack_ternary
 from svmgate.models.arithmetic.projection import check_features
-from svmgate.models.engine import Engine
 from svmgate.models.evp import ENGINE
 from svmgate.models.evp.encoder import TernaryEncoder
 from svmgate.models.evp.search.scan import top_ids
@@ -32,8 +30,7 @@ class SearchMachine(Machine):
     The core encodes a query as the vectors were, and takes it to be of their typical length.
     """
 
-    kind: ClassVar[str] = "search"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "search", ENGINE
 
     encoder: TernaryEncoder
     centre: Array
@@ -76,10 +73,8 @@ class SearchMachine(Machine):
     def scores(self, levels: Ints) -> Ints:
         dimensions, (gains, offsets) = self.encoder.dimensions, self.weights
         products = dimensions - np.arange(2 * dimensions + 1)
-        return (
-            look_up(pack_ternary(self.encoder.encode(levels)), self._planes, products, dimensions) * gains
-            + offsets
-        )
+        queries = pack_ternary(self.encoder.encode(levels))
+        return look_up(queries, self._planes, products, dimensions) * gains + offsets
 
     def decide(self, scores: Ints) -> Ints:
         return top_ids(scores.astype(np.float64), self.k)
@@ -98,7 +93,7 @@ class SearchMachine(Machine):
 class SearchReference(Reference):
     """Exact search over the vectors kept for reranking. A query is `origin + step * real`."""
 
-    kind: ClassVar[str] = "search"
+    kind = "search"
 
     origin: Floats
     step: float

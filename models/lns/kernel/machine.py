@@ -1,14 +1,12 @@
 """Kernel machines whose squares, products and powers are taken in logarithms."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
 from svmgate.base.arrays import Array, Floats, Ints, require
 from svmgate.models.arithmetic.multiplier import Multiplier
 from svmgate.models.arithmetic.weighted import WeightedSum
-from svmgate.models.engine import Engine
 from svmgate.models.lns import ENGINE
 from svmgate.models.lns.kernel.distance import Distance
 from svmgate.models.lns.kernel.power import Power
@@ -21,8 +19,7 @@ from svmgate.models.schema import Schema
 class KernelMachine(WeightedMachine):
     """A weighted sum of kernel values, which come from exactly one of `distance` and `power`."""
 
-    kind: ClassVar[str] = "kernel"
-    engine: ClassVar[Engine] = ENGINE
+    kind, engine = "kernel", ENGINE
 
     weighted: WeightedSum
     distance: Distance | None = None

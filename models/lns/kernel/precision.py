@@ -46,11 +46,8 @@ def make_probes(rows: Floats, svm: Svm, answers: Array, seed: int) -> Floats:
     probes = np.stack([within, probe_rows(rows, half, seed + 1)], axis=1).reshape(2 * half, -1)
     # Without noise, a model that one column dominates would be probed only at that column's given values.
     noise = np.ptp(np.quantile(rows, [0.25, 0.75], axis=0), axis=0) * NOISE
-    probes = np.clip(
-        probes + np.random.default_rng(seed).normal(0, noise, probes.shape),
-        rows.min(axis=0),
-        rows.max(axis=0),
-    )
+    probes = probes + np.random.default_rng(seed).normal(0, noise, probes.shape)
+    probes = np.clip(probes, rows.min(axis=0), rows.max(axis=0))
     return np.where((rows == np.rint(rows)).all(axis=0), np.rint(probes), probes)
 
 

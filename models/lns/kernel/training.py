@@ -10,12 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import r2_score
 from sklearn.svm import SVC, SVR, LinearSVR
 
-from svmgate.base.arrays import Array, Floats
+from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.base.errors import BadInput
 from svmgate.models.fitting.precision import TRAINING_AGREEMENT, merit
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.fitting.svms import read_svm, rescaled
-from svmgate.models.fitting.tuning import at_most, class_weights, climb
+from svmgate.models.fitting.tuning import at_most, class_weights, climb, cross_validate
 from svmgate.models.lns.kernel import detector
 from svmgate.models.lns.kernel.precision import Quantiser, make_probes, probe_check
 from svmgate.models.lns.settings import Settings
@@ -63,15 +63,11 @@ def fit(problem: Problem, settings: Settings) -> Model:
     real = schema.levels(problem.table).astype(np.float64)
     reference: Svm
     if task == "anomaly":
-        tops = (1 << schema.widths) - 1
-        reference = detector.fit_detector(
-            problem, real, tops, recipe.nu, recipe.gamma, settings.gamma is None
-        )
+        tops, widen = (1 << schema.widths) - 1, settings.gamma is None
+        reference = detector.fit_detector(problem, real, tops, recipe.nu, recipe.gamma, widen)
         recipe = replace(recipe, gamma=reference.gamma)
-        probes = detector.outward(
-            make_probes(real, reference, problem.y, problem.seed), reference, problem.seed
-        )
-        probes = schema.quantise(probes).astype(np.float64)
+        probes = make_probes(real, reference, problem.y, problem.seed)
+        probes = schema.quantise(detector.outward(probes, reference, problem.seed)).astype(np.float64)
     else:
         reference = _train(recipe, task, real, problem.y)
         probes = make_probes(real, reference, problem.y, problem.seed)
@@ -99,25 +95,18 @@ def _choose(problem: Problem, real: Floats, settings: Settings) -> Recipe:
     usual = 1 / max(int((real.std(axis=0) > 0).sum()), 1)
     # Without a constant, a polynomial lacks its lower powers; with a negative one, tanh bends as RBF does.
     coef0 = settings.coef0 if settings.coef0 is not None else {"poly": 1.0, "sigmoid": -1.0}.get(kernel, 0.0)
-    recipe = Recipe(
-        kernel,
-        settings.C or 3.0,
-        settings.gamma or usual,
-        settings.degree or 3,
-        coef0,
-        settings.nu or DEFAULT_NU,
-    )
+    C, gamma = settings.C or 3.0, settings.gamma or usual
+    recipe = Recipe(kernel, C, gamma, settings.degree or 3, coef0, settings.nu or DEFAULT_NU)
     if task == "anomaly":
         return recipe
-    folds = problem.folds()
-    expected = np.concatenate([problem.y[valid] for _, valid in folds])
+    measure = r2_score if task == "regression" else merit
 
     @cache
     def score(recipe: Recipe) -> float:
-        got = [
-            _train(recipe, task, real[train], problem.y[train]).predict(real[valid]) for train, valid in folds
-        ]
-        return float((r2_score if task == "regression" else merit)(expected, np.concatenate(got)))
+        def predict(fit: Ints, valid: Ints) -> Array:
+            return _train(recipe, task, real[fit], problem.y[fit]).predict(real[valid])
+
+        return cross_validate(problem, predict, measure)
 
     if settings.gamma is None and kernel != "linear":
         gammas = [float(f"{usual * scale:.3g}") for scale in (0.125, 0.25, 0.5, 1, 2, 4, 8, 16, 32)]

@@ -34,6 +34,10 @@ def require(holds: object, rule: str) -> None:
         raise ValueError(rule)
 
 
+def rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
+
+
 def thread_count() -> int:
     """Threads to use: `NUMBA_NUM_THREADS` if set, else one a core."""
     return int(os.environ.get("NUMBA_NUM_THREADS", os.cpu_count() or 1))

@@ -188,14 +188,10 @@ def tidy(root: Path | None = None) -> None:
         busy = {path.stem for path in paths if path.suffix == ".lock" and _is_locked(path)}
         for run in list(busy):
             busy.update(name for held in (root / "builds" / run).glob("*.held") for name in _names(held))
-        entries = []
-        for path in paths:
-            if path.stem in busy:
-                continue
-            if path.suffix == ".lock" or path.name.startswith("run-"):
-                _remove(path)
-            else:
-                entries.append(path)
+        idle = [path for path in paths if path.stem not in busy]
+        entries = [path for path in idle if path.suffix != ".lock" and not path.name.startswith("run-")]
+        for path in set(idle) - set(entries):
+            _remove(path)
         room = size_limit() - sum(_size(root / "builds" / name) for name in busy if name[:4] != "run-")
         for count, entry in enumerate(sorted(entries, key=lambda path: -path.stat().st_mtime_ns)):
             room -= _size(entry)

@@ -75,6 +75,15 @@ def refuse_foreign(path: Path, new: Path | None = None) -> None:
         )
 
 
+@contextmanager
+def readable(path: PathLike, what: str = "") -> Iterator[None]:
+    """Report the block's OSError as bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot read {what}{path}: {error.strerror or error}") from error
+
+
 def digest(path: Path) -> str:
     """A file's SHA-256, in hex."""
     with path.open("rb") as file:

@@ -79,16 +79,9 @@ class _Progress(logging.Handler):
 
     def beat(self, stop: threading.Event) -> None:
         while not stop.wait(HEARTBEAT):
-            if (
-                self.step
-                and not self.step.startswith("Serving")
-                and time.monotonic() - self.since >= HEARTBEAT
-            ):
-                print(
-                    f"  {plain(self.step)}: {time.monotonic() - self.since:.0f} s",
-                    file=sys.stderr,
-                    flush=True,
-                )
+            seconds = time.monotonic() - self.since
+            if self.step and not self.step.startswith("Serving") and seconds >= HEARTBEAT:
+                print(f"  {plain(self.step)}: {seconds:.0f} s", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -51,10 +51,7 @@ def simulate(
     result = svmgate.simulate(loaded, rows, level=level, board=board, simulator=simulator, waves=waves)
     common.finish(result, json, summary.simulation_lines(result))
     if result["mismatches"]:
-        typer.echo(
-            common.plain(f"error: {mismatch_message(result)}"),
-            err=True,
-        )
+        typer.echo(common.plain(f"error: {mismatch_message(result)}"), err=True)
         raise typer.Exit(1)
 
 

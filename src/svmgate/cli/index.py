@@ -31,11 +31,8 @@ def index(
     built.save(output, k)
     result = {"vectors": built.ntotal, "dimensions": built.d, "rerank": rerank, "k": k, "bytes": built.nbytes}
     sizes = ", ".join(f"{size:,} of {part}" for part, size in built.nbytes.items() if size)
-    common.finish(
-        result,
-        json,
-        [f"Indexed {built.ntotal:,} vectors of {built.d} dimensions in {output}", f"Bytes: {sizes}"],
-    )
+    done = f"Indexed {built.ntotal:,} vectors of {built.d} dimensions in {output}"
+    common.finish(result, json, [done, f"Bytes: {sizes}"])
 
 
 def query(

@@ -28,8 +28,6 @@ def info(path: common.ModelFile, json: common.Json = False) -> None:
         summary.line("columns", f"{summary.some(result['columns'])}; {result['row_bits']:,} bits a row"),
         summary.line("answers", summary.some(result["labels"]) if model.labels else model.output.task),
     ]
-    if result["data"]:
-        lines += [
-            summary.line("" if at else "training", text) for at, text in enumerate(describe(result["data"]))
-        ]
+    for at, text in enumerate(describe(result["data"]) if result["data"] else ()):
+        lines.append(summary.line("" if at else "training", text))
     common.finish(result, json, lines)

@@ -36,6 +36,5 @@ def search(
             f"{'*' * point['on_front']:<2}{point['model']:<28}{cells:>8}{point['brams']:>6}"
             f"{point['interval']:>9g}{point['accuracy']:>10.1%}"
         )
-    common.finish(
-        result, json, [*lines, f"* on the front, ~ estimated. The files and front.png are in {output}"]
-    )
+    lines.append(f"* on the front, ~ estimated. The files and front.png are in {output}")
+    common.finish(result, json, lines)

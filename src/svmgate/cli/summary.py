@@ -17,11 +17,8 @@ def some(items: Sequence[object]) -> str:
 
 
 def size(use: dict[str, Any]) -> str:
-    extras = [
-        f", {use[key]} {words}{'s' * (use[key] > 1)}"
-        for key, words in (("brams", "block RAM"), ("dsps", "DSP"))
-        if use[key]
-    ]
+    counts = {"block RAM": use["brams"], "DSP": use["dsps"]}
+    extras = [f", {count} {words}{'s' * (count > 1)}" for words, count in counts.items() if count]
     return f"{use['cells']:,} cells{''.join(extras)}"
 
 
@@ -37,12 +34,8 @@ def model_lines(model: Any) -> list[str]:
     chosen = [point for point in notes.get("front", []) if point["chosen"]]
     for name, point in zip(("chosen", "next"), [*chosen, notes.get("runner_up")], strict=False):
         if point:
-            lines.append(
-                line(
-                    name,
-                    f"{point['engine']}: {point['accuracy']:.1%} on validation rows, about {size(point)}",
-                )
-            )
+            text = f"{point['engine']}: {point['accuracy']:.1%} on validation rows, about {size(point)}"
+            lines.append(line(name, text))
     if not scores:
         return lines
     lines += _score_lines(scores, model.labels)
@@ -108,9 +101,8 @@ def _saturated(cells: int | None, rows: str) -> list[str]:
 
 def synthesis_lines(result: dict[str, Any]) -> list[str]:
     lanes = f" in {result['lanes']} lanes" * (result["lanes"] > 1)
-    lines = [
-        line("size", f"{size(result)}{lanes}, of the {result['device']}'s {result['capacity']['cells']:,}")
-    ]
+    capacity = f"the {result['device']}'s {result['capacity']['cells']:,}"
+    lines = [line("size", f"{size(result)}{lanes}, of {capacity}")]
     if result["fmax_mhz"]:
         lines.append(line("clock", f"up to {result['fmax_mhz']:.1f} MHz, placed and routed"))
         lines.append(line("rate", f"{si(result['rate'])} results a second"))

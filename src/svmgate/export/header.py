@@ -1,6 +1,7 @@
 """A C header that turns a row into a core's input, and an answer into its meaning."""
 
 import string
+from typing import Any
 
 from svmgate.export.templates import render
 from svmgate.hdl.bridge.top import framing
@@ -18,17 +19,9 @@ def c_string(text: object) -> str:
 
 def c_header(model: Model, core: Core, name: str) -> str:
     """The text of `NAME.h`, in C99. `name` is the core's prefix, an identifier."""
-    schema, line = model.schema, framing(core).packing
+    schema = model.schema
     words = [(column, word) for column, known in schema.categories.items() for word in known]
-    return render(
-        "header.h.j2",
-        {"c_string": c_string, "c_double": lambda value: repr(float(value))},
-        name=name,
-        NAME=name.upper(),
-        schema=schema,
-        output=model.output,
-        core=core,
-        line=line,
-        words=words,
-        model_hash=protocol.model_hash(model),
-    )
+    filters: dict[str, Any] = {"c_string": c_string, "c_double": lambda value: repr(float(value))}
+    about: dict[str, Any] = {"schema": schema, "output": model.output, "core": core}
+    about |= {"line": framing(core).packing, "model_hash": protocol.model_hash(model)}
+    return render("header.h.j2", filters, name=name, NAME=name.upper(), words=words, **about)

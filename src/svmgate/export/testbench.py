@@ -25,8 +25,7 @@ def verilog_bench(model: Model, core: Core, name: str, rows: int | None) -> str:
     """The text of `NAME_bench.v`. It reads `rows` rows from the vector files, or else holds random rows."""
     own = None
     if rows is None:
-        rows, widths = OWN_ROWS, model.schema.widths
-        levels = np.random.default_rng(0).integers(0, 1 << widths, (rows, len(widths)))
+        rows, levels = OWN_ROWS, model.schema.random_levels(OWN_ROWS)
         own = [text.split() for text in vector_files(model, core, levels).values()]
     values = {"name": name, "top": top_name(name), "reload": model.options.reload}
     return render(

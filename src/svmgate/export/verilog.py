@@ -7,7 +7,6 @@ from typing import Any
 
 from svmgate.base.arrays import Ints
 from svmgate.base.errors import BadInput
-from svmgate.export.fusesoc import core_file
 from svmgate.export.header import c_header
 from svmgate.export.manifest import manifest
 from svmgate.export.templates import render
@@ -21,11 +20,8 @@ from svmgate.synth.verilog import core_rtl
 def quoted(text: object) -> str:
     """A JSON string that is inert in a Verilog comment, where tools obey words such as `translate_off`."""
     spelled = json.dumps(str(text)).replace("`", r"\u0060").replace("*", r"\u002a")
-    return re.sub(
-        r"(?i)synthesis|synopsys|pragma|verilator",
-        lambda word: rf"\u{ord(word[0][0]):04x}{word[0][1:]}",
-        spelled,
-    )
+    obeyed = r"(?i)synthesis|synopsys|pragma|verilator"
+    return re.sub(obeyed, lambda word: rf"\u{ord(word[0][0]):04x}{word[0][1:]}", spelled)
 
 
 def rtl_files(name: str) -> list[str]:
@@ -42,7 +38,7 @@ def write_rtl(model: Model, folder: Path, name: str, levels: Ints | None) -> dic
         render("core_header.j2", {"quoted": quoted}, **facts) + rtl.text,
         json.dumps(facts, indent=2) + "\n",
         c_header(model, core, name),
-        core_file(name, levels is not None),
+        render("fusesoc.core.j2", {}, name=name, top=rtl.top, vectors=levels is not None),
         verilog_bench(model, core, name, None if levels is None else len(levels)),
     ]
     files = dict(zip(rtl_files(name), texts, strict=True))

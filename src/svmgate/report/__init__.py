@@ -3,7 +3,6 @@
 import math
 import shlex
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import jinja2
@@ -13,40 +12,29 @@ from svmgate.data import describe
 from svmgate.models.model import Model
 from svmgate.report import charts, facts
 
-__all__ = ["card", "render"]
-
 
 def render(model: Model, report: Mapping[str, Any]) -> str:
     """One HTML page, which loads nothing, for the report that `svmgate.build` returns."""
     scores, front, trace = report["train"], report["front"], report["waveform"]
-    return (
-        _templates()
-        .get_template("report.html.j2")
-        .render(
-            report,
-            **_about(model, scores),
-            stages=facts.stages(model),
-            classes=facts.classes(model, scores),
-            plot=charts.front(front) if front else None,
-            wave=charts.waveform(trace),
-            data=describe(model.notes["data"]) if "data" in model.notes else [],
-            grouped=model.notes.get("data", {}).get("split", {}).get("kind", "shuffled") != "shuffled",
-            command_line=shlex.join(report["command"]),
-        )
+    data = model.notes.get("data", {})
+    return _template("report.html.j2", model, scores).render(
+        report,
+        stages=facts.stages(model),
+        classes=scores.get("confusion") or [],
+        plot=charts.front(front) if front else None,
+        wave=charts.waveform(trace),
+        data=describe(data) if data else [],
+        grouped=data.get("split", {}).get("kind", "shuffled") != "shuffled",
+        command_line=shlex.join(report["command"]),
     )
 
 
 def card(model: Model) -> str:
     """The model's essentials as an HTML fragment, for a notebook."""
-    return _templates().get_template("card.html.j2").render(_about(model, model.notes.get("scores", {})))
+    return _template("card.html.j2", model, model.notes.get("scores", {})).render()
 
 
-def _about(model: Model, scores: Mapping[str, Any]) -> dict[str, Any]:
-    return {"model": model, "scores": scores, "regression": model.output.task == "regression"}
-
-
-@cache
-def _templates() -> jinja2.Environment:
+def _template(name: str, model: Model, scores: Mapping[str, Any]) -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "."),
         autoescape=True,
@@ -54,11 +42,8 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {
-        "count": "{:,.0f}".format,
-        "short": "{:.4g}".format,
-        "percent": facts.percent,
-        "si": si,
-    }
-    templates.globals |= {"interval": facts.interval, "charts": charts, "sqrt": math.sqrt}
-    return templates
+    templates.filters |= {"count": "{:,.0f}".format, "short": "{:.4g}".format, "si": si}
+    templates.filters["percent"] = facts.percent
+    templates.globals |= {"interval": facts.interval, "charts": charts, "sqrt": math.sqrt, "model": model}
+    templates.globals |= {"scores": scores, "regression": model.output.task == "regression"}
+    return templates.get_template(name)

@@ -66,9 +66,8 @@ def waveform(signals: Mapping[str, Sequence[int]]) -> Waveform:
     """Traces of one value a cycle. A signal named `...data` is a word, and counts while `...valid` is 1."""
     flags = [name for name in signals if not name.endswith("data")]
     cycles: list[int | None] = []
-    for _, same in groupby(
-        range(len(signals[flags[0]])), lambda cycle: [signals[name][cycle] for name in flags]
-    ):
+    states = list(zip(*(signals[name] for name in flags), strict=True))
+    for _, same in groupby(range(len(states)), states.__getitem__):
         run = list(same)
         cycles += run if len(run) <= LONGEST else [*run[: LONGEST - 2], None, run[-1]]
 

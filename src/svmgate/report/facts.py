@@ -1,9 +1,6 @@
 """The figures that the report works out for itself."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
 
 from svmgate.models.model import Model
 
@@ -14,16 +11,6 @@ DECISIONS = {
     "anomaly": "sign of the score",
     "search": "nearest ids",
 }
-
-
-@dataclass(frozen=True)
-class Class:
-    """One true class. `answers` counts its rows by the class that the core gave them."""
-
-    label: Any
-    rows: int
-    right: int
-    answers: list[int]
 
 
 def interval(share: float, rows: int) -> tuple[float, float]:
@@ -37,11 +24,6 @@ def interval(share: float, rows: int) -> tuple[float, float]:
 def percent(share: float) -> str:
     """A share that is not quite all is never rounded up to 100%."""
     return f"{min(share, 0.999) if share < 1 - 1e-12 else share:.1%}"
-
-
-def classes(model: Model, scores: Mapping[str, Any]) -> list[Class]:
-    confusion = scores.get("confusion") or []
-    return [Class(model.labels[at], sum(row), row[at], row) for at, row in enumerate(confusion)]
 
 
 def stages(model: Model) -> list[tuple[str, str]]:

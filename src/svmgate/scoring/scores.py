@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.base.arrays import CHUNK_CELLS, Array
+from svmgate.base.arrays import CHUNK_CELLS, Array, rms
 from svmgate.data import label_indices
 from svmgate.models.fitting.precision import recalls
 from svmgate.models.model import Model
@@ -29,7 +29,7 @@ def score(model: Model, X: Any, y: Any = None) -> dict[str, Any]:
     scores["saturated"] = saturated(model, table)
     y, known = labelled(np.full(len(fixed), np.nan) if y is None else y, len(fixed), task)
     if task == "regression":
-        scores["agreement"] = 1 - _rms(fixed - exact) / (float(np.ptp(exact)) or 1.0)
+        scores["agreement"] = 1 - rms(fixed - exact) / (float(np.ptp(exact)) or 1.0)
         known &= ~np.isin(y, [*model.conventions.missing_codes, *missing_codes(y[known])])
     else:
         scores["agreement"] = float(np.mean(fixed == exact))
@@ -55,7 +55,7 @@ def saturated(model: Model, table: Table) -> int:
 
 def _errors(model: Model, y: Array, fixed: Array, exact: Array) -> dict[str, Any]:
     scores = {"baseline_rms": float(np.std(y))}
-    for prefix, error in {"": _rms(fixed - y), "float_": _rms(exact - y)}.items():
+    for prefix, error in {"": rms(fixed - y), "float_": rms(exact - y)}.items():
         r2 = 1 - (error / (scores["baseline_rms"] or 1.0)) ** 2
         scores |= {f"{prefix}rmse": error, f"{prefix}accuracy": r2}
     return scores | {"rms": scores["rmse"], "r2": scores["accuracy"]}
@@ -83,7 +83,3 @@ def _alarms(raised: Array, anomalous: Array) -> dict[str, Any]:
         "anomalous_rows": int(anomalous.sum()),
         "recall": float(raised[anomalous].mean()) if anomalous.any() else None,
     }
-
-
-def _rms(errors: Array) -> float:
-    return float(np.sqrt(np.mean(np.square(errors))))

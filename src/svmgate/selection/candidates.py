@@ -113,12 +113,8 @@ def candidates(problem: Problem, job: Job, goal: Goal) -> Iterator[Candidate]:
         models = [new or old for new, old in zip(rung, models or grown, strict=True)]
         rows = [problem.table.take(valid) for _, valid in folds]
         got = np.concatenate([model.answers(valid) for model, valid in zip(models, rows, strict=True)])
-        yield Candidate(
-            job,
-            goal.design(grown[0]),
-            float(np.mean(got == expected)),
-            float(recalls(expected, got).mean()),
-        )
+        accuracy, balanced = float(np.mean(got == expected)), float(recalls(expected, got).mean())
+        yield Candidate(job, goal.design(grown[0]), accuracy, balanced)
 
 
 def _next_rung(ladder: Iterator[Model]) -> Model | None:

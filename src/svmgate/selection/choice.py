@@ -53,8 +53,7 @@ def survey(problem: Problem, options: list[Job], goal: Goal) -> list[Candidate]:
     with quiet, one_thread(), ThreadPoolExecutor(thread_count()) as pool:
         try:
             climbs = pool.map(
-                lambda job: list(takewhile(lambda _: not stop.is_set(), _climb(problem, job, goal))),
-                options,
+                lambda job: list(takewhile(lambda _: not stop.is_set(), _climb(problem, job, goal))), options
             )
             return [candidate for climb in climbs for candidate in climb]
         finally:
@@ -166,9 +165,5 @@ def _named(problem: Problem, job: Job, goal: Goal) -> Model:
 
 
 def _point(candidate: Candidate) -> dict[str, Any]:
-    return {
-        "engine": candidate.job.engine.name,
-        **vars(candidate.design.size),
-        "accuracy": candidate.accuracy,
-        "balanced_accuracy": candidate.balanced,
-    }
+    scores = {"accuracy": candidate.accuracy, "balanced_accuracy": candidate.balanced}
+    return {"engine": candidate.job.engine.name, **vars(candidate.design.size), **scores}

@@ -53,9 +53,8 @@ def search(
     split = split_file(path, replace(given, test=None), "classification", input_formats, seed)
     plans = dict(_plans(jobs_for(engine, settings or {}, "classification"), split, max_cells))
     stamps = {name: course.stamp for name, (course, _) in plans.items()}
-    models = {
-        name: model for name in plans if (model := _finished(folder / f"{name}.safetensors", stamps[name]))
-    }
+    found = {name: _finished(folder / f"{name}.safetensors", stamps[name]) for name in plans}
+    models = {name: model for name, model in found.items() if model}
     log.info("Training %s points; %s are already finished", len(plans) - len(models), len(models))
     resumed = len(models)
     for name in [*FRONT_FILES, *(f"{name}.safetensors" for name in plans if name not in models)]:
@@ -65,12 +64,9 @@ def search(
         if scheduler:
             stack.enter_context(_connect(scheduler))
             stack.enter_context(joblib.parallel_config("dask"))
-        parallel = joblib.Parallel(
-            -1 if scheduler else jobs or thread_count(), return_as="generator_unordered"
-        )
-        for name, model in parallel(
-            joblib.delayed(_point)(n, *plans[n], max_cells) for n in plans if n not in models
-        ):
+        workers = -1 if scheduler else jobs or thread_count()
+        calls = (joblib.delayed(_point)(n, *plans[n], max_cells) for n in plans if n not in models)
+        for name, model in joblib.Parallel(workers, return_as="generator_unordered")(calls):
             if model is not None:
                 models[name] = replace(model, stamp=stamps[name])
                 with outputs(folder) as scratch:
@@ -78,20 +74,15 @@ def search(
                 log.info("Finished %s", name)
 
     points = [_row(name, model, given.test) for name, model in models.items()]
-    points = sorted(
-        (p for p in points if p["cells"] <= (max_cells or p["cells"])),
-        key=lambda p: (p["cells"], -p["accuracy"], p["model"]),
-    )
+    points = [point for point in points if not max_cells or point["cells"] <= max_cells]
+    points.sort(key=lambda point: (point["cells"], -point["accuracy"], point["model"]))
     if not points:
         raise DoesNotFit(f"no design that was tried fits {max_cells} cells")
     record = -1.0
     for point in points:
         point["on_front"], record = point["accuracy"] > record, max(record, point["accuracy"])
-    result = {
-        "points": points,
-        "resumed": resumed,
-        "rows": next(iter(models.values())).notes["scores"]["rows"],
-    }
+    rows = next(iter(models.values())).notes["scores"]["rows"]
+    result = {"points": points, "resumed": resumed, "rows": rows}
     with outputs(folder) as scratch:
         _write(scratch, result)
     return result
@@ -174,9 +165,8 @@ def _write(folder: Path, result: dict[str, Any]) -> None:
     axes.step(front.cells, 100 * front.accuracy, where="post", color="0.6", label="front")
     for engine, own in table.groupby("engine"):
         axes.plot(own.cells, 100 * own.accuracy, "o", label=engine)
-    axes.set(
-        xscale="log", xlabel="iCE40 logic cells", ylabel=f"accuracy on {result['rows']:,} held-back rows, %"
-    )
+    axes.set(xscale="log", xlabel="iCE40 logic cells")
+    axes.set(ylabel=f"accuracy on {result['rows']:,} held-back rows, %")
     axes.grid(alpha=0.3, which="both")
     axes.legend()
     picture, rows, facts = (folder / name for name in FRONT_FILES)

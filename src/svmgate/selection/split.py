@@ -15,6 +15,7 @@ from svmgate.data import Dataset, describe, read_all, read_dataset
 from svmgate.hardware import estimate
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.model import Conventions, Model, Output
+from svmgate.models.settings import check_seed
 from svmgate.models.table import Table
 from svmgate.scoring.scores import saturated, score
 from svmgate.scoring.targets import Targets, classes, read_targets
@@ -31,8 +32,7 @@ def make_problem(
     """The rows that the labels or `Targets` in `y` leave to train on."""
     if task not in TASKS:
         raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
-    if not 0 <= seed < 2**32:
-        raise BadInput(f"the seed is 0 to {2**32 - 1}; got {seed}")
+    check_seed(seed)
     if not table.values.size:
         raise BadInput(f"there is nothing to train on: the features have shape {table.values.shape}")
     if groups is not None and np.shape(groups) != (len(table),):
