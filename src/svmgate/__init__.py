@@ -21,15 +21,8 @@ _EXPORTS = {
     "deploy": ["bitstream", "emulate", "flash", "prove"],
     "board": ["Board"],
     "estimators": [
-        "Binarizer",
-        "BitvectorClassifier",
-        "EVPClassifier",
-        "EVPEncoder",
-        "Fastfood",
-        "FastfoodClassifier",
-        "FoldedClassifier",
-        "LNSClassifier",
-        "SparseClassifier",
+        *("LNSClassifier", "BitvectorClassifier", "SparseClassifier", "EVPClassifier", "FastfoodClassifier"),
+        *("FoldedClassifier", "Binarizer", "EVPEncoder", "Fastfood"),
     ],
     "models.evp.search.index": ["EVPIndex"],
 }
