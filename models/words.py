@@ -19,6 +19,8 @@ _SPELLINGS = {
     ".": re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}", re.ASCII),
     ",": re.compile(rf"[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}", re.ASCII),
 }
+# The usual number, which needs one look only: a whole one, or one whose point cannot group thousands.
+_PLAIN = re.compile(r"-?\d+(\.(?!\d{3}$)\d+)?", re.ASCII)
 _HEX = re.compile(r"0[xX][0-9a-fA-F]{1,16}")
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?\d{1,3}([\xa0\u202f']\d{3})+([.,]\d+)?", re.ASCII)
@@ -33,6 +35,8 @@ def clean(text: str) -> str:
 
 def readings(word: str) -> dict[str, float]:
     """The word's value under each decimal mark that it fits: 1,234 has two values, and 1,5 has one."""
+    if plain := _PLAIN.fullmatch(word):
+        return {".": float(word)} if plain[1] else dict.fromkeys(_SPELLINGS, float(word))
     word = word.replace("\N{MINUS SIGN}", "-")
     if _GROUPED.fullmatch(word):
         word = re.sub(r"[^-+.,\d]", "", word)

@@ -15,8 +15,8 @@ _TABLES = {".csv", ".tsv", ".npy", ".npz", ".parquet", ".pq", ".xlsx", ".xlsm", 
 _TEXTS = {".txt", ".log", ".dat", ".data", ".asc", ".tab", ""}
 _HIDDEN = (".", "~$", "__MACOSX", "__pycache__", "@eaDir")
 _NOTES = re.compile(
-    r"(?i)read_?me.*|licen[cs]e|copying|changelog|notes?|info|meta(data)?|manifest|index|labels"
-    r"|annotations?|.*sums?|.*_list"
+    r"(?i)read_?me.*|licen[cs]e|copying|changelog|notes|metadata|manifest|labels|annotations?"
+    r"|(check|md5|sha\d+)sums?|.*_list"
 )
 
 
@@ -72,5 +72,5 @@ def _holds_numbers(file: Path) -> bool:
         lines = [line for line in opened.read(1 << 14).replace(b"\0", b"").splitlines() if line.strip()]
     # The later lines are past any title.
     later = lines[len(lines) // 2 :][:50]
-    rows = sum(4 * len(re.findall(rb"\d", line)) >= len(re.findall(rb"[A-Za-z]", line)) for line in later)
-    return len(lines) > 2 and 2 * rows > len(later)
+    counts = ((len(re.findall(rb"\d+", line)), len(re.findall(rb"[A-Za-z_]{2,}", line))) for line in later)
+    return len(lines) > 2 and 2 * sum(2 * numbers >= max(words, 1) for numbers, words in counts) > len(later)

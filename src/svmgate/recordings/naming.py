@@ -10,7 +10,7 @@ import numpy as np
 from svmgate.base.errors import BadInput
 from svmgate.data.columns import Columns
 from svmgate.data.formats import open_grid, reading
-from svmgate.data.grid import Request, listed, shown
+from svmgate.data.grid import listed, shown
 from svmgate.data.labels import names_label, spaced
 from svmgate.models.words import clean, label_indices, number
 from svmgate.recordings.recording import Wanted, counted
@@ -20,7 +20,8 @@ MAX_NUMBERED_CLASSES = 20
 _SIDE = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval")
 _SOURCE = re.compile(
     r"(subject|subj|participant|person|patient|speaker|user|volunteer|session|day|take|trial|batch|fold"
-    r"|device|id|rec|recording|log|[sp]) ?\d+|20\d\d ?\d\d ?\d\d.*"
+    r"|device|id|rec|recording|log|run|sample|file|data|test|exp|experiment|clip|[sp]) ?\d+"
+    r"|20\d\d ?\d\d ?\d\d.*"
 )
 _NORMAL = re.compile(r"normal|ok|good|healthy")
 _NUMBER = re.compile(r"(?:(?<![^\W_])-)?\d+(?:\.\d+)?")
@@ -75,10 +76,17 @@ def path_labels(root: Path, names: list[str], groups: list[str] | None, wanted: 
         spelled = set(map(spaced, words))
         if all(map(_SIDE.fullmatch, spelled)) or all(map(_SOURCE.fullmatch, spelled)):
             return False
-        grouped = groups and len(set(zip(words, groups, strict=True))) == len(set(groups)) == len(set(words))
-        return (len(spelled) > 1 or not wanted.needs_labels) and not grouped
+        return len(spelled) > 1 or not wanted.needs_labels
 
-    if found := [words for words in levels if labels(words)]:
+    if groups:
+        levels = [words for words in levels if not all(map(_overlap, words, groups, strict=True))]
+    by_name = Naming(list(stems), "files' names") if wanted.task == "regression" else _by_name(stems)
+    found = [words for words in levels if labels(words)]
+    # Folders such as device1 and device2 are the classes after all, where the files have only numbers.
+    numbered = wanted.task == "classification" and (by_name.problem or all(map(str.isdecimal, stems)))
+    if numbered and not found and (varied := [words for words in levels if len(set(words)) > 1]):
+        return Naming(list(varied[0]), "subfolders' names")
+    if found:
         found = [words for words in found if len(set(words)) > 1] or found[-1:]
         # Folders within a class's folder have names of their own, and those across classes repeat.
         if len(found) > 1 and len(set(zip(*found[:2], strict=True))) > len(set(found[1])):
@@ -89,7 +97,7 @@ def path_labels(root: Path, names: list[str], groups: list[str] | None, wanted: 
     elif wanted.task == "anomaly" and not any(_NORMAL.fullmatch(spaced(_unnumbered(s))) for s in stems):
         return Naming(nothing)
     else:
-        naming = Naming(list(stems), "files' names") if wanted.task == "regression" else _by_name(stems)
+        naming = by_name
     return _amounts(naming, names) if wanted.task == "regression" else naming
 
 
@@ -105,18 +113,22 @@ def check_sides(root: Path, names: list[str]) -> None:
         )
 
 
+def _overlap(folder: str, group: str) -> bool:
+    return group.strip("/") in folder
+
+
 def _unnumbered(stem: str) -> str:
     return re.sub(r"[-_ ]*\(?\d+\)?$", "", stem)
 
 
 def _by_name(stems: list[str]) -> Naming:
     takes = defaultdict[str, list[int]](list)
-    for stem in stems:
+    for stem in set(stems):
         takes[_unnumbered(stem)] += map(int, re.findall(r"(\d+)\)?$", stem))
     # walk_1, walk_2, run_1 and run_2 are two classes, but ball_007 and ball_014 are no count.
     runs = [sorted(numbers) for numbers in (*takes.values(), [n for own in takes.values() for n in own])]
     counts = [bool(run) and run == list(range(run[0], run[0] + len(run))) for run in runs]
-    if 1 < len(takes) < len(stems) and all(takes) and all(runs) and (all(counts[:-1]) or counts[-1]):
+    if 1 < len(takes) < len(set(stems)) and all(takes) and all(runs) and (all(counts[:-1]) or counts[-1]):
         return Naming(list(map(_unnumbered, stems)), "files' names, without their numbers")
     numbered = len(set(stems)) == len(stems) > MAX_NUMBERED_CLASSES and all(map(_NUMBER.search, stems))
     if numbered or all(_SOURCE.fullmatch(spaced(stem)) for stem in stems):
@@ -133,46 +145,59 @@ def _amounts(naming: Naming, names: list[str]) -> Naming:
         if len(found := _NUMBER.findall(word)) != 1 or _SOURCE.fullmatch(spaced(word)):
             return Naming([None] * len(names), problem=f"the path {name} does not name one number to predict")
         amounts += found
+    if all(re.fullmatch(r"\d+", str(amount)) for amount in amounts) and str(amounts[0]).startswith("0"):
+        first = int(str(amounts[0]))
+        if amounts == [f"{first + at:0{max(len(str(amounts[0])), 2)}}" for at in range(len(amounts))]:
+            return Naming([None] * len(names), problem=f"names such as {names[0]} only count the files")
     return Naming(amounts, naming.source, naming.settled)
 
 
 def listed_labels(path: Path, names: list[str], wanted: Wanted) -> Naming:
     """Labels from a table of files and their labels, or from a line for each file, in their order."""
     with reading(path):
-        grid = open_grid(path, Request())
-        columns = Columns(grid, grid.blocks, range(grid.width), range(grid.width))
-        # Among words alone, a first row may be taken for a header.
-        table = [
-            [*(grid.names or ())[at : at + 1], *columns.as_words(at, ()).spelled().tolist()]
-            for at in range(grid.width)
-        ]
-        rows = [_rows(cells, names) for cells in table]
-        key = max(range(grid.width), key=lambda at: len(rows[at]))
-        if grid.width > 1 and rows[key]:
-            others = [at for at in range(grid.width) if at != key]
-            at = max(others, key=lambda at: (names_label(grid.name(at)), at))
-            at = at if wanted.label is None else grid.find(wanted.label, "to take as the label")
-            labels = []
-            for name in names:
-                found = {table[at][row] for row in rows[key].get(name, ())} - {""}
-                if len(found) > 1 or (not found and wanted.needs_labels):
-                    raise BadInput(f"it has {counted(len(found), 'label')} for {name}, and must have one")
-                labels.append(next(iter(found), None))
-        else:
-            lines = table[0] if grid.width == 1 else path.read_text("utf-8-sig").strip().splitlines()
-            lines = lines[len(lines) == len(names) + 1 and names_label(lines[0]) :]
-            if len(lines) != len(names) or (grid.width > 1 and any("," in line for line in lines)):
-                raise BadInput(
-                    f"it must have a column with the names of the files, such as {names[0]}, or else one"
-                    f" label a line for the {counted(len(names), 'file')}; it has {len(lines):,}"
-                )
-            labels = [clean(line) or None for line in lines]
+        labels = _lines(path, names) or _listing(path, names, wanted)
         if wanted.task == "regression":
             for at, label in enumerate(labels):
                 if label and ((value := number(label)) is None or not np.isfinite(value)):
                     raise BadInput(f"the label {shown(label)} of {names[at]} is not a number")
                 labels[at] = label and repr(value)
     return Naming(labels, f"file {path.name}", settled=True)
+
+
+def _lines(path: Path, names: list[str]) -> list[str | None]:
+    """The labels, if the file has nothing else. They may hold spaces, which in a table would split them."""
+    if re.search(rb"[,;\t\0]", path.read_bytes()):
+        return []
+    lines = list(map(clean, path.read_text("utf-8").strip().splitlines()))
+    if any(" " in line for line in lines) and len(_rows([x.split(" ")[0] for x in lines], names)) == len(
+        names
+    ):
+        return []
+    lines = lines[len(lines) == len(names) + 1 and names_label(lines[0]) :]
+    if len(lines) != len(names):
+        raise BadInput(f"it has {counted(len(lines), 'label')} for {counted(len(names), 'file')}")
+    return [line or None for line in lines]
+
+
+def _listing(path: Path, names: list[str], wanted: Wanted) -> list[str | None]:
+    grid = open_grid(path)
+    every = range(grid.width)
+    columns = Columns(grid, spelled=every)
+    # Among words alone, a first row may be taken for a header.
+    table = [[*(grid.names or ())[at : at + 1], *columns.as_words(at, ()).spelled().tolist()] for at in every]
+    rows = [_rows(cells, names) for cells in table]
+    key = max(every, key=lambda at: len(rows[at]))
+    if grid.width < 2 or not rows[key]:
+        raise BadInput(f"it must have a column of files, such as {names[0]}, and a column of their labels")
+    at = max(set(every) - {key}, key=lambda at: (names_label(grid.name(at)), at))
+    at = at if wanted.label is None else grid.find(wanted.label, "to take as the label")
+    labels = []
+    for name in names:
+        found = {table[at][row] for row in rows[key].get(name, ())} - {""}
+        if len(found) > 1 or (not found and wanted.needs_labels):
+            raise BadInput(f"it has {counted(len(found), 'label')} for {name}, and must have one")
+        labels.append(next(iter(found), None))
+    return labels
 
 
 def _rows(cells: list[str], names: list[str]) -> dict[str, list[int]]:

@@ -106,7 +106,8 @@ def _read(root: Path, labels: PathLike | None, wanted: Wanted) -> Recordings:
         raise BadInput(f"{root}: --group finds only {shown(items[0].group or '')}, so none can be held back")
     if by_column or any(naming.labels):
         source = f"column {shown(found.label or '')}" if by_column else f"the {naming.source}"
-        remarks.insert(0, f"Took the labels from {source}.")
+        words = listed(sorted({item.label for item in items if item.label}), 6)
+        remarks.insert(0, f"Took the labels from {source}{': ' * bool(words)}{words}.".replace("....", "..."))
     if skipped:
         others = listed([file.relative_to(base).as_posix() for file in skipped], 3)
         remarks.append(f"Skipped {counted(len(skipped), 'other file')}: {others}.")

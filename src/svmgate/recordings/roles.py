@@ -87,6 +87,10 @@ class Roles:
     group: Track | None
     left_out: dict[Track, str]
 
+    @property
+    def ids(self) -> list[Track]:
+        return [track for track, why in self.left_out.items() if why == IDS]
+
 
 def assign(sheets: list[Sheet], wanted: Wanted, known: list[str | None], settled: bool) -> Roles:
     """`known` has the label that each file gets from elsewhere. Unless that is `settled`, it is a guess."""
@@ -101,7 +105,10 @@ def assign(sheets: list[Sheet], wanted: Wanted, known: list[str | None], settled
     def present(key: Key | None) -> Track | None:
         """A column of the model's training files, which these need not have."""
         at = None if key is None else find_name(str(key), [track.name for track in tracks])
-        return None if at is None else tracks[at]
+        if at is None or tracks[at].named or wanted.task == "regression":
+            return None if at is None else tracks[at]
+        # Without the label, other columns move up into its position.
+        return tracks[at] if tracks[at].words or tracks[at].in_runs else None
 
     matched = _matched(tracks, lead, wanted)
     label = None if wanted.label is None else find(wanted.label, "to take as the label")
@@ -180,9 +187,11 @@ def _reason(track: Track, first: bool, alone: bool) -> str | None:
     if track.words:
         if track.spelled_like(clock.STAMP.match) or _CLOCK_NAME.fullmatch(name):
             return TIME
+        if names_source(name):
+            return IDS
         # Readings with a unit are refused as numbers, not passed over as text.
         readings = len(track.words) > 20 and track.spelled_like(_QUANTITY.fullmatch)
-        return None if readings and not names_source(name) else TEXT
+        return None if readings else TEXT
     if not track.numbers:
         return "it is empty"
     if names_counter(name) and not (name == "unnamed 0" and not track.mostly(clock.counts)):

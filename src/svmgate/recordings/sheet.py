@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
 
 from svmgate.base.arrays import Floats
-from svmgate.base.errors import BadInput
-from svmgate.data.arrays import matrix_blocks
-from svmgate.data.columns import Columns
+from svmgate.data.columns import Column, Columns
 from svmgate.data.formats import open_grid, reading
-from svmgate.data.grid import Grid, Request
+from svmgate.data.grid import Block, Grid, Request
 from svmgate.data.labels import names_label
+from svmgate.data.totals import total_rows
 from svmgate.models.words import folded
 from svmgate.recordings.recording import Key, Wanted
 from svmgate.recordings.stored import Matrix
@@ -34,14 +34,18 @@ class Sheet:
         matrix = Matrix.open(path) if path.suffix.lower() == ".npy" else None
         with reading(path):
             if matrix:
-                grid = Grid(matrix.channels, matrix_blocks(matrix[:], None))
+                grid = Grid(matrix.channels, iter([Block(list(map(pa.array, matrix[:].T)))]))
             else:
                 grid = open_grid(path, Request(names=frozenset(map(folded, wanted.names or ()))))
             every = range(grid.width)
             # Labels and groups keep their spelling, as in 007.
             given = {folded(str(key)) for key in (wanted.label, wanted.label_column, wanted.group)}
             spelled = [at for at in every if folded(grid.name(at)) in given or names_label(grid.name(at))]
-            columns = Columns(grid, grid.blocks, every, spelled)
+            columns = Columns(grid, spelled=spelled)
+            # Only a caption makes a total suspect here: among many files, some sample is a mean by chance.
+            if any(columns.numbers(at)[1][-10:].any() for at in every) and len(totals := total_rows(columns)):
+                grid.remarks.append(f"Left out the total in {path.name}, {columns.place(int(totals[0]))}.")
+                columns.leave_out(totals)
             parsed = [(values, int(words.sum())) for values, words in map(columns.numbers, every)]
         return cls(path, grid, columns, [values for values, _ in parsed], [words for _, words in parsed])
 
@@ -51,13 +55,11 @@ class Sheet:
     def numbers(self, at: int) -> Floats:
         """The column, which must hold nothing else."""
         values = self.columns.as_numbers(at).values if self.words[at] else self.values[at]
-        if (infinite := np.isinf(values)).any():
-            raise BadInput(f"{self.columns.place(int(infinite.argmax()), at)}: the value is infinite")
-        return values
+        return self.columns.finite(at, Column(self.grid.name(at), values)).values
 
 
 def has_column(path: Path, key: Key) -> bool:
     if isinstance(key, int) or key.isdecimal():
         return True
     with reading(path):
-        return path.suffix.lower() != ".npy" and open_grid(path, Request()).named(key) is not None
+        return path.suffix.lower() != ".npy" and open_grid(path).named(key) is not None

@@ -15,7 +15,7 @@ from svmgate.data.grid import shown
 from svmgate.data.labels import one_spelling_each, read_labels, spaced
 from svmgate.recordings import clock
 from svmgate.recordings.recording import Recording, Recordings, Wanted, counted
-from svmgate.recordings.roles import Roles, Track, assign
+from svmgate.recordings.roles import MIN_RUN, Roles, Track, assign
 from svmgate.recordings.sheet import Sheet
 
 
@@ -45,7 +45,8 @@ def read_tables(
 
 def _times(track: Track, sheet: Sheet) -> Floats:
     if not track.words:
-        return np.where(np.isinf(values := sheet.values[track.places[sheet]]), np.nan, values)
+        with reading(sheet.path):
+            return sheet.numbers(track.places[sheet])
     stamps = sheet.columns.as_words(track.places[sheet])
     return clock.stamp_seconds(stamps.words or (), stamps.values)
 
@@ -91,6 +92,9 @@ def _cut(sheet: Sheet, roles: Roles, times: Floats | None, task: str) -> Iterato
     ends = np.zeros(len(samples) - 1, dtype=bool)
     if times is not None and (label is not None or groups):
         ends = clock.jumps(times)
+    for at in (track.places[sheet] for track in roles.ids if sheet in track.places and label is not None):
+        changes = np.diff(np.nan_to_num(sheet.columns.as_words(at).values, nan=-1)) != 0
+        ends |= changes & (MIN_RUN * changes.sum() <= len(changes))
     for column in filter(None, (labels, groups)):
         ends |= np.diff(np.nan_to_num(column.values, nan=-1)) != 0
     for start, stop in pairwise([0, *(np.flatnonzero(ends) + 1).tolist(), len(samples)]):
