@@ -4,6 +4,7 @@
 from svmgate.base.errors import BadInput
 from svmgate.hdl.bus import Reloadable
 from svmgate.hdl.core import Core
+from svmgate.hdl.frontend.core import SignalCore
 from svmgate.models.model import Model
 
 
@@ -12,5 +13,9 @@ def build_core(model: Model) -> Core:
     engine = model.machine.engine
     if model.options.reload and not engine.reloading:
         raise BadInput(f"the {engine.name} engine's model is wired into its logic, so it cannot be reloaded")
+    if model.front:
+        if model.options.reload:
+            raise BadInput("a model of signals has its front end wired in, so it cannot be reloaded")
+        return SignalCore(model, build_core(model.classifier))
     core = engine.core_type(model.machine.kind)(model)
     return Reloadable(core) if model.options.reload else core

@@ -1,5 +1,6 @@
 """The one model type: a schema, a machine of integer tables, and what its answers mean."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -7,16 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.base.arrays import CHUNK_CELLS, Array, Ints, map_rows
+from svmgate.base.arrays import CHUNK_CELLS, Array, Ints, map_rows, require
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.models import storage
 from svmgate.models.engine import Task, engines
+from svmgate.models.frontend.features import FEATURE_BITS, FrontEnd
 from svmgate.models.machine import Machine, Reference
 from svmgate.models.schema import Schema
 from svmgate.models.settings import CoreOptions, Values, parse
 
 Label = bool | int | float | str
+
+# The answer to a window that is unlike any in training.
+UNKNOWN = "?"
+# Behind a front end a value has this many bits, and the least of them means `UNKNOWN`.
+SIGNAL_VALUE_BITS = 48
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,8 @@ class Conventions:
     Their file had `width` columns, of which one may be the `label` and some were `left_out`. Lines like the
     `skipped` ones were no rows, and numbered features began at `first_index`. Labels among `missing_codes`
     are no values, and `normal_labels` says of each of an anomaly model's whether it means normal.
+    The loudest possible sample of a sound file reads as `full_scale`. `reading` has the options that say
+    which columns of recordings are channels.
     """
 
     width: int | None = None
@@ -56,6 +65,8 @@ class Conventions:
     first_index: int | None = None
     missing_codes: tuple[float, ...] = ()
     normal_labels: dict[str, bool] = field(default_factory=dict)
+    full_scale: float | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +75,7 @@ class Model:
 
     `settings` are the engine's settings as training resolved them. `stamp` is a hash of the rows and the job,
     by which a search knows its finished points. `notes` holds JSON values that only describe the model.
+    With a `front` end, the model takes a recording, and `schema` has the features of each of its windows.
     """
 
     schema: Schema
@@ -75,9 +87,14 @@ class Model:
     notes: dict[str, Any] = field(default_factory=dict)
     conventions: Conventions = field(default_factory=Conventions)
     stamp: str = ""
+    front: FrontEnd | None = None
 
     def __post_init__(self) -> None:
         self.machine.check(self.schema.widths)
+        if self.front:
+            fields = [(f.width, f.signed, f.offset, f.step) for f in self.schema.features]
+            plain = fields == [(FEATURE_BITS, False, 0, 1)] * self.front.features
+            require(plain and not self.schema.log_format, "the machine must take the front end's features")
 
     @property
     def engine(self) -> str:
@@ -87,16 +104,52 @@ class Model:
     def labels(self) -> tuple[Label, ...]:
         return self.output.labels
 
+    @property
+    def inputs(self) -> Schema:
+        """The fields that the core takes: a row's, or a sample's."""
+        return self.front.schema if self.front else self.schema
+
+    @property
+    def classifier(self) -> Model:
+        """What lies behind the front end, as a model of a table."""
+        return replace(self, front=None)
+
+    @property
+    def unknown(self) -> int:
+        """The raw answer that stands for `UNKNOWN`. To an anomaly model, such a window is an anomaly."""
+        codes = {"regression": -1 << SIGNAL_VALUE_BITS - 1, "anomaly": 0}
+        return codes.get(self.output.task, len(self.labels))
+
+    def listen(self, pieces: Iterable[Ints]) -> Iterator[Ints]:
+        """The raw answers to a recording, as each piece of its levels brings some."""
+        assert self.front
+        for heard in self.front.hear(pieces):
+            answers = self.machine.predict(self.front.levels(heard))
+            yield np.where(self.front.unknown(heard), self.unknown, answers)
+
+    def decode(self, answers: Ints) -> Array:
+        """The user's labels or values for a core's answers."""
+        if not self.front or self.output.task == "anomaly":
+            return self.output.decode(answers)
+        if self.output.task == "regression":
+            return np.where(answers == self.unknown, np.nan, self.output.decode(answers))
+        return np.array([*self.labels, UNKNOWN], dtype=object)[answers]
+
     def answers(self, X: Any) -> Ints:
-        """The core's raw answer for each row."""
+        """The core's raw answer for each row, or for each window of a recording."""
+        if self.front:
+            return np.concatenate(list(self.listen(self.front.pieces(X))))
         return self._map(X, lambda real: self.machine.predict(self.schema.quantise(real)))
 
     def predict(self, X: Any) -> Array:
         """Bit for bit what the hardware answers, as the user's labels or in the user's units."""
-        return self.output.decode(self.answers(X))
+        return self.decode(self.answers(X))
 
     def predict_float(self, X: Any) -> Array:
-        """What the floating-point model answers."""
+        """What the floating-point model answers: behind a front end, to the same features, and never `?`."""
+        if self.front:
+            heard = self.front.hear(self.front.pieces(X))
+            return np.concatenate([self.classifier.predict_float(self.front.levels(part)) for part in heard])
         if self.reference is None:
             raise BadInput("this model holds no floating-point model")
         answers = self._map(X, self.reference.predict)
@@ -147,4 +200,5 @@ def load(path: PathLike) -> Model:
 
 def fingerprint(model: Model) -> str:
     """A SHA-256 in hex of all that decides the model's answers."""
-    return storage.digest([model.machine.kind, model.schema, model.machine, model.output])
+    parts = [model.machine.kind, model.schema, model.machine, model.output, model.front]
+    return storage.digest(list(filter(None, parts)))

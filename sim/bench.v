@@ -2,8 +2,8 @@
 //   beats.hex    {flags, tdata}: a beat to send, or a command (see the flags below)
 //   writes.hex   {packets sent before it, address, word}: a bus write, made while beats keep coming
 //   answers.hex  {clock, 5'b0, reset, tuser, tlast, tdata}: each beat out, and each reset
-//   starts.hex   the clock of each packet's first beat;  responses.hex  {clock, bresp} of each write
-//   ports.hex    the handshakes and the low byte of each tdata, for each clock until the first answer
+//   starts.hex   the clock of each packet's first beat, or paced beat;  responses.hex  {clock, bresp} of each write
+//   ports.hex    the handshakes and the low byte of each tdata, for each clock until the first answer, if early
 //   samples.hex  {probe, word}: the samples of the probes in probes.vh, each in words of 64 bits
 `timescale 1ns / 1ps
 module probe #(parameter [15:0] NUMBER = 0, parameter BITS = 1, CLOCKS = 1) (
@@ -22,7 +22,7 @@ module probe #(parameter [15:0] NUMBER = 0, parameter BITS = 1, CLOCKS = 1) (
 endmodule
 
 module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
-  localparam LAST = INPUT_BITS, RESET = LAST + 1, DRAIN = LAST + 2, STALL = LAST + 3;
+  localparam LAST = INPUT_BITS, RESET = LAST + 1, DRAIN = LAST + 2, STALL = LAST + 3, PORT_CLOCKS = 1 << 20;
 
   reg clk = 0, rst = 1;
   reg done /* verilator public_flat_rw */ = 0;
@@ -57,6 +57,8 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
 `include "probes.vh"
 
   integer beats, writes, answers, starts, responses, ports, samples, deadline, spell, status;
+  // Without stalls a beat comes every `pace` clocks. `tail` clocks after `due` answers, the run ends early.
+  integer pace, due, tail, given = 0, rested = 0;
   integer clock = 0, sent = 0, received = 0, quiet = 0, spell_left = 0;
   reg [31:0] noise;
   reg [INPUT_BITS+7:0] line;
@@ -69,6 +71,9 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
     status = $value$plusargs("deadline=%d", deadline);
     status = $value$plusargs("spell=%d", spell);
     status = $value$plusargs("seed=%d", noise);
+    status = $value$plusargs("pace=%d", pace);
+    status = $value$plusargs("due=%d", due);
+    status = $value$plusargs("tail=%d", tail);
 `ifndef VERILATOR
     if ($test$plusargs("waves")) begin
       $dumpfile("waves.vcd");
@@ -99,22 +104,24 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
       spell_left = 1 + noise[27:8] % spell;
     end
     spell_left = spell_left - 1;
-    source_idle = idle(moods[1:0], noise[31:30]);
+    rested = rested + 1;
+    source_idle = idle(moods[1:0], noise[31:30]) || !stalling && rested < pace;
     sink_idle = idle(moods[3:2], noise[29:28]);
     if (!source_idle && !sink_idle) quiet = quiet + 1;
 
     if (!rst) begin
-      if (received == 0)
+      if (received == 0 && clock < PORT_CLOCKS)
         $fwrite(ports, "%h\n", {3'b0, m_valid, m_ready, s_valid, s_ready, s_last, m_valid ? m_data[7:0] : 8'b0, s_data[7:0]});
       if (^{s_ready, m_valid} === 1'bx || m_valid && ^{m_user, m_last, m_data} === 1'bx) unknown <= 1;
       if (waiting && (!m_valid || offered != {m_user, m_last, m_data})) unstable <= 1;
       if (m_valid && m_ready) begin
         $fwrite(answers, "%h\n", {clock, 6'b0, m_user, m_last, m_data});
         if (m_last) received = received + 1;
-        if (received <= sent) quiet = 0;
+        given = given + 1;
+        if (received <= sent || given <= due) quiet = 0;
       end
       if (s_valid && s_ready) begin
-        if (first) $fwrite(starts, "%h\n", clock);
+        if (first || pace != 0 && !stalling) $fwrite(starts, "%h\n", clock);
         first = s_last;
         if (s_last) sent = sent + 1;
         quiet = 0;
@@ -131,10 +138,12 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
       if (stalling) {s_last, s_data} <= ~{s_last, s_data};
       if (have_line && !rst && !source_idle && !(line[DRAIN] && received < sent)) begin
         stalling = line[STALL];
+        rested = 0;
         if (line[RESET]) begin
           rst <= 1;
           $fwrite(answers, "%h\n", {clock, 8'd4, {OUTPUT_BITS{1'b0}}});
           received = sent;
+          given = 0;
           first = 1;
         end else {s_valid, s_last, s_data} <= {1'b1, line[LAST:0]};
         have_line = $fscanf(beats, "%h", line) == 1;
@@ -154,7 +163,7 @@ module bench #(parameter INPUT_BITS = 8, OUTPUT_BITS = 8);
     end
 
     // The run always ends with a quiet time, in which a surplus answer would show.
-    if (quiet > deadline || unknown) begin
+    if (quiet > (given >= due && !have_line && !s_valid ? tail : deadline) || unknown) begin
       stuck <= have_line || s_valid || write_open;
       $fclose(answers);
       $fclose(starts);

@@ -74,36 +74,33 @@ def simulate_rtl(
     beats[[core.packing.beats, len(trial) * core.packing.beats], -1] |= DRAIN
 
     clocks = core.interval * (len(trial) + len(levels)) + core.deadline
-    if not simulator:
-        cells = core.estimate(YARDSTICK.fabric).cells
-        simulator = "iverilog" if waves else _quickest(icarus_seconds(clocks, cells))
+    simulator = simulator or ("iverilog" if waves else quickest(core, clocks))
     rtl = replace(rtl, probes=()) if rtl else core_rtl(model)
     log.info("Simulating %s rows", f"{len(levels):,}")
     spell = int(4 * core.interval * lanes) + 16
     trace = run(rtl, Stimulus(beats, core.deadline, spell, seed), simulator, waves, rtl.probes, **defines)
 
-    answers, ends = _answers(trace, core, len(trial) + len(levels))
+    answers, ends = read_answers(trace, core, len(trial) + len(levels))
     timed, answers = np.split(answers.reshape(-1, *expected.shape[1:]), [len(trial)])
     # A row that is wrong only without stalls is wrong all the same.
     wrong = (timed != expected[trial]).reshape(len(trial), -1).any(axis=1)
     answers[trial[wrong]] = timed[wrong]
     interval = float(ends[len(trial) - 1] - ends[len(trial) - 1 - lanes]) / lanes
     latency = int(ends[0] - trace.starts[0])
-    try:
-        held = core.read_scores(trace.samples) if rtl.probes else {}
-    except (ValueError, IndexError) as error:
-        raise CheckFailed("the core's scores do not come one for each row") from error
-    wrong_scores = _compare(model, levels, np.concatenate([trial, np.arange(len(levels))]), held)
-    scores = len(held) * len(levels)
+    rows = np.concatenate([trial, np.arange(len(levels))])
+    held, wrong_scores = compare_scores(model, core, levels, rows, trace.samples) if rtl.probes else (0, {})
+    scores = held * len(levels)
     return Simulation(answers, expected, latency, interval, simulator, trace.waveform, scores, wrong_scores)
 
 
-def _compare(
-    model: Model, levels: Ints, rows: Ints, held: dict[int, Ints]
-) -> dict[int, tuple[int, int, int]]:
-    """`Simulation.wrong_scores`, for scores that were `held` as these `rows` passed."""
-    if not held:
-        return {}
+def compare_scores(
+    model: Model, core: Core, levels: Ints, rows: Ints, samples: list[Ints]
+) -> tuple[int, dict[int, tuple[int, int, int]]]:
+    """How many scores of a row the probes' `samples` hold as `rows` pass, and `Simulation.wrong_scores`."""
+    try:
+        held = core.read_scores(samples)
+    except (ValueError, IndexError) as error:
+        raise CheckFailed("the core's scores do not come one for each row") from error
     numbers, machine = list(held), model.machine
     expected = map_rows(
         lambda part: in_parts(machine.scores, part, machine.row_values)[:, numbers], levels, 4096
@@ -114,14 +111,15 @@ def _compare(
             raise CheckFailed(f"the core made a score {len(got):,} times for {len(rows):,} rows")
         for at in np.flatnonzero(got != wanted[rows]).tolist():
             wrong.setdefault(int(rows[at]), (number, int(got[at]), int(wanted[rows[at]])))
-    return wrong
+    return len(held), wrong
 
 
 def icarus_seconds(clocks: float, cells: int) -> float:
     return clocks * (cells + BENCH_CELLS) / ICARUS_CELL_CLOCKS_A_SECOND
 
 
-def _quickest(seconds: float) -> str:
+def quickest(core: Core, clocks: float) -> str:
+    seconds = icarus_seconds(clocks, core.estimate(YARDSTICK.fabric).cells)
     if seconds > VERILATOR_COMPILE_SECONDS and tools.find("verilator"):
         return "verilator"
     if seconds > 120:
@@ -132,7 +130,7 @@ def _quickest(seconds: float) -> str:
     return "iverilog"
 
 
-def _answers(trace: Trace, core: Core, rows: int) -> tuple[Ints, Ints]:
+def read_answers(trace: Trace, core: Core, rows: int) -> tuple[Ints, Ints]:
     """The values of all beats out, and the clock at which each packet ended."""
     framing = np.tile(np.arange(core.answer_beats) == core.answer_beats - 1, rows)
     if not np.array_equal(trace.last, framing):

@@ -34,7 +34,8 @@ LAST, RESET, DRAIN, STALL = 1, 2, 4, 8
 class Stimulus:
     """`beats` has the little-endian bytes of `tdata` and then a byte of flags, for each beat.
 
-    `writes` are bus writes: (packets sent before it, address, word).
+    `writes` are bus writes: (packets sent before it, address, word). Without stalls, a beat comes every
+    `pace` clocks. If `due` answers follow the last reset, the run waits only `tail` clocks for a surplus one.
     """
 
     beats: Array
@@ -42,12 +43,15 @@ class Stimulus:
     spell: int = 32
     seed: int = 0
     writes: Sequence[tuple[int, int, int]] = ()
+    pace: int = 0
+    due: int = 0
+    tail: int | None = None
 
 
 @dataclass(frozen=True)
 class Trace:
-    """Each beat out with its clock and flags, each packet's first clock, each write's response, the
-    ports clock by clock up to the first answer, and each probe's samples.
+    """Each beat out with its clock and flags, the clock of each first or paced beat in, each write's
+    response, the ports clock by clock up to the first answer, and each probe's samples.
     """
 
     data: Array
@@ -133,7 +137,8 @@ def run(
         folder = Path(name)
         (folder / "beats.hex").write_text(hex_lines(stimulus.beats))
         (folder / "writes.hex").write_text("".join(f"{a:08x}{b:08x}{c:08x}\n" for a, b, c in stimulus.writes))
-        plusargs = [f"+deadline={stimulus.deadline}", f"+spell={stimulus.spell}", f"+seed={stimulus.seed}"]
+        plusargs = [f"+{key}={vars(stimulus)[key]}" for key in ("deadline", "spell", "seed", "pace", "due")]
+        plusargs.append(f"+tail={stimulus.tail or stimulus.deadline}")
         # The runner exits on a failure only under pytest, so the results file is what counts.
         with suppress(SystemExit, RuntimeError, subprocess.CalledProcessError), _dumping(bool(waves)):
             runner.test(

@@ -30,6 +30,7 @@ class SignalCore(Core):
 
     It never holds back a sensor that gives a sample every `clocks_per_sample` clocks: where a window's work
     is longer than that, samples wait in a queue of `queued`. A short recording takes as long as a window.
+    A sample takes `sample_clocks` on average, and all is at rest `tail` clocks after the last answer.
     The first probe has the features, and the others are the classifier's.
     """
 
@@ -51,6 +52,7 @@ class SignalCore(Core):
             self.clocks_per_sample = math.ceil((busy + late + program.start_clocks) / windows.hop)
             self.queued = 1 << (pause // self.clocks_per_sample + 2).bit_length()
         self.own_clocks = program.sample_clocks + program.block_clocks + program.window_clocks + STAGES
+        self.tail = self.own_clocks + classifier.deadline
         self.sample_clocks = (busy + late) / windows.hop
         filling = windows.length * program.sample_clocks + (windows.blocks + 1) * program.block_clocks
         super().__init__(

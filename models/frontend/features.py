@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmgate.base.arrays import Array, Ints, check_table, require
+from svmgate.base.errors import BadInput
 from svmgate.models.frontend import filters
 from svmgate.models.frontend.filters import FLAT, OTHER_SLOTS, SAMPLE_BITS, TOTAL
 from svmgate.models.frontend.windows import Windows
@@ -20,12 +21,19 @@ LOG_BITS = 3
 FLOOR_OCTAVES = 9
 MAX_CHANNEL_BITS = 16
 STATISTICS = ("mean", "greatest", "least")
+# A recording is read in pieces of this many values.
+PIECE_VALUES = 1 << 16
 
 
 def logarithm(values: Ints) -> Ints:
     """Mitchell's: the leading one's place, above the bits that follow it. Small values stay as they are."""
     dropped = np.maximum(np.frexp(values)[1] - LOG_BITS - 1, 0)
     return (dropped << LOG_BITS) + (values >> dropped)
+
+
+def by_channels(samples: Any) -> Any:
+    """One channel may come as a plain list."""
+    return np.asarray(samples)[:, None] if np.ndim(samples) == 1 else samples
 
 
 class Heard(NamedTuple):
@@ -103,6 +111,14 @@ class FrontEnd:
         kinds = [*["span", *bands, "steps"][self.logged.start :], *STATISTICS[: self.statistics]]
         frames = [f", frame {at}" * (self.windows.frames > 1) for at in range(self.windows.frames)]
         return tuple(f"{name}: {kind}{at}" for name in self.schema.columns for kind in kinds for at in frames)
+
+    def pieces(self, recording: Any) -> Iterator[Ints]:
+        """The levels of a recording, which is anything whose slices are samples by channels."""
+        if not len(recording):
+            raise BadInput("the recording has no samples")
+        step = PIECE_VALUES // self.channels + 1
+        for start in range(0, len(recording), step):
+            yield self.schema.levels(by_channels(recording[start : start + step]))
 
     def hear(self, pieces: Iterable[Ints]) -> Iterator[Heard]:
         """The windows that each piece of one recording's levels completes, if it does."""

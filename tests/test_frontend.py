@@ -1,0 +1,152 @@
+"""The front end: its integer model against a plain one, and its core against the model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import svmgate
+from svmgate.base.errors import CheckFailed
+from svmgate.hdl.build import build_core
+from svmgate.models.folded.machine import FoldedMachine, Layer
+from svmgate.models.frontend import filters
+from svmgate.models.frontend.features import FrontEnd, logarithm
+from svmgate.models.frontend.windows import Windows
+from svmgate.models.model import Model, Output
+from svmgate.models.schema import Feature, Schema
+from svmgate.sim.check import read_answers
+from svmgate.sim.run import RESET, STALL, Stimulus, run
+from svmgate.sim.signals import hard_recording, sample_beats, simulate_recordings
+from svmgate.synth.verilog import core_rtl
+
+
+def fields(widths, signs):
+    names = tuple(f"x{at}" for at in range(len(widths)))
+    return Schema(
+        names, tuple(Feature(n, at, int(widths[at]), bool(signs[at])) for at, n in enumerate(names))
+    )
+
+
+def random_recordings(front, rng, count=5):
+    tops, length = (1 << front.schema.widths) - 1, front.windows.length
+    for size in rng.integers(1, length + 3 * front.windows.hop + 1, count):
+        noise = rng.normal(size=(size, len(tops))).cumsum(axis=0) * tops / 10 ** rng.uniform(0.5, 3)
+        yield np.clip(np.rint(tops / 2 + noise), 0, tops).astype(np.int64)
+
+
+def random_signal_model(seed):
+    rng, windows = np.random.default_rng(seed), None
+    while windows is None:
+        length = int(rng.integers(4, 40))
+        hop = rng.choice([length, length // 2, length // 4, rng.integers(1, 2 * length)])
+        windows = Windows.cut(length, int(hop), int(rng.integers(1, 4)))
+    channels, bands = int(rng.integers(1, 4)), int(rng.integers(2, 6))
+    front = FrontEnd(
+        fields(rng.choice([1, 8, 12, 16, 16], channels), rng.integers(2, size=channels)),
+        rng.choice([None, 50.0, 48e3]),
+        windows,
+        filters.bank(bands, int(rng.integers(4)), rng.choice([0.002, 0.05])),
+        bool(rng.integers(2)),
+        rng.integers([6, -50], [14, 100], (channels, rng.integers(4), 2)),
+        np.tile([-1024, 1024], (channels, bands + 3, 1)),
+    )
+    signs = front.hear_all(random_recordings(front, rng, 20)).signs
+    front = replace(front, bounds=np.stack([signs.min(axis=0), signs.max(axis=0)], axis=2))
+    classes = int(rng.choice([1, 2, 4, 5]))
+    rule = {1: "value", 2: "sign"}.get(classes, "argmax")
+    scores = classes if rule == "argmax" else 1
+    weights = rng.integers(-7, 8, (front.features, scores))
+    middle = front.levels(front.hear_all(random_recordings(front, rng))).mean(axis=0)
+    machine = FoldedMachine(None, Layer(weights, -(middle @ weights).astype(np.int64)), 0, 8, 4, rule)
+    output = Output("regression") if classes == 1 else Output(labels=tuple("abcde"[:classes]))
+    return Model(fields([8] * front.features, [0] * front.features), machine, output, front=front)
+
+
+@settings(max_examples=settings().max_examples // 8)
+@given(st.integers(0, 10**6))
+def test_random_cores_equal_their_models_in_every_feature_and_score(seed):
+    model = random_signal_model(seed)
+    recordings = [*random_recordings(model.front, np.random.default_rng(seed)), hard_recording(model.front)]
+    result = simulate_recordings(model, recordings, simulator="iverilog", seed=seed)
+    assert not len(result.wrong), (result.wrong_scores, result.answers, result.expected)
+    assert result.scores > model.front.features * len(result.answers)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_reset_at_any_time_starts_afresh_and_long_stalls_lose_nothing(seed):
+    model, rng = random_signal_model(seed), np.random.default_rng(seed)
+    core, recordings = build_core(model), list(random_recordings(model.front, rng, 8))
+    parts = [sample_beats(core, levels, STALL) for levels in recordings]
+    for part in parts[:4]:
+        part[-1, -1] = RESET | STALL
+    expected = np.concatenate([part for levels in recordings[4:] for part in model.listen([levels])])
+    trace = run(core_rtl(model), Stimulus(np.concatenate(parts), core.deadline, 3 * core.tail, seed))
+    own = slice(np.flatnonzero(trace.reset)[-1] + 1, None)
+    late = replace(trace, **{name: vars(trace)[name][own] for name in ("data", "clocks", "last", "error")})
+    assert read_answers(late, core, len(expected))[0].tolist() == expected.tolist()
+
+
+def test_a_feature_that_is_wrong_by_one_is_found(monkeypatch):
+    model = random_signal_model(1)
+    recordings = list(random_recordings(model.front, np.random.default_rng(0), 2))
+    core_rtl(model)
+    levels = FrontEnd.levels
+    monkeypatch.setattr(
+        FrontEnd, "levels", lambda *given: levels(*given) ^ (np.arange(model.front.features) == 2)
+    )
+    assert simulate_recordings(model, recordings).wrong_scores[0][0] == 2
+
+
+def test_a_core_that_is_slower_than_it_says_is_found(monkeypatch):
+    model = random_signal_model(1)
+    core = build_core(model)
+    core.clocks_per_sample, core.queued = core.processor.program.sample_clocks // 2, 0
+    monkeypatch.setattr("svmgate.sim.signals.build_core", lambda _: core)
+    with pytest.raises(CheckFailed, match="held a sample back"):
+        simulate_recordings(model, [np.ones((400, model.front.channels), np.int64)])
+
+
+@given(st.integers(0, 10**6))
+def test_answers_do_not_depend_on_the_pieces_and_are_as_many_as_promised(seed):
+    model, rng = random_signal_model(seed), np.random.default_rng(seed)
+    front, windows = model.front, model.front.windows
+    for levels in random_recordings(front, rng):
+        whole = front.levels(front.hear_all([levels]))
+        pieces = np.split(levels, np.sort(rng.integers(len(levels) + 1, size=4)))
+        assert np.array_equal(np.vstack([front.levels(heard) for heard in front.hear(pieces)]), whole)
+        assert len(whole) == max(1, 1 + (len(levels) - windows.length) // windows.hop)
+        filled = np.pad(levels, [(0, max(windows.length - len(levels), 0)), (0, 0)], mode="edge")
+        assert np.array_equal(front.levels(front.hear_all([filled])), whole)
+
+
+@pytest.mark.parametrize("q", range(1, 4))
+def test_each_band_hears_its_own_tone_best_and_a_square_wave_overflows_none(q):
+    bands = filters.bank(8, q, 0.004)
+    front = FrontEnd(
+        fields([16], [1]), None, Windows.cut(4096, 4096, 1), bands, False,
+        np.zeros((1, 0, 2), int), np.zeros((1, 11, 2), int),
+    )  # fmt: skip
+    tones = np.sin(2 * np.pi * filters.centres(bands)[:, None] * np.arange(3 * 4096))[:, :, None]
+    quiet = front.hear_all(np.rint(32768 + 1000 * tones).astype(int)).sums[2::3, 0, 1:9, 0]
+    assert quiet.argmax(axis=0).tolist() == list(range(8))
+    # The filters are linear but for rounding, so an overflow would break the proportion.
+    small, full = (
+        front.hear_all(32768 + size * np.where(tones > 0, 1, -1)).sums[:, 0, 1:9, 0] for size in (4095, 32767)
+    )
+    assert np.allclose(full / small, 8, rtol=0.03)
+
+
+def test_the_logarithm_is_within_an_eighth_of_an_octave_and_a_step():
+    values = np.unique(np.geomspace(8, 2**40, 5000).astype(np.int64))
+    assert np.abs(logarithm(values) / 8 + 2 - np.log2(values)).max() < 0.22
+
+
+def test_a_model_with_a_front_end_is_saved_whole(tmp_path):
+    model = random_signal_model(2)
+    model.save(tmp_path / "model.safetensors")
+    samples = next(random_recordings(model.front, np.random.default_rng(0)))
+    assert np.array_equal(
+        svmgate.load(tmp_path / "model.safetensors").answers(samples), model.answers(samples)
+    )
