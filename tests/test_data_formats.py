@@ -198,6 +198,7 @@ GOOD = "".join(f"{n % 7}.5,{n % 5},{'ab'[n % 2]}\n" for n in range(30))
         (f"x,y,class\n{GOOD}1,5,2,a\n{GOOD}", "line 32 has 4 cells"),
         (f"x,y,z,w,class\n{GOOD}", "line 1 has 5 cells, but the rows below it have 3"),
         (f'x,y,class\n{GOOD}1.5,2,"a\n{GOOD}', "line 32 opens a quote"),
+        (f'x,y,class\n{GOOD}1.5, 2, "a\n{GOOD}', "line 32 opens a quote"),
         (f"x,y,class\n{GOOD}inf,2,a\n", "column 'x': the value is infinite"),
         ("x\tclass\n1,234\ta\n2,345\tb\n", "could be 1.234 or 1234"),
         ("x,class\n" + "".join(f"{n}.5 V,{n % 2}\n" for n in range(40)), "not plain numbers"),
@@ -205,7 +206,7 @@ GOOD = "".join(f"{n % 7}.5,{n % 5},{'ab'[n % 2]}\n" for n in range(30))
         ("1 1:0.5 2:1\n-1 1:2 999999999:1\n", "limit of 32,768 columns"),
         ("@relation r\n@attribute x real\n@attribute c {a}\n@data\n1,b\n", "line 5 is not valid ARFF"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_refusals_name_the_cause(tmp_path, content, message):
     (tmp_path / "a.csv").write_text(content)

@@ -121,7 +121,7 @@ def _dialect(head: str) -> tuple[str, str, int]:
 
 
 def _pieces(chunks: Iterator[str], separator: str, quote: str, width: int) -> Iterator[Piece]:
-    first, cell = 1, f"{quote}(?:[^{quote}]|{quote}{quote})*+{quote}"
+    first, cell = 1, f"{quote}(?:[^{quote}]|{quote}{quote})*+{quote}?"
     for chunk in chunks:
         # Arrow knows no runs of blanks, and no blanks before a quote.
         if separator == " ":
