@@ -21,8 +21,8 @@ FULL = (1 << SAMPLE_BITS - FRACTION_BITS) - 1
 MAX_SHIFT, MAX_Q = 7, 4
 # A filter is stable while f * (f + 2 / Q) is below 4, and its gain grows without bound near there.
 STABLE = 3.8
-# The broad band above the highest that a sharp filter reaches.
-TOP_BAND = (0, 1, 1, 1)
+# A broad band lies above this share of the rate, where sharp ones are scarce.
+HIGHEST, TOP_BAND = 0.4, (0, 1, 1, 1)
 
 # A block's record has its span (greatest less least) and each band's sum of magnitudes, and then these:
 # the sum of its steps, that of its distance from rest wherever it stands still, the sum of its samples,
@@ -45,7 +45,7 @@ def is_stable(bands: Ints) -> Array:
 def centres(bands: Ints) -> Floats:
     """Where each band's gain is greatest, as a share of the sample rate."""
     f, damping = coefficients(bands)
-    return np.arccos(1 - f * f / (2 - f * damping)) / (2 * np.pi)
+    return np.arccos(1 - np.minimum(f * f / np.sqrt(np.maximum(4 - 4 * f * damping, 1e-9)), 2)) / (2 * np.pi)
 
 
 def bank(count: int, q: int, lowest: float) -> Ints:
@@ -56,6 +56,7 @@ def bank(count: int, q: int, lowest: float) -> Ints:
     ]
     choices = np.array(rows)[is_stable(np.array(rows))]
     choices = choices[np.unique(centres(choices), return_index=True)[1]]
+    choices = choices[centres(choices) < HIGHEST]
     chosen = [np.array(TOP_BAND)]
     for wanted in np.geomspace(centres(choices).max(), lowest, count - 1):
         nearest = np.abs(np.log(centres(choices) / wanted)).argmin()
