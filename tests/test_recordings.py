@@ -287,7 +287,7 @@ def test_a_recording_never_spans_two_subjects(tmp_path):
 
 @pytest.mark.parametrize("header", [True, False])
 @pytest.mark.parametrize("names", [("run/1.csv", "walk/1.csv"), ("run.csv", "walk.csv")])
-@pytest.mark.parametrize("last", ["button", "state", "y"])
+@pytest.mark.parametrize("last", ["button", "state", "y", "target_rpm", "index"])
 def test_a_last_channel_is_never_taken_for_the_label(tmp_path, header, names, last):
     put(tmp_path, names[0], {"n": STEPS} | AXES | {last: STEPS * 0}, header=header)
     put(tmp_path, names[1], {"n": STEPS} | AXES | {last: STEPS // 300}, header=header)
@@ -356,3 +356,21 @@ def test_a_missing_cell_is_nan_and_a_word_is_refused(tmp_path):
     cells[300] = "ERR"
     with pytest.raises(BadInput, match=r"a.csv: row 301 \(line 302\), column 'ax'"):
         read_recordings(put(tmp_path, "a.csv", AXES | {"ax": cells}), task="anomaly")
+
+
+def test_one_number_spelled_in_two_ways_is_one_class(tmp_path):
+    put(tmp_path, "a.csv", AXES | {"label": STEPS // 300})
+    put(tmp_path, "b.csv", AXES | {"label": STEPS // 300 * 1.0})
+    assert labels(read_recordings(tmp_path)) == ["0", "1", "0", "1"]
+
+
+def test_short_files_and_files_without_a_header_have_the_same_channels(tmp_path):
+    short = put(tmp_path, "a.csv", {"index": STEPS[:4], "t": STEPS[:4] / 10, "ax": NOISE[:4, 0]})
+    assert read_recordings(short, task="anomaly").names == ("ax",)
+    log = put(tmp_path, "b.csv", {"user": 33 + STEPS // 300, "y": LABELS} | AXES, header=False)
+    assert np.array_equal(np.concatenate([item.samples for item in read_recordings(log).items]), NOISE)
+
+
+def test_readings_are_no_classes(tmp_path):
+    with pytest.raises(BadInput, match="--task regression"):
+        read_recordings(put(tmp_path, "a.csv", AXES), label="az")

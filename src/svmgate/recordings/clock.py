@@ -61,10 +61,10 @@ def ticks(values: Floats) -> bool:
     return bool((steps > 0).sum() > 8 * (steps < 0).sum())
 
 
-def ticks_evenly(values: Floats) -> bool:
-    """Whether they are a clock's or a counter's even without a name to say so."""
+def ticks_evenly(values: Floats, least: int = 8) -> bool:
+    """Whether they rise in like steps. Fewer than the `least` may do so by chance."""
     steps = np.diff(values[~np.isnan(values)])
-    if len(steps) < 8 or (steps > 0).mean() < 0.95:
+    if len(steps) < least or (steps > 0).mean() < 0.95:
         return False
     low, high = np.quantile(steps, [0.25, 0.75])
     return bool(high <= 2 * low)

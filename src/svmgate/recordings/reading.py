@@ -1,6 +1,7 @@
 """A folder or a file is read for training, or for a trained model."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -173,7 +174,18 @@ def _labelled(root: Path, items: list[Recording], task: str, remarks: list[str])
     kept = [i for i in items if i.label or (i.targets is not None and not np.isnan(i.targets).all())]
     if lost := sum(len(item.samples) for item in items) - sum(len(item.samples) for item in kept):
         remarks.append(f"Left out {counted(lost, 'sample')} without a label.")
-    classes = sorted({item.label for item in kept if item.label})
+    # One file's 1.0 is another's 1.
+    spellings: dict[float | str, str] = {}
+    for at, item in enumerate(kept):
+        if word := item.label:
+            key = float(word) if re.fullmatch(r"[-+]?\d{1,15}(\.0*)?", word) else word
+            kept[at] = replace(item, label=spellings.setdefault(key, word))
+    classes = sorted(spellings.values())
+    if len(kept) > max(sum(len(item.samples) for item in kept) / 2, 20):
+        raise BadInput(
+            f"{root}: its recordings would be about one sample long; predict a number with"
+            " --task regression, or leave out --window if each row has a class of its own"
+        )
     if len(classes) < 2 and not any(item.targets is not None for item in kept):
         found = f"only the label {listed(classes)}" if classes else "no labels"
         advice = "; to learn from one class, use --task anomaly" * (task == "classification")

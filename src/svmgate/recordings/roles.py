@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -28,7 +28,11 @@ _TIME_NAME = re.compile(
 )
 _COUNTER_NAME = re.compile(r"(.* )?(samples?|counter|index|packet|frame|seq|sequence)( .*)?|n|i|nr?|no|count")
 # A device reports these of itself, beside its readings.
-_WEAK_NAME = re.compile(r"(.* )?(state|status|result|type|kind|quality|grade|output)( .*)?|(is|has) .*")
+_WEAK_NAME = re.compile(
+    r"(.* )?(state|status|result|type|kind|quality|grade|output)( .*)?"
+    r"|(is|has|target) .*|.* (level|count|index|rate)"
+)
+_NAMED_TICKS = partial(clock.ticks_evenly, least=1)
 _QUANTITY = re.compile(r"[-+]?[.,]?\d[\d.,' ]*[^\d\s]{0,5}")
 
 
@@ -132,13 +136,23 @@ def assign(sheets: list[Sheet], wanted: Wanted, known: list[str | None], settled
         needed = lone or (wanted.label_column is not None and spare and not matched)
         candidates = [track for track in free if reasons[track] in (None, TEXT, IDS)]
         label = _label(candidates, lead, wanted.task, settled, needed)
+    # Without a header, an id is known by its place: in front of the label or the time.
+    first, second = tracks[0], tracks[1 % len(tracks)]
+    fronts = not first.named and (second is label or reasons.get(second) == TIME)
+    if fronts and reasons.get(first, "") is None and first.in_runs and len(tracks) > 2:
+        reasons[first] = IDS
     for track in free:
         if reason := reasons[track]:
             left_out[track] = reason
         elif matched:
             left_out[track] = "the model does not use it"
-        elif spare and _tells_label(track, sheets, known):
-            left_out[track] = "it numbers the classes"
+    codes = [track for track in free if track not in left_out and _is_code(track)] if spare else []
+    # A model's files may be of one class, but then they have a column too many.
+    ends = [track for track in codes if track in (tracks[0], tracks[-1])]
+    for track in (
+        ends[-1:] if wanted.trained and not label else [t for t in codes if _tells_label(t, sheets, known)]
+    ):
+        left_out[track] = "it numbers the classes"
     left_out = {track: why for track, why in left_out.items() if track is not label}
     channels = matched or [track for track in tracks if track not in (label, group, *left_out)]
     if not channels:
@@ -194,7 +208,7 @@ def _reason(track: Track, first: bool, alone: bool) -> str | None:
         return None if readings else TEXT
     if not track.numbers:
         return "it is empty"
-    if names_counter(name) and not (name == "unnamed 0" and not track.mostly(clock.counts)):
+    if names_counter(name) and track.mostly(_NAMED_TICKS):
         return "it counts the samples"
     if _CLOCK_NAME.fullmatch(name) or (_TIME_NAME.fullmatch(name) and track.mostly(_is_clock(name))):
         return TIME
@@ -204,14 +218,14 @@ def _reason(track: Track, first: bool, alone: bool) -> str | None:
         return "it counts the samples"
     if (first or not name) and track.mostly(clock.ticks_evenly):
         return TIME
-    if names_source(name) and (track.in_runs or track.mostly(clock.ticks)):
+    if names_source(name) and not names_counter(name) and (track.in_runs or track.mostly(clock.ticks)):
         return IDS
     return None
 
 
 def _is_clock(name: str) -> Callable[[Floats], bool]:
     """A `t` that only creeps up is a temperature."""
-    return clock.ticks_evenly if re.fullmatch(r"t( \w{3,}| [cfk])?", name) else clock.ticks
+    return _NAMED_TICKS if re.fullmatch(r"t( \w{3,}| [cfk])?", name) else clock.ticks
 
 
 def _fineness(track: Track) -> tuple[float, bool]:
@@ -249,9 +263,13 @@ def _numbers_classes(track: Track) -> bool:
     return not track.words and bool(-1 <= np.nanmin(values) < np.nanmax(values) <= 1000)
 
 
+def _is_code(track: Track) -> bool:
+    return all((part == part[0]).all() and part[0] % 1 == 0 for part in track.parts)
+
+
 def _tells_label(track: Track, sheets: list[Sheet], known: list[str | None]) -> bool:
     """A column that only numbers each file's class would give the answer away."""
-    if len(track.places) < len(sheets) or any((part != part[0]).any() for part in track.parts):
+    if len(track.places) < len(sheets):
         return False
     numbers = [float(sheet.values[track.places[sheet]][0]) for sheet in sheets]
     classes = len(set(zip(known, numbers, strict=True)))

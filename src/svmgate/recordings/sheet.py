@@ -41,7 +41,7 @@ class Sheet:
             # Labels and groups keep their spelling, as in 007.
             given = {folded(str(key)) for key in (wanted.label, wanted.label_column, wanted.group)}
             spelled = [at for at in every if folded(grid.name(at)) in given or names_label(grid.name(at))]
-            columns = Columns(grid, spelled=spelled)
+            columns = Columns(grid, spelled=[*spelled, every[-1]])
             # Only a caption makes a total suspect here: among many files, some sample is a mean by chance.
             if any(columns.numbers(at)[1][-10:].any() for at in every) and len(totals := total_rows(columns)):
                 grid.remarks.append(f"Left out the total in {path.name}, {columns.place(int(totals[0]))}.")
