@@ -1,21 +1,22 @@
 """The `folded` core: it stores a row, takes a product a clock, and answers before it takes the next."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed
-from amaranth.lib import data
 from amaranth.lib.memory import Memory
 
 from svmgate.base.arrays import Ints
 from svmgate.hdl.core import Core
-from svmgate.hdl.decide import InTurn, class_index, decide, held_low
-from svmgate.hdl.folded.costs import estimate_core
+from svmgate.hdl.decide import class_index, decide, held_low
 from svmgate.hdl.folded.layout import DEPTH, Layout
-from svmgate.hdl.parts.costs import Estimate, Fabric
+from svmgate.hdl.parts import costs
+from svmgate.hdl.parts.costs import Cost, Estimate, Fabric
 from svmgate.hdl.parts.pipeline import Pipeline, extend, register, saturate, submodule, wire
 from svmgate.hdl.parts.probes import Bit, Probe
-from svmgate.hdl.parts.tables import logic_table
+from svmgate.hdl.parts.tables import Lookup, logic_table
 from svmgate.models.folded.machine import FoldedMachine
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
@@ -33,6 +34,27 @@ def _signed_bits(low: int, high: int) -> int:
     return Shape.cast(range(min(low, -1), max(high, 0) + 1)).width
 
 
+@dataclass(frozen=True)
+class _Streamed:
+    """`decide.Scores` that come one at a time: that of class `candidate`, in a clock with `scored`."""
+
+    m: Module
+    values: Sequence[Value]
+    scored: Value
+    candidate: Value
+
+    def tally(self, margins: bool) -> list[tuple[Value, Value]]:
+        raise NotImplementedError
+
+    def first_largest(self, keys: Sequence[Value]) -> Value:
+        # A comparison needs one side inverted, which in front of a register takes no cell.
+        (key,), leader = keys, Signal(len(self.candidate), reset_less=True)
+        ordered, inverse = Cat(key[:-1], ~key[-1]), Signal(len(key), name="best_inverted", reset_less=True)
+        with self.m.If(self.scored & ((ordered + inverse)[-1] | ~self.candidate.any())):
+            self.m.d.sync += [inverse.eq(~ordered), leader.eq(self.candidate)]
+        return leader
+
+
 class FoldedCore(Core):
     """A result takes a clock for each feature and each term of `Layout`, and `DEPTH + 1` more."""
 
@@ -41,9 +63,10 @@ class FoldedCore(Core):
         machine = self.machine = model.machine
         layout, packing = Layout(machine), Packing(model.schema)
         self.layout, tops = layout, (1 << model.schema.widths) - 1
-        self.width = 1
+        # Synthesis moves the accumulator into a multiplier block only if it holds a whole product.
+        self.width = machine.value_bits + machine.weight_bits
         if machine.vectors:
-            self.width = _signed_bits(*machine.vectors.bounds(tops))
+            self.width = max(self.width, _signed_bits(*machine.vectors.bounds(tops)))
             tops = np.full(machine.vector_count, (1 << machine.value_bits) - 1)
         low, high = machine.output.bounds(tops)
         self.score_width = _signed_bits(low - held_low(machine.rule), high)
@@ -162,10 +185,8 @@ class FoldedCore(Core):
     def _decide(self, m: Module, total: Value, scored: Value) -> Value:
         """The answer, in the clock after the last score."""
         rule, candidate = self.machine.rule, self.place[: class_index(self.scores).width]
-        step = data.StructLayout({"closes": 1, "candidate": len(candidate)})
-        pipe = Pipeline(m, step=Cat(scored, candidate))
-        answer = decide(InTurn(pipe, [total[: self.score_width].as_signed()], step, self.scores), rule)
-        if pipe.delay:
+        answer = decide(_Streamed(m, [total[: self.score_width].as_signed()], scored, candidate), rule)
+        if rule == "argmax":
             return answer
         held = Signal(answer.shape(), name="answer", reset_less=True)
         with m.If(scored):
@@ -176,4 +197,14 @@ class FoldedCore(Core):
         return dict(enumerate(samples[0].reshape(-1, self.scores).T + held_low(self.machine.rule)))
 
     def estimate(self, fabric: Fabric) -> Estimate:
-        return estimate_core(self, fabric)
+        machine, values, weights = self.machine, len(self.layout.values), len(self.layout.weights)
+        cost = Cost(30 + 1.55 * (values.bit_length() + weights.bit_length() + self.place_bits))
+        cost += costs.blocks(values, machine.value_bits, fabric)
+        cost += costs.blocks(weights, machine.weight_bits, fabric)
+        cost += costs.multiply_add(machine.value_bits, machine.weight_bits, self.width, fabric)
+        cost += Cost((14 + machine.value_bits) * bool(machine.vectors))
+        cost += Cost(self.answer.width + (2 * self.score_width + 2) * (machine.rule == "argmax"))
+        as_logic = replace(fabric, rom_bits=1 << 62)
+        for table in (self.masks, self.flips):
+            cost += costs.table(Lookup.fixed("fields", table), as_logic)
+        return cost.estimate(fabric, self.interval)

@@ -15,6 +15,9 @@ from svmgate.hdl.parts.tables import Lookup, shape_of
 from svmgate.models.arithmetic.curve import Curve
 from svmgate.models.arithmetic.multiplier import Multiplier
 
+# Yosys leaves a narrower product to logic.
+LEAST_PRODUCT_BITS = 11
+
 
 @dataclass(frozen=True)
 class Fabric:
@@ -22,7 +25,8 @@ class Fabric:
 
     `block_rams` are a block RAM's shapes as (lines, bits), and `rom_bits` the size of a ROM that Yosys
     values one at. Where LUTs and flip-flops are placed apart, the more numerous count, and `lut_share` and
-    `flip_flop_share` say how many of each a cell has.
+    `flip_flop_share` say how many of each a cell has. If a part has `multipliers`, each takes signed factors
+    of `factor_bits`, and synthesis moves a sum of up to `accumulator_bits` into it.
     """
 
     block_rams: tuple[tuple[int, int], ...]
@@ -30,6 +34,8 @@ class Fabric:
     lut_ram: bool = False
     register_in_ram: bool = False
     multipliers: bool = False
+    factor_bits: int = 16
+    accumulator_bits: int = 0
     lut_share: float = 1
     flip_flop_share: float = 1
 
@@ -136,6 +142,17 @@ def multiply(multiplier: Multiplier, signed: bool, fabric: Fabric) -> Cost:
     if multiplier.fraction_bits < 7:
         return own + Cost(lookup)
     return own + curve(multiplier.curve, fabric) + Cost(multiplier.mantissa_bits + octave + 6)
+
+
+def multiply_add(wide: int, narrow: int, width: int, fabric: Fabric) -> Cost:
+    """Two registered factors of so many bits, their registered product, and a running sum of `width` bits."""
+    if not fabric.multipliers or wide + narrow < LEAST_PRODUCT_BITS:
+        return Cost(3.05 * wide * narrow)
+    count = math.ceil(wide / fabric.factor_bits) * math.ceil(narrow / fabric.factor_bits)
+    if not fabric.accumulator_bits:
+        # The registers stay outside as well.
+        return Cost(60 + 1.3 * width, dsps=count)
+    return Cost(width * (count > 1 or width > fabric.accumulator_bits), dsps=count)
 
 
 def argmax(count: int, width: int) -> Cost:

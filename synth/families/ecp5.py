@@ -78,6 +78,7 @@ class Ecp5(Family):
     fabric = Fabric(
         block_rams=((512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)),
         rom_bits=2048,
+        factor_bits=18,
         lut_share=0.9,
         flip_flop_share=0.64,
         lut_ram=True,

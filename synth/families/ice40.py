@@ -50,7 +50,9 @@ def separate_carry_inputs(module: dict[str, Any]) -> None:
 
 class Ice40(Family):
     name, lut_inputs = "ice40", 4
-    fabric = Fabric(block_rams=((256, 16), (512, 8), (1024, 4), (2048, 2)), rom_bits=1024)
+    fabric = Fabric(
+        block_rams=((256, 16), (512, 8), (1024, 4), (2048, 2)), rom_bits=1024, accumulator_bits=32
+    )
     primitives = {"luts": "SB_LUT4", "ffs": r"SB_DFF\w*", "brams": r"SB_RAM40\w*", "dsps": "SB_MAC16"}
     passes = (separate_carry_inputs,)
     cell_models = "share/ice40/cells_sim.v"
