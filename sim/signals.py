@@ -105,3 +105,11 @@ def hard_recording(front: FrontEnd) -> Ints:
     count = max(7 * length // 8, 1)
     phase = np.cumsum(np.geomspace(min(2 / length, 0.5), 0.5, count))[:, None]
     return (2 * phase + np.arange(front.channels)).astype(np.int64) % 2 * tops
+
+
+def affordable(model: Model, recordings: Sequence[Ints], clocks: float) -> list[Ints]:
+    """The first of the recordings that take no more than `clocks` together, or else a window of the first."""
+    core, front = build_core(model), model.front
+    assert front and isinstance(core, SignalCore)
+    ends = np.cumsum([max(len(levels), front.windows.length) for levels in recordings]) * core.sample_clocks
+    return list(recordings[: np.sum(ends <= clocks)]) or [recordings[0][: front.windows.length]]

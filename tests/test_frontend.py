@@ -128,7 +128,7 @@ def test_each_band_hears_its_own_tone_best_and_a_square_wave_overflows_none(q):
         fields([16], [1]), None, Windows.cut(4096, 4096, 1), bands, False,
         np.zeros((1, 0, 2), int), np.zeros((1, 11, 2), int),
     )  # fmt: skip
-    tones = np.sin(2 * np.pi * filters.centres(bands)[:, None] * np.arange(3 * 4096))[:, :, None]
+    tones = np.cos(2 * np.pi * filters.centres(bands)[:, None] * np.arange(3 * 4096))[:, :, None]
     quiet = front.hear_all(np.rint(32768 + 1000 * tones).astype(int)).sums[2::3, 0, 1:9, 0]
     assert quiet.argmax(axis=0).tolist() == list(range(8))
     # The filters are linear but for rounding, so an overflow would break the proportion.

@@ -18,7 +18,7 @@ class Operand(IntEnum):
 class Action(IntEnum):
     """What becomes of the sum. `TEST` sets the flag if it is negative, and the last four read the flag.
 
-    `EMIT` gives a feature, the window's last unless the flag is set. `MARK` says whether the window is unknown.
+    `EMIT` gives a feature, the window's last unless the flag is set. `MARK` tells of an unknown window.
     """
 
     NONE, STORE, TEST, INDEX, JUMP, JUMP_IF, STORE_IF, EMIT, MARK = range(9)

@@ -48,7 +48,7 @@ def fit_schema(
         seen = cells[np.isfinite(cells)] if np.isfinite(cells).any() else np.zeros(1)
         blank = Feature(name, index, 1, fill=float(np.quantile(seen, 0.5, method="lower")))
         if index in declared:
-            features.append(_sensor_word(blank, declared[index], seen))
+            features.append(sensor_word(blank, declared[index], seen))
             continue
         if (beyond := beyond_field(cells, y)).any():
             rest = cells[np.isfinite(cells) & ~beyond]
@@ -132,7 +132,7 @@ def declared_words(columns: tuple[str, ...], formats: Mapping[str, str], table: 
     return declared
 
 
-def _sensor_word(blank: Feature, word: str, seen: Floats) -> Feature:
+def sensor_word(blank: Feature, word: str, seen: Floats) -> Feature:
     match = re.fullmatch(r"([us])(\d+)", word)
     if not match or not 1 <= int(match[2]) <= MAX_DECLARED_WIDTH:
         raise BadInput(

@@ -42,6 +42,10 @@ class Heard(NamedTuple):
     sums: Ints
     signs: Ints
 
+    @staticmethod
+    def joined(parts: Iterable[Heard]) -> Heard:
+        return Heard(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 @dataclass(frozen=True, eq=False)
 class FrontEnd:
@@ -124,10 +128,11 @@ class FrontEnd:
         """The windows that each piece of one recording's levels completes, if it does."""
         windows, bands = self.windows, np.ascontiguousarray(self.bands.T, np.int32)
         state = np.zeros((self.channels, 3, len(self.bands)), np.int32)
+        shifts = (SAMPLE_BITS - self.schema.widths[:, None]).astype(np.int32)
         record = np.zeros((self.channels, self.slots), np.int64)
         kept, passed = np.empty((self.channels, 0, self.slots), np.int64), 0
         for levels in _filled(pieces, windows.length):
-            samples = np.ascontiguousarray(levels.T << SAMPLE_BITS - self.schema.widths[:, None], np.int32)
+            samples = np.ascontiguousarray(levels.T, np.int32) << shifts
             if not passed:
                 # The filters start at rest on the first sample, so that an offset rings none of them.
                 state[:, 0] = state[:, 2] = samples[:, :1]
@@ -148,8 +153,7 @@ class FrontEnd:
 
     def hear_all(self, recordings: Iterable[Ints]) -> Heard:
         """All windows of whole recordings."""
-        heard = [part for levels in recordings for part in self.hear([levels])]
-        return Heard(*map(np.concatenate, zip(*heard, strict=True)))
+        return Heard.joined(part for levels in recordings for part in self.hear([levels]))
 
     def levels(self, heard: Heard) -> Ints:
         """Windows by features, as the classifier takes them."""

@@ -1,29 +1,33 @@
 """The whole flow: from a data file or a model to a verified bitstream."""
 
-import hashlib
 import json
 import shutil
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from svmgate import deploy, hardware
-from svmgate.base.arrays import Ints
 from svmgate.base.cache import cached, source_digest
 from svmgate.base.errors import BadInput, CheckFailed, DoesNotFit
 from svmgate.base.files import PathLike, digest, outputs, readable, refuse_foreign
-from svmgate.data import read_all
+from svmgate.data import Dataset
 from svmgate.export.testbench import VECTOR_FILES
 from svmgate.export.verilog import rtl_files, write_rtl
+from svmgate.hardware import Levels
 from svmgate.hdl.axi import DEFAULT_NAME
+from svmgate.models import storage
 from svmgate.models.model import Model, fingerprint, load
 from svmgate.models.storage import is_model_file
+from svmgate.recordings import Recording, files_of
 from svmgate.report import render
 from svmgate.selection.goal import Goal
-from svmgate.sim.tools import provide
+from svmgate.sim.signals import affordable, hard_recording
+from svmgate.sim.tools import find, provide
 from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target, find_board
 from svmgate.synth.devices import Device
 from svmgate.synth.sizing import fitted, refuse_hopeless
@@ -33,6 +37,9 @@ MODEL_FILE = "model.safetensors"
 RTL_FILES = [f"rtl/{name}" for name in (*rtl_files(DEFAULT_NAME), *VECTOR_FILES)]
 # A model that comes without rows is simulated on this many random ones.
 RANDOM_ROWS = 300
+# Of recordings, `build` takes up to three windows each, for about this many clocks of Verilator, and for
+# this many of Icarus, which is also what the vector files hold.
+SAMPLED, FAST_CLOCKS, SLOW_CLOCKS = 60, 30e6, 2e6
 # Where a design that does not fit is kept, when the folder holds an earlier, whole build.
 UNFIT_FOLDER = "did-not-fit"
 
@@ -69,14 +76,15 @@ def build(
         report: dict[str, Any] = {
             "train": {"engine": model.engine, **model.notes.get("scores", {})},
             "front": model.notes.get("front"),
-            "core": write_rtl(model, scratch / "rtl", DEFAULT_NAME, levels),
+            "core": write_rtl(model, scratch / "rtl", DEFAULT_NAME, _some(model, levels, SLOW_CLOCKS)),
         }
+        levels = _some(model, levels, FAST_CLOCKS if model.front and find("verilator") else SLOW_CLOCKS)
         with ThreadPoolExecutor(1) as pool:
             try:
                 refuse_hopeless(model, target.device)
                 checks = pool.submit(_check, model, levels, target.device)
                 report["bitstream"] = deploy.bitstream(model, target, scratch / bitstream)
-                _refuse_slow(report["bitstream"], options.get("min_rate"))
+                _refuse_slow(report["bitstream"], max(options.get("min_rate") or 0, _window_rate(model)))
             except DoesNotFit as error:
                 home = _keep(scratch, folder)
                 raise DoesNotFit(f"{error}; the model and its Verilog are in {home}") from error
@@ -92,9 +100,28 @@ def build(
     return report
 
 
-def _refuse_slow(built: dict[str, Any], min_rate: float | None) -> None:
+def _some(model: Model, levels: Levels, clocks: float) -> Levels:
+    return affordable(model, levels, clocks) if model.front else levels
+
+
+def _window_rate(model: Model) -> float:
+    return (model.front.rate or 0) / model.front.windows.hop if model.front else 0
+
+
+def _levels(model: Model, held: Dataset | list[Recording]) -> Levels:
+    """All rows, or the starts of some recordings, with each label in turn."""
+    if isinstance(held, Dataset):
+        return model.schema.levels(held.table)
+    assert model.front
+    turns = defaultdict[object, Iterator[int]](count)
+    chosen = sorted(held, key=lambda one: next(turns[one.label]))[:SAMPLED]
+    length = model.front.windows.length + 2 * model.front.windows.hop
+    return [np.concatenate(list(model.front.pieces(one.samples[:length]))) for one in chosen]
+
+
+def _refuse_slow(built: dict[str, Any], min_rate: float) -> None:
     """Lanes are counted for a typical clock, and only routing tells the real one."""
-    if built["rate"] < (min_rate or 0):
+    if built["rate"] < min_rate:
         raise DoesNotFit(
             f"at {built['clock_mhz']:g} MHz the design gives {built['rate']:.3g} results a second, not"
             f" {min_rate:g}; it has {built['lanes']} lane(s)"
@@ -108,7 +135,7 @@ def _given(
     settings: Any = None,
     min_rate: float | None = None,
     **training: Any,
-) -> tuple[Model, Ints]:
+) -> tuple[Model, Levels]:
     unset: Any = (None, (), [], {}, 0, "auto", "classification")
     if used := [name for name, value in training.items() if value not in unset]:
         raise BadInput(f"a model is already trained, so it takes no {used[0].replace('_', '-')}")
@@ -118,33 +145,43 @@ def _given(
         model = model.with_options({"lanes": None, **(settings or {})})
         model = Goal(board, min_rate=min_rate).design(model).model
     if test is None:
-        return model, model.schema.random_levels(RANDOM_ROWS)
-    from svmgate.scoring.scores import score
+        return model, [hard_recording(model.front) // 2] if model.front else model.schema.random_levels(
+            RANDOM_ROWS
+        )
+    from svmgate.scoring.files import score_file
 
-    rows = read_all(test, model)
-    scores = score(model, rows.table, rows.y) | {"scored_on": "rows of the test file"}
-    return model.with_notes(scores=scores), model.schema.levels(rows.table)
+    scores, held = score_file(model, test)
+    return model.with_notes(scores=scores), _levels(model, held)
 
 
-def _trained(path: Path, board: Target, options: dict[str, Any]) -> tuple[Model, Ints]:
+def _trained(path: Path, board: Target, options: dict[str, Any]) -> tuple[Model, Levels]:
     def make(folder: Path) -> None:
         from svmgate.training import train_and_hold_back
 
-        model, rows = train_and_hold_back(path, board=board, **options)
+        model, held = train_and_hold_back(path, board=board, **options)
         model.save(folder / MODEL_FILE)
-        np.save(folder / "levels.npy", model.schema.levels(rows.table))
+        levels = _levels(model, held)
+        np.savez(folder / "levels.npz", *(levels if model.front else [levels]))
 
-    files = [_digest(Path(file)) for file in (path, options.get("test")) if file is not None]
+    given = [Path(file) for file in (path, options.get("test"), options.get("labels")) if file is not None]
+    files = [_digest(one, options.get("window") is not None) for one in given]
     trained = cached("train", (files, board, sorted(options.items()), source_digest()), make)
-    return load(trained / MODEL_FILE), np.load(trained / "levels.npy")
+    with np.load(trained / "levels.npz") as stored:
+        model, parts = load(trained / MODEL_FILE), list(stored.values())
+    return model, parts if model.front else parts[0]
 
 
-def _digest(path: Path) -> tuple[list[str], str]:
+def _digest(path: Path, recordings: bool) -> object:
+    """The paths of recordings count, since they hold labels."""
+    if recordings:
+        return [(file.absolute(), _digest(file, False)) for file in files_of(path)]
+    if path.is_dir():
+        return None
     with readable(path):
         return path.suffixes, digest(path)
 
 
-def _check(model: Model, levels: Ints, device: Device) -> dict[str, Any]:
+def _check(model: Model, levels: Levels, device: Device) -> dict[str, Any]:
     """The report's `synth`, `simulate` and `waveform`."""
 
     def make(folder: Path) -> None:
@@ -154,7 +191,7 @@ def _check(model: Model, levels: Ints, device: Device) -> dict[str, Any]:
     area = hardware.synthesize(model, device, place=False)
     if device.overflows(area):
         return {}
-    key = fingerprint(model), model.options, hashlib.sha256(levels.tobytes()).hexdigest(), source_digest()
+    key = fingerprint(model), model.options, storage.digest(levels), source_digest()
     return {"synth": area, **json.loads((cached("check", key, make) / "results.json").read_text())}
 
 

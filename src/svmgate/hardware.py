@@ -1,10 +1,11 @@
 """A model as hardware: its core, its size, its Verilog, its simulation and its clock."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from svmgate.base.arrays import Array, Ints
+from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike, outputs
 from svmgate.export.testbench import VECTOR_FILES
@@ -14,8 +15,9 @@ from svmgate.hdl.build import build_core
 from svmgate.hdl.core import Core
 from svmgate.models.model import Model
 from svmgate.sim import gates
-from svmgate.sim.check import Simulation, icarus_seconds, simulate_rtl
+from svmgate.sim.check import Simulation, icarus_seconds
 from svmgate.sim.hard_rows import hard_rows
+from svmgate.sim.signals import hard_recording, simulate_core
 from svmgate.synth import flow
 from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target, find_board
 from svmgate.synth.devices import DEFAULT_DEVICE, Device, find_device
@@ -24,6 +26,17 @@ from svmgate.synth.verilog import core_rtl
 
 # A check adds as many rows as take Icarus this long, or a quarter of those given, within these bounds.
 ADDED_SECONDS, FEWEST_ADDED, MOST_ADDED = 0.5, 18, 1200
+
+# Rows by features or, behind a front end, a list of recordings.
+type Levels = Any
+
+
+def input_levels(model: Model, X: Any) -> Levels:
+    """What the core takes for rows or, behind a front end, for a recording or a list of them."""
+    if not model.front:
+        return model.schema.levels(X)
+    several = isinstance(X, list | tuple) and len(X) and not isinstance(X[0], Real | list | tuple)
+    return [np.concatenate(list(model.front.pieces(one))) for one in (X if several else [X])]
 
 
 def core(model: Model) -> Core:
@@ -44,7 +57,7 @@ def generate(
 
     With rows in `vectors`, `inputs.hex` and `expected.hex` hold their beats and the model's answers.
     """
-    levels = None if vectors is None else model.schema.levels(vectors)
+    levels = None if vectors is None else input_levels(model, vectors)
     # Vectors of an earlier run would be for another model, or another layout.
     with outputs(folder, rtl_files(name), outdated=VECTOR_FILES) as scratch:
         return write_rtl(fitted(model), scratch, name, levels)
@@ -52,15 +65,15 @@ def generate(
 
 def simulation(model: Model, X: Any, **options: Any) -> Simulation:
     """The hardware's answer for each row, beside the model's. See `simulate` for the options."""
-    return _run(model, model.schema.levels(X), **options)
+    return _run(model, input_levels(model, X), **options)
 
 
 def _run(
-    model: Model, levels: Ints, *, level: str = "rtl", board: Target = BOARDS[DEFAULT_BOARD], **options: Any
+    model: Model, levels: Levels, *, level: str = "rtl", board: Target = BOARDS[DEFAULT_BOARD], **options: Any
 ) -> Simulation:
     model = fitted(model, board)
     if level == "rtl":
-        return simulate_rtl(model, levels, **options)
+        return simulate_core(model, levels, **options)
     if level not in ("netlist", "bitstream"):
         raise BadInput(f"unknown level {level!r}; choose rtl, netlist or bitstream")
     if any(options.values()):
@@ -82,27 +95,52 @@ def simulate(
     """Run every row through the hardware under random stalls, and count those that differ from the model.
 
     At the `rtl` level, a row differs if any score inside the core does. `added_rows` follow those given:
-    support vectors, rows astride a decision, and the fields' extremes.
+    support vectors, rows astride a decision, and the fields' extremes. For a model of signals, `X` is a
+    recording or a list of them, a row is a window, and a full-scale square wave is added.
     `level` is `rtl`, or `netlist` or `bitstream` for `board`. `waves` names a VCD file to save.
     """
     options = {"board": find_board(board), "simulator": simulator, "waves": waves}
-    result, _ = check(model, model.schema.levels(X), level, **options)
-    return result | {"saturated": model.schema.surprises(X)["saturated"]}
+    result, _ = check(model, input_levels(model, X), level, **options)
+    return result if model.front else result | {"saturated": model.schema.surprises(X)["saturated"]}
 
 
 def check(
-    model: Model, levels: Ints, level: str = "rtl", **options: Any
+    model: Model, levels: Levels, level: str = "rtl", **options: Any
 ) -> tuple[dict[str, Any], dict[str, list[int]]]:
     """What `simulate` says of these levels, and the ports' waveform for the first row."""
     if not len(levels):
         raise BadInput("there are no rows to simulate")
+    if model.front:
+        return _check_signals(model, levels, level, **options)
     size, added = size_on(model), FEWEST_ADDED
     if level == "rtl":
         affordable = max(ADDED_SECONDS / icarus_seconds(size.interval, size.cells), len(levels) / 4)
         added = int(np.clip(affordable, FEWEST_ADDED, MOST_ADDED))
     run = _run(model, np.vstack([levels, hard_rows(model, levels, added)]), level=level, **options)
+    return _result(model, run, added, level), run.waveform
+
+
+def _check_signals(
+    model: Model, recordings: Levels, level: str, **options: Any
+) -> tuple[dict[str, Any], dict[str, list[int]]]:
+    """No samples could be found for each of the classifier's hard rows, so it gets them on its own."""
+    assert model.front
+    run = _run(model, [*recordings, hard_recording(model.front)], level=level, **options)
+    result = _result(model, run, 1, level) | {"samples": sum(map(len, recordings))}
+    if level == "rtl":
+        features = model.front.levels(model.front.hear_all(recordings[:1]))[:1]
+        inner = check(model.classifier, features, simulator=options.get("simulator"))[0]
+        if first := inner["first_mismatch"]:
+            result["first_mismatch"] = result["first_mismatch"] or first | {
+                "row": len(run.expected) + first["row"]
+            }
+        result |= {key: result[key] + inner[key] for key in ("added_rows", "scores_compared", "mismatches")}
+    return result, run.waveform
+
+
+def _result(model: Model, run: Simulation, added: int, level: str) -> dict[str, Any]:
     return {
-        "rows": len(levels),
+        "rows": len(run.expected) - added,
         "added_rows": added,
         "scores_compared": run.scores,
         "mismatches": len(run.wrong),
@@ -111,15 +149,17 @@ def check(
         "interval_cycles": _plain(run.interval_cycles),
         "level": level,
         "simulator": run.simulator,
-    }, run.waveform
+    }
 
 
 def _mismatch(model: Model, run: Simulation, row: int) -> dict[str, Any]:
     """A row's answers or, if those are equal, the number and the values of a score that differs."""
 
     def spelled(answers: Array) -> Any:
-        known = not model.labels or answers[row] < len(model.labels)
-        return np.asarray(model.output.decode(answers[row]) if known else f"index {answers[row]}").tolist()
+        known = not model.labels or answers[row] < max(len(model.labels), bool(model.front) + model.unknown)
+        return np.asarray(
+            model.decode(answers[row : row + 1])[0] if known else f"index {answers[row]}"
+        ).tolist()
 
     if np.array_equal(run.answers[row], run.expected[row]):
         return {"row": row} | dict(zip(("score", "hardware", "model"), run.wrong_scores[row], strict=True))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from typing import Any
 
 import svmgate
 from svmgate.base.arrays import Array
@@ -10,7 +11,6 @@ from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data import read_all, read_rows
 from svmgate.models.model import Model
-from svmgate.models.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -24,16 +24,17 @@ def predict_file(
     label: str | int | None = None,
 ) -> Iterator[tuple[Array, dict[str, int]]]:
     """The answers, a few thousand rows at a time, each with `Schema.surprises` for those rows.
+    A model of signals takes a file or a folder of recordings, and answers one of them at a time.
 
     `on` is `golden`, `float`, `sim`, or `board` with its serial `port`.
     """
 
-    def simulated(table: Table) -> Array:
+    def simulated(table: Any) -> Array:
         from svmgate.hardware import simulation
 
-        return model.output.decode(simulation(model, table).answers)
+        return model.decode(simulation(model, table).answers)
 
-    ways: dict[str, Callable[[Table], Array]] = {
+    ways: dict[str, Callable[[Any], Array]] = {
         "golden": model.predict,
         "float": model.predict_float,
         "sim": simulated,
@@ -44,6 +45,11 @@ def predict_file(
         raise BadInput("--on board and --port go together")
     with ExitStack() as stack:
         answer = stack.enter_context(svmgate.Board(model, port)).predict if port else ways[on]
+        if model.front:
+            from svmgate.recordings import read_model_recordings
+
+            yield from ((answer(one.samples), {}) for one in read_model_recordings(path, model, label).items)
+            return
         chunks = [read_all(path, model, label=label)] if on == "sim" else read_rows(path, model, label=label)
         for at, rows in enumerate(chunks):
             for remark in () if at else rows.summary.get("remarks", ()):

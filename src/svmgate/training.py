@@ -10,10 +10,13 @@ from svmgate.data import Dataset, read_frame
 from svmgate.data.groups import contiguous_blocks
 from svmgate.models.model import Model
 from svmgate.models.settings import Values, keys
+from svmgate.recordings import Recording
 from svmgate.scoring.targets import read_targets
+from svmgate.selection.candidates import jobs_for
 from svmgate.selection.choice import choose
 from svmgate.selection.goal import Goal
-from svmgate.selection.split import FileOptions, make_problem, split_file
+from svmgate.selection.signals.training import given_recordings, split_folder, split_recordings
+from svmgate.selection.split import TASKS, FileOptions, make_problem, split_file
 from svmgate.synth.boards import DEFAULT_BOARD, Target, find_board
 
 log = logging.getLogger(__name__)
@@ -34,6 +37,9 @@ def train(
     keep: Sequence[str | int] = (),
     input_formats: Mapping[str, str] | None = None,
     seed: int = 0,
+    window: int | str | None = None,
+    hop: int | str | None = None,
+    rate: float | None = None,
 ) -> Model:
     """Train on all rows of `X`. Whatever `settings` leaves open is chosen on validation rows among them.
 
@@ -43,7 +49,16 @@ def train(
     Rows with equal `groups` are never split between training and validation. Rows without a label are
     left out, and so are those that `y` marks as anomalies where the task is to find them. A data frame is
     read as a file is: columns of ids, names and times are no features, unless they are in `keep`.
+
+    With a `window`, `X` is a list of recordings, each of samples by channels, with a label and a group each.
     """
+    goal, source = (
+        Goal(find_board(board), max_cells, min_rate, prune),
+        FileOptions(window=window, hop=hop, rate=rate),
+    )
+    if window is not None:
+        found = given_recordings(X, y, groups, rate, task)
+        return split_recordings(found, source, task, input_formats, seed, goal).train(engine, settings or {})
     data = read_frame(X, y, groups, keep=keep, task=task)
     for line in data.describe() if data.summary else ():
         log.info("%s", line)
@@ -55,15 +70,15 @@ def train(
     if task == "anomaly" and groups is None and (blocks := contiguous_blocks(table, None, None)):
         groups = blocks[0]
     problem = make_problem(table, targets, task, groups, input_formats, seed)
-    model = choose(problem, engine, settings or {}, Goal(find_board(board), max_cells, min_rate, prune))
+    model = choose(problem, engine, settings or {}, goal)
     return replace(model, conventions=targets.conventions)
 
 
 def train_file(path: PathLike, **options: Any) -> Model:
     """Train on a data file, and score on 30% of its rows, held back, or on the file `test`.
 
-    Takes `train`'s options, and `label`, `drop`, `keep`, `group` and `test`. The scores are in
-    `notes["scores"]`.
+    Takes `train`'s options, and `label`, `drop`, `keep`, `group`, `labels` and `test`. With a `window`,
+    `path` is a folder or a file of recordings. The scores are in `notes["scores"]`.
     """
     return train_and_hold_back(path, **options)[0]
 
@@ -78,9 +93,15 @@ def train_and_hold_back(
     seed: int = 0,
     board: str | Target = DEFAULT_BOARD,
     **options: Any,
-) -> tuple[Model, Dataset]:
+) -> tuple[Model, Dataset | list[Recording]]:
     """`train_file`, and the rows that the model was scored on."""
     goal = Goal(find_board(board), **{key: options.pop(key) for key in keys(Goal) if key in options})
-    split = split_file(path, FileOptions(**options), task, input_formats, seed)
-    model = split.scored(choose(split.problem, engine, settings or {}, goal))
+    source = FileOptions(**options)
+    if source.window is not None and task in TASKS:
+        # A wrong setting is refused before a front end is searched for.
+        jobs_for(engine, settings or {}, task)
+    split = (split_file if source.window is None else split_folder)(
+        path, source, task, input_formats, seed, goal
+    )
+    model = split.scored(split.train(engine, settings or {}))
     return model, split.rows_to_score(model)

@@ -10,7 +10,7 @@ from svmgate.cli import common, summary, train
 
 
 def build(
-    source: Annotated[Path, typer.Argument(metavar="DATA|MODEL", help="A data file, or a model file.")],
+    source: Annotated[Path, typer.Argument(metavar="DATA|MODEL", help="A data file, recordings or a model.")],
     output: common.OutputFolder,
     board: common.BoardName = "icebreaker",
     engine: train.EngineName = "auto",
@@ -20,6 +20,10 @@ def build(
     drop: train.Drop = None,
     keep: train.Keep = None,
     group: train.Group = None,
+    window: train.Window = None,
+    hop: train.Hop = None,
+    rate: train.Rate = None,
+    labels: train.Labels = None,
     input_format: common.InputFormats = None,
     max_cells: train.MaxCells = None,
     min_rate: train.MinRate = None,

@@ -15,7 +15,7 @@ import typer
 from svmgate.base.errors import BadInput
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A data file.")]
+DataFile = Annotated[Path, typer.Argument(metavar="DATA", help="A data file, or a folder of recordings.")]
 OutputFile = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

@@ -1,12 +1,21 @@
 """`svmgate generate`, `simulate` and `synth`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import svmgate
 from svmgate.cli import common, summary
+
+
+def _inputs(path: Path, model: Any, label: str | None = None) -> Any:
+    from svmgate.data import read_all
+    from svmgate.recordings import read_model_recordings
+
+    if model.front:
+        return [one.samples for one in read_model_recordings(path, model, label).items]
+    return read_all(path, model, label=label).table
 
 
 def generate(
@@ -20,10 +29,8 @@ def generate(
     json: common.Json = False,
 ) -> None:
     """Write a model's core as Verilog."""
-    from svmgate.data import read_all
-
     loaded = svmgate.load(model).with_options(common.pairs(sets))
-    facts = svmgate.generate(loaded, output, vectors=vectors and read_all(vectors, loaded).table, name=name)
+    facts = svmgate.generate(loaded, output, vectors=vectors and _inputs(vectors, loaded), name=name)
     common.finish(facts, json, [f"Wrote the module {facts['top']} and core.json to {output}"])
 
 
@@ -41,13 +48,12 @@ def simulate(
     json: common.Json = False,
 ) -> None:
     """Check the hardware against the model on every row, under random stalls."""
-    from svmgate.data import read_all
     from svmgate.hardware import mismatch_message
 
     if waves:
         common.protect(waves, model, data)
     loaded = svmgate.load(model).with_options(common.pairs(sets))
-    rows = read_all(data, loaded, label=label).table
+    rows = _inputs(data, loaded, label)
     result = svmgate.simulate(loaded, rows, level=level, board=board, simulator=simulator, waves=waves)
     common.finish(result, json, summary.simulation_lines(result))
     if result["mismatches"]:

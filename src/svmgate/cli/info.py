@@ -13,19 +13,29 @@ def info(path: common.ModelFile, json: common.Json = False) -> None:
     result = {
         "engine": model.engine,
         "task": model.output.task,
-        "columns": list(model.schema.columns),
+        "columns": list(model.inputs.columns),
         "labels": list(model.labels),
-        "row_bits": int(model.schema.widths.sum()),
+        "row_bits": int(model.inputs.widths.sum()),
         "settings": model.settings,
         "scores": model.notes.get("scores"),
         "data": model.notes.get("data"),
         "estimate": estimate(model),
         "model_sha256": fingerprint(model),
     }
+    if front := model.front:
+        result |= {
+            "window": front.windows.length,
+            "hop": front.windows.hop,
+            "rate": front.rate,
+            "features": front.names,
+        }
     lines = [
         *summary.model_lines(model),
         summary.estimate_line(result["estimate"]),
-        summary.line("columns", f"{summary.some(result['columns'])}; {result['row_bits']:,} bits a row"),
+        summary.line(
+            "columns",
+            f"{summary.some(result['columns'])}; {result['row_bits']:,} bits a {'sample' if model.front else 'row'}",
+        ),
         summary.line("answers", summary.some(result["labels"]) if model.labels else model.output.task),
     ]
     for at, text in enumerate(describe(result["data"]) if result["data"] else ()):

@@ -24,17 +24,22 @@ def predict(
     label: common.LabelColumn = None,
     json: common.Json = False,
 ) -> None:
-    """Print one answer a line, in row order."""
+    """Print one answer a line, for each row or window in order."""
     from svmgate import load, predict_file
 
     rows, counts, texts = 0, Counter[str](), dict[object, str]()
     for answers, surprises in predict_file(load(model), data, on=on, port=port, label=label):
         # Answers are printed as they come, so that a file of any length takes little memory.
+        if json and answers.dtype.kind == "f":
+            answers = answers.astype(object)
+            answers[answers != answers] = None
         if json:
             sys.stdout.write((", " if rows else '{"answers": [') + json_module.dumps(answers.tolist())[1:-1])
         elif answers.ndim > 1:
             sys.stdout.writelines(" ".join(map(str, row)) + "\n" for row in answers.tolist())
-        elif answers.dtype.kind == "U":
+        elif answers.dtype.kind == "f":
+            print("\n".join(map(str, answers.tolist())).replace("nan", "?"))
+        elif answers.dtype.kind in "UO":
             texts |= {word: common.plain(word) for word in set(answers.tolist()) - texts.keys()}
             print("\n".join(map(texts.__getitem__, answers.tolist())))
         else:

@@ -31,6 +31,8 @@ def model_lines(model: Any) -> list[str]:
         if value is not None
     )
     lines = [line("engine", model.engine + f" ({settings})" * bool(settings))]
+    if front := model.front:
+        lines += _front_lines(front)
     chosen = [point for point in notes.get("front", []) if point["chosen"]]
     for name, point in zip(("chosen", "next"), [*chosen, notes.get("runner_up")], strict=False):
         if point:
@@ -43,6 +45,19 @@ def model_lines(model: Any) -> list[str]:
         kept = f"{notes['vectors']:,} of {notes['unpruned_vectors']:,} support vectors"
         lines.append(line("pruned", f"to {kept}; the float model has them all"))
     return lines
+
+
+def _front_lines(front: Any) -> list[str]:
+    windows, rate = front.windows, f" at {front.rate:,g} Hz" if front.rate else ""
+    parts = [f"{len(front.bands)} bands", f"{windows.frames} frame{'s' * (windows.frames > 1)}"]
+    parts += ["gain cancelled"] * front.relative + [f"{front.features:,} features"]
+    return [
+        line(
+            "windows",
+            f"{windows.length:,} samples every {windows.hop:,}, of {front.channels} channel(s){rate}",
+        ),
+        line("front end", ", ".join(parts)),
+    ]
 
 
 def _score_lines(scores: dict[str, Any], labels: Sequence[object]) -> list[str]:
@@ -69,6 +84,8 @@ def _score_lines(scores: dict[str, Any], labels: Sequence[object]) -> list[str]:
         if unscored := [label for label, count in counts.items() if not count]:
             lines.append(line("not scored", f"{some(unscored)}: not among the {source}"))
     lines.append(line("agreement", f"{scores['agreement']:.1%} with the float model"))
+    if "unknown_windows" in scores:
+        lines.append(line("answered ?", f"{scores['unknown_windows']:,} of {scores['windows']:,} windows"))
     if count := scores.get("unknown_labels"):
         lines.append(line("unknown", f"{count:,} rows have a label that training never saw"))
     if count := scores.get("unlabelled"):
@@ -83,8 +100,13 @@ def estimate_line(estimate: dict[str, Any]) -> str:
 
 def simulation_lines(result: dict[str, Any]) -> list[str]:
     rows = f"{result['mismatches']:,} of {result['rows']:,} rows"
+    if samples := result.get("samples"):
+        rows = f"{result['mismatches']:,} of {result['rows']:,} windows ({samples:,} samples)"
     lines = [line("mismatches", f"{rows}, simulated at {result['level']} level")]
-    if added := result.get("added_rows"):
+    if (added := result.get("added_rows")) and samples:
+        hard = f", and {added - 1:,} hard rows for the classifier" * (added > 1)
+        lines.append(line("added", f"a full-scale square wave{hard}"))
+    elif added:
         lines.append(line("added", f"{added:,} rows: field extremes, support vectors, rows near a decision"))
     if (compared := result.get("scores_compared")) is not None:
         text = f"{compared:,} internal scores, and the answers" if compared else "the answers only"

@@ -15,13 +15,25 @@ Keep = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Keep a column that looks like an id or a time.")
 ]
 Group = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Keep rows of one value on one side of a split.")
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="Keep a column's value, or a pattern's match in paths, on one side of a split."
+    ),
 ]
 MaxCells = Annotated[int | None, typer.Option(help="The most accurate design within this many iCE40 cells.")]
 MinRate = Annotated[
     float | None, typer.Option(help="Results a second that the design must give on the board.")
 ]
 Prune = Annotated[bool, typer.Option("--prune", help="Drop support vectors until the design fits the board.")]
+Window = Annotated[
+    str | None,
+    typer.Option(metavar="N", help="DATA is recordings: answer each N samples, or a time such as 200ms."),
+]
+Hop = Annotated[
+    str | None, typer.Option(metavar="N", help="From one window to the next. [default: the window]")
+]
+Rate = Annotated[float | None, typer.Option(metavar="HZ", help="Samples a second, if the files do not say.")]
+Labels = Annotated[Path | None, typer.Option(metavar="FILE", help="The label of each recording.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 
 
@@ -35,6 +47,10 @@ def train(
     drop: Drop = None,
     keep: Keep = None,
     group: Group = None,
+    window: Window = None,
+    hop: Hop = None,
+    rate: Rate = None,
+    labels: Labels = None,
     input_format: common.InputFormats = None,
     board: common.BoardName = "icebreaker",
     max_cells: MaxCells = None,
@@ -44,9 +60,9 @@ def train(
     sets: common.Sets = None,
     json: common.Json = False,
 ) -> None:
-    """Train a model on a data file."""
+    """Train a model on a data file, or on recordings."""
     options = training_options(locals())
-    common.protect(output, data, test)
+    common.protect(output, data, test, labels)
     from svmgate.training import train_file
 
     model = train_file(data, **options)
@@ -60,7 +76,8 @@ def train(
 def training_options(given: dict[str, Any]) -> dict[str, Any]:
     """The library's keyword arguments, from those of a command's arguments that are about training."""
     same = ("engine", "task", "label", "test", "group", "board", "max_cells", "min_rate", "prune", "seed")
-    return {name: given[name] for name in same if name in given} | {
+    signals = ("window", "hop", "rate", "labels")
+    return {name: given[name] for name in (*same, *signals) if name in given} | {
         "drop": given["drop"] or [],
         "keep": given["keep"] or [],
         "input_formats": common.pairs(given["input_format"], "--input-format"),

@@ -34,6 +34,8 @@ class Dataset:
 
 def describe(summary: dict[str, Any]) -> list[str]:
     """A data set's summary in words. `repr` keeps control characters in names off the terminal."""
+    if "rows" not in summary:
+        return summary["remarks"]
     line = f"Read {summary['rows']:,} rows and {summary['features']:,} features"
     if summary.get("classes"):
         line += f" in {summary['classes']} classes"

@@ -12,6 +12,7 @@ import numpy as np
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data.grid import listed, shown
+from svmgate.models.model import Model
 from svmgate.recordings import clock
 from svmgate.recordings.folder import is_sound, survey
 from svmgate.recordings.naming import Naming, check_sides, listed_labels, path_groups, path_labels
@@ -67,6 +68,24 @@ def read_for(
     """
     wanted = Wanted(task, label, drop, keep, group, rate, channels, names, full_scale, label_column, classes)
     return _read(Path(path), labels, wanted)
+
+
+def read_model_recordings(path: PathLike, model: Model, label: Key | None = None) -> Recordings:
+    """`read_for`, with all that a model of signals knows."""
+    assert model.front
+    schema, output, conventions = model.front.schema, model.output, model.conventions
+    return read_for(
+        path,
+        channels=len(schema.columns),
+        names=schema.columns if schema.named else None,
+        rate=model.front.rate,
+        full_scale=conventions.full_scale,
+        label_column=output.column,
+        label=label,
+        task=output.task,
+        classes=output.labels,
+        **conventions.reading,
+    )
 
 
 def _read(root: Path, labels: PathLike | None, wanted: Wanted) -> Recordings:

@@ -22,11 +22,15 @@ def score(model: Model, X: Any, y: Any = None) -> dict[str, Any]:
     the share of `normal_rows` that raise one, and the `recall` of the `anomalous_rows`: a row is normal
     unless its label says otherwise. Without labels the accuracies are None. Rows without one are left out.
     """
-    table, task = model.schema.align(X), model.output.task
+    table = model.schema.align(X)
     fixed = model.predict(table)
     exact = model.predict_float(table) if model.reference else fixed
+    return score_answers(model, y, fixed, exact) | {"saturated": saturated(model, table)}
+
+
+def score_answers(model: Model, y: Any, fixed: Array, exact: Array) -> dict[str, Any]:
+    task = model.output.task
     scores: dict[str, Any] = {"rows": len(fixed), "accuracy": None, "float_accuracy": None}
-    scores["saturated"] = saturated(model, table)
     y, known = labelled(np.full(len(fixed), np.nan) if y is None else y, len(fixed), task)
     if task == "regression":
         scores["agreement"] = 1 - rms(fixed - exact) / (float(np.ptp(exact)) or 1.0)
@@ -64,10 +68,11 @@ def _errors(model: Model, y: Array, fixed: Array, exact: Array) -> dict[str, Any
 def _classes(model: Model, y: Array, fixed: Array, exact: Array) -> dict[str, Any]:
     truth, fixed, exact = (label_indices(labels, model.labels) for labels in (y, fixed, exact))
     confusion = np.zeros((len(model.labels),) * 2, dtype=np.int64)
-    np.add.at(confusion, (truth[truth >= 0], fixed[truth >= 0]), 1)
+    both = (truth >= 0) & (fixed >= 0)
+    np.add.at(confusion, (truth[both], fixed[both]), 1)
     lost = np.flatnonzero(confusion.any(axis=1) & (confusion.diagonal() == 0))
     return {
-        "accuracy": float(np.mean(fixed == truth)),
+        "accuracy": float(np.mean((fixed == truth) & both)),
         "float_accuracy": float(np.mean(exact == truth)),
         "balanced_accuracy": float(recalls(truth, fixed).mean()),
         "unknown_labels": int((truth < 0).sum()),

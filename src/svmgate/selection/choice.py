@@ -27,9 +27,9 @@ ONE_POINT = 0.01
 PATIENCE, GAIN = 3, 0.002
 
 
-def choose(problem: Problem, engine: str, values: Values, goal: Goal) -> Model:
+def choose(problem: Problem, engine: str, values: Values, goal: Goal, tame: bool = True) -> Model:
     """A model trained on all of `problem`. `notes["front"]` has the designs that it was chosen from."""
-    options, problem = jobs_for(engine, values, problem.output.task), problem.tamed()
+    options, problem = jobs_for(engine, values, problem.output.task), problem.tamed() if tame else problem
     if len(options) == 1 and not (goal.max_cells and problem.output.task == "classification"):
         return _named(problem, options[0], goal)
     tried = survey(problem, options, goal)
@@ -100,7 +100,7 @@ def _refit(problem: Problem, candidate: Candidate, goal: Goal, **settings: Any) 
     return design.model if goal.admits(design) else earlier
 
 
-def _cells(model: Model) -> int:
+def measured_cells(model: Model) -> int:
     return flow.area(core_rtl(model), YARDSTICK)["cells"]
 
 
@@ -113,13 +113,13 @@ def _most_accurate(
     for place, candidate in enumerate(ranking):
         model = _refit(problem, candidate, goal)
         budget = model.settings.get("cells")
-        while budget and (cells := _cells(model)) > goal.max_cells:
+        while budget and (cells := measured_cells(model)) > goal.max_cells:
             budget = min(budget, size_on(model).cells) * goal.max_cells // cells - 1
             try:
                 model = _refit(problem, candidate, goal, cells=max(budget, 1))
             except DoesNotFit:
                 break
-        if _cells(model) <= goal.max_cells:
+        if measured_cells(model) <= goal.max_cells:
             return model, ranking[place:]
     raise _nothing_fits([c.design for c in tried], goal)
 
@@ -136,7 +136,7 @@ def _nothing_fits(tried: list[Design], goal: Goal) -> DoesNotFit:
         smallest = min((d.model for d in quick), key=lambda model: size_on(model).cells)
         return DoesNotFit(
             f"no design fits {goal.max_cells:,} cells;"
-            f" the smallest found, with the {smallest.engine} engine, takes {_cells(smallest):,}"
+            f" the smallest found, with the {smallest.engine} engine, takes {measured_cells(smallest):,}"
         )
     size = min(quick, key=lambda design: design.load).size
     return DoesNotFit(
@@ -159,7 +159,7 @@ def _named(problem: Problem, job: Job, goal: Goal) -> Model:
     if not (goal.min_rate or goal.max_cells):
         return model
     design = goal.design(model)
-    if not goal.admits(design) or (goal.max_cells and _cells(design.model) > goal.max_cells):
+    if not goal.admits(design) or (goal.max_cells and measured_cells(design.model) > goal.max_cells):
         raise _nothing_fits([design], goal)
     return design.model
 

@@ -14,12 +14,13 @@ import joblib
 from svmgate.base.arrays import thread_count
 from svmgate.base.errors import BadInput, DoesNotFit
 from svmgate.base.files import PathLike, outputs, refuse_foreign
-from svmgate.data import read_all
 from svmgate.hardware import synthesize
 from svmgate.models.model import Model, load
 from svmgate.models.settings import Values
-from svmgate.scoring.scores import score
+from svmgate.scoring.files import score_file
 from svmgate.selection.candidates import Job, jobs_for
+from svmgate.selection.goal import Goal
+from svmgate.selection.signals.training import SignalHoldout, split_folder
 from svmgate.selection.split import FileOptions, Holdout, split_file
 from svmgate.synth.devices import YARDSTICK
 from svmgate.synth.sizing import HOPELESS
@@ -50,8 +51,12 @@ def search(
     They run in `jobs` processes, or on the Dask cluster at `scheduler`. Finished points in `folder` stay.
     """
     folder, given = Path(folder), FileOptions(**source)
-    split = split_file(path, replace(given, test=None), "classification", input_formats, seed)
-    plans = dict(_plans(jobs_for(engine, settings or {}, "classification"), split, max_cells))
+    options, read = (
+        jobs_for(engine, settings or {}, "classification"),
+        split_file if given.window is None else split_folder,
+    )
+    split = read(path, replace(given, test=None), "classification", input_formats, seed, Goal())
+    plans = dict(_plans(options, split, max_cells))
     stamps = {name: course.stamp for name, (course, _) in plans.items()}
     found = {name: _finished(folder / f"{name}.safetensors", stamps[name]) for name in plans}
     models = {name: model for name, model in found.items() if model}
@@ -94,10 +99,12 @@ class _Course:
 
     stamp: str
     job: Job = field(compare=False)
-    split: Holdout = field(compare=False)
+    split: Holdout | SignalHoldout = field(compare=False)
 
 
-def _plans(options: list[Job], split: Holdout, max_cells: int | None) -> Iterator[tuple[str, Plan]]:
+def _plans(
+    options: list[Job], split: Holdout | SignalHoldout, max_cells: int | None
+) -> Iterator[tuple[str, Plan]]:
     rows, problem = joblib.hash(split), split.problem
     for job in options:
         course, key = _Course(joblib.hash((rows, job)), job, split), job.open_size
@@ -150,8 +157,7 @@ def _connect(address: str) -> Any:
 def _row(name: str, model: Model, test: PathLike | None) -> dict[str, Any]:
     scores = {key: model.notes["scores"][key] for key in ("accuracy", "balanced_accuracy")}
     if test is not None:
-        rows = read_all(test, model)
-        scores["test_accuracy"] = score(model, rows.table, rows.y)["accuracy"]
+        scores["test_accuracy"] = score_file(model, test)[0]["accuracy"]
     return {"model": f"{name}.safetensors", "engine": model.engine, **model.notes["size"], **scores}
 
 

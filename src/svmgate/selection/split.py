@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data import Dataset, describe, read_all, read_dataset
 from svmgate.hardware import estimate
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.model import Conventions, Model, Output
-from svmgate.models.settings import check_seed
+from svmgate.models.settings import Values, check_seed
 from svmgate.models.table import Table
 from svmgate.scoring.scores import saturated, score
 from svmgate.scoring.targets import Targets, classes, read_targets
+from svmgate.selection.choice import choose
+from svmgate.selection.goal import Goal
 
 log = logging.getLogger(__name__)
 
@@ -55,13 +58,27 @@ def make_problem(
 
 @dataclass(frozen=True)
 class FileOptions:
-    """How to read a training file: see `svmgate.data.read_dataset`. `test` is a file that is only scored."""
+    """How to read a training file: see `svmgate.data.read_dataset`. `test` is a file that is only scored.
+
+    With a `window`, it holds recordings: see `svmgate.recordings.read_recordings`.
+    """
 
     label: str | int | None = None
     drop: Sequence[str | int] = ()
     keep: Sequence[str | int] = ()
     group: str | int | None = None
     test: PathLike | None = None
+    window: int | str | None = None
+    hop: int | str | None = None
+    rate: float | None = None
+    labels: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        if self.test is not None and not Path(self.test).exists():
+            raise BadInput(f"the test file {self.test} does not exist")
+        for name in ("hop", "rate", "labels"):
+            if self.window is None and vars(self)[name] is not None:
+                raise BadInput(f"--{name} is for recordings, and needs --window")
 
 
 @dataclass(frozen=True)
@@ -73,6 +90,10 @@ class Holdout:
     conventions: Conventions
     held_back: Dataset | None
     source: FileOptions
+    goal: Goal
+
+    def train(self, engine: str, values: Values) -> Model:
+        return choose(self.problem, engine, values, self.goal)
 
     def rows_to_score(self, model: Model) -> Dataset:
         if self.source.test is not None:
@@ -91,10 +112,10 @@ class Holdout:
 
 
 def split_file(
-    path: PathLike, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int
+    path: PathLike, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int, goal: Goal
 ) -> Holdout:
-    if source.test is not None and not Path(source.test).is_file():
-        raise BadInput(f"the test file {source.test} does not exist")
+    if Path(path).is_dir():
+        raise BadInput(f"{path} is a folder; give --window to train on the recordings in it")
     data = read_dataset(
         path, label=source.label, drop=source.drop, keep=source.keep, group=source.group, task=task
     )
@@ -104,20 +125,22 @@ def split_file(
         log.info("%s", line)
     y, usable = targets.y, targets.usable
     conventions = replace(targets.conventions, **data.summary["layout"])
-    if y is not None and task == "classification" and all(map(_is_plain_integer, np.unique(y[usable]))):
-        y = np.where(usable, y, "0").astype(np.int64)
+    if y is not None and task == "classification":
+        y = plain_labels(y, usable)
     problem = make_problem(data.table, replace(targets, y=y), task, data.groups, formats, seed)
     problem = replace(problem, output=replace(problem.output, column=data.label))
     if source.test is not None:
-        return Holdout(problem, summary, conventions, None, source)
+        return Holdout(problem, summary, conventions, None, source, goal)
     fit, held = problem.hold_back(HELD_BACK)
     if len(fit) == len(problem):
         raise BadInput(f"{len(problem)} rows are too few to hold some back for a score; give a --test file")
     held = np.union1d(np.flatnonzero(usable)[held], np.flatnonzero(targets.anomalous))
     held_back = Dataset(data.table.take(held), None if y is None else y[held])
-    return Holdout(problem.take(fit), summary, conventions, held_back, source)
+    return Holdout(problem.take(fit), summary, conventions, held_back, source, goal)
 
 
-def _is_plain_integer(word: str) -> bool:
-    """Whether the label prints the same as a number, so that Python users get numbers back."""
-    return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) is not None
+def plain_labels(y: Array, usable: Array | bool = True) -> Array:
+    """Labels that all print the same as whole numbers become those, so that Python users get numbers back."""
+    spelled = np.where(usable, y, "0")
+    plain = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word) for word in np.unique(spelled))
+    return spelled.astype(np.int64) if plain else y

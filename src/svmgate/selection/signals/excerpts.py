@@ -1,0 +1,153 @@
+"""Stretches of recordings: cut for a split, sampled to a bounded size, and varied as the field would."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmgate.base.arrays import Array, Floats, Ints
+from svmgate.base.errors import BadInput
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.frontend.features import by_channels
+from svmgate.models.frontend.windows import Windows
+from svmgate.models.model import Output
+from svmgate.models.schema import Schema
+from svmgate.models.table import Table
+from svmgate.recordings import Recording, Samples
+
+# The only recording of a class is cut into this many parts, which then go to either side of a split.
+PARTS = 10
+# Training reads this many windows, or values, at most, in excerpts of up to this many windows.
+MOST_WINDOWS, MOST_VALUES, EXCERPT_WINDOWS = 10_000, 24_000_000, 32
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Some of a recording's samples, which are not read until they are sliced."""
+
+    whole: Samples
+    rows: range
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice) -> Array:
+        own = self.rows[rows]
+        return self.whole[own.start : own.stop]
+
+
+def stretch(recording: Recording, start: int, stop: int) -> Recording:
+    samples = Stretch(recording.samples, range(len(recording.samples))[start:stop])
+    return replace(
+        recording,
+        samples=samples,
+        targets=None if recording.targets is None else recording.targets[start:stop],
+    )
+
+
+def splittable(recordings: Sequence[Recording], length: int, by_label: bool) -> list[Recording]:
+    """The recordings, with any that is alone in its class, and in no group, cut into parts."""
+    counts = Counter(one.label if by_label else None for one in recordings)
+    parts = []
+    for one in recordings:
+        alone = one.group is None and counts[one.label if by_label else None] == 1
+        count = int(np.clip(len(one.samples) // length, 1, PARTS)) if alone else 1
+        cuts = np.linspace(0, len(one.samples), count + 1).astype(int).tolist()
+        parts += [stretch(one, *ends) for ends in pairwise(cuts)] if count > 1 else [one]
+    return parts
+
+
+def read(recording: Recording, rows: slice = slice(None)) -> Table:
+    table = Table.of(by_channels(recording.samples[rows]))
+    if table.categories:
+        raise BadInput(f"{recording.name} must hold numbers only")
+    return table
+
+
+def listing(
+    recordings: Sequence[Recording], y: Array, output: Output, units: Sequence[Any], seed: int
+) -> Problem:
+    """A problem with a row for each recording, which holds its number. It serves to split and sample them."""
+
+    def mark(one: Recording) -> bytes:
+        middle = read(one, slice(len(one.samples) // 2, len(one.samples) // 2 + 1024)).values
+        return hashlib.sha256(middle.tobytes() + str(len(one.samples)).encode()).digest()
+
+    groups, copies = (
+        np.unique(keys, return_inverse=True)[1] for keys in (units, list(map(mark, recordings)))
+    )
+    return Problem(
+        Table(np.arange(len(y), dtype=float)[:, None]), y, output, groups, seed=seed, copies=copies
+    )
+
+
+def units(recordings: Sequence[Recording]) -> list[str]:
+    """What no split may part."""
+    return [str(at) if one.group is None else f"group {one.group}" for at, one in enumerate(recordings)]
+
+
+def excerpts(
+    recordings: Sequence[Recording], listed: Problem, windows: Windows, channels: int
+) -> tuple[list[Recording], Problem]:
+    """A bounded sample of the `listed` recordings, with its own listing."""
+    step, found, sources = EXCERPT_WINDOWS * windows.hop, [], []
+    for at, one in enumerate(recordings):
+        for start in range(0, windows.count(len(one.samples)) * windows.hop, step):
+            found.append(stretch(one, start, start + step + windows.length - 1))
+            sources.append(at)
+    counts = np.array([windows.count(len(one.samples)) for one in found])
+    values = channels * sum(max(len(one.samples), windows.length) for one in found)
+    share = min(MOST_WINDOWS / counts.sum(), MOST_VALUES / values)
+    numbered = replace(
+        listed.take(np.array(sources)), table=Table(np.arange(len(found), dtype=float)[:, None])
+    )
+    kept = numbered.sample(max(int(share * len(found)), PARTS * max(listed.classes, 1)))
+    return [found[int(at)] for at in kept.table.values[:, 0]], kept
+
+
+class Variation(NamedTuple):
+    """The most that gain and speed change by, and the most noise, as shares. The start always shifts."""
+
+    gain: float = 0.0
+    speed: float = 0.0
+    noise: float = 0.0
+
+
+class Varied(NamedTuple):
+    """An excerpt's levels. Its sample `n` stems from the original's `first + n * speed`."""
+
+    levels: Ints
+    first: float = 0.0
+    speed: float = 1.0
+
+
+def with_gain(schema: Schema, levels: Array, gain: float) -> Ints:
+    zero = schema.real(np.zeros((1, len(schema.columns))))
+    return schema.quantise(zero + gain * (levels - zero)).astype(np.uint16)
+
+
+def varied(
+    schema: Schema, originals: Sequence[Ints], windows: Windows, how: Variation, seed: Any
+) -> Iterator[Varied]:
+    from scipy.signal import resample_poly
+
+    rng = np.random.default_rng(seed)
+    for levels in originals:
+        mean, speed = levels.mean(axis=0), 1.0
+        swings: Floats = levels - mean
+        if (pace := 32 + round(32 * how.speed * rng.uniform(-1, 1))) != 32:
+            swings, speed = resample_poly(swings, 32, pace, padtype="edge"), pace / 32
+        if spare := max(len(swings) - windows.length, 0):
+            first = int(rng.integers(min(windows.hop, spare) + 1))
+        else:
+            # What fits in one window is an event, which may come a little early or late.
+            first = int(len(swings) * rng.uniform(-0.1, 0.08))
+        swings = np.pad(swings[max(first, 0) :], [(max(-first, 0), 0), (0, 0)], mode="edge")
+        if how.noise:
+            swings += how.noise * rng.random() * swings.std(axis=0) * rng.standard_normal(swings.shape)
+        gain = (1 + how.gain) ** rng.uniform(-1, 1)
+        yield Varied(with_gain(schema, swings + mean, gain), first * speed, speed)

@@ -1,0 +1,219 @@
+"""From recordings to a model: what is held back, the front end, and the classifier behind it."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from svmgate.base.errors import BadInput, DoesNotFit
+from svmgate.base.files import PathLike
+from svmgate.hardware import estimate
+from svmgate.hdl.frontend.processor import Processor
+from svmgate.hdl.frontend.program import Program
+from svmgate.models.fitting.channels import channel_schema
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.frontend.windows import MAX_BLOCKS, MAX_WINDOW, Windows
+from svmgate.models.model import Conventions, Model
+from svmgate.models.settings import Values
+from svmgate.models.table import Table
+from svmgate.recordings import Recording, Recordings, read_model_recordings, read_recordings
+from svmgate.recordings.stored import PCM_SCALE
+from svmgate.scoring.targets import read_targets
+from svmgate.scoring.windows import score_recordings
+from svmgate.selection.candidates import jobs_for
+from svmgate.selection.choice import choose, measured_cells
+from svmgate.selection.goal import Goal
+from svmgate.selection.signals import excerpts
+from svmgate.selection.signals.design import Designer, Plan
+from svmgate.selection.split import HELD_BACK, FileOptions, make_problem, plain_labels
+from svmgate.synth.devices import YARDSTICK
+
+log = logging.getLogger(__name__)
+
+# The front end with its queue and ports, over its processor alone.
+AROUND = 1.4
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "min": 60.0}
+
+
+def cut_windows(window: int | str, hop: int | str | None, rate: float | None) -> Windows:
+    def samples(given: int | str, option: str) -> int:
+        match = re.fullmatch(rf"(\d+)|(\d*\.?\d+) ?({'|'.join(SECONDS)})", str(given).strip())
+        if not match:
+            raise BadInput(f"--{option} is a count of samples, or a time such as 200ms; got {given!r}")
+        if not (match[1] or rate):
+            raise BadInput(
+                f"--{option} {given} is a time, and the recordings do not say their rate; give --rate"
+            )
+        count = int(match[1]) if match[1] else round(float(match[2]) * SECONDS[match[3]] * (rate or 0))
+        if not 0 < count <= MAX_WINDOW:
+            raise BadInput(f"--{option} must be from 1 to {MAX_WINDOW:,} samples; got {count:,}")
+        return count
+
+    length = samples(window, "window")
+    if not (windows := Windows.cut(length, length if hop is None else samples(hop, "hop"), 1)):
+        raise BadInput(f"a window of {length:,} needs a --hop of at least {-(-length // MAX_BLOCKS)}")
+    return windows
+
+
+@dataclass(frozen=True)
+class SignalHoldout:
+    """As a `Holdout`, with the table of a front end's features for its `problem`.
+
+    `goal` asks for at least as many results a second as there are windows.
+    """
+
+    plan: Plan
+    goal: Goal
+    summary: dict[str, Any]
+    conventions: Conventions
+    column: str | None
+    held_back: list[Recording]
+    source: FileOptions
+
+    @property
+    def problem(self) -> Problem:
+        return self.plan.problem
+
+    def whole(self, classifier: Model) -> Model:
+        output = replace(classifier.output, column=self.column)
+        model = replace(classifier, front=self.plan.front, conventions=self.conventions, output=output)
+        return model.with_notes(data=self.summary, signals=self.plan.notes)
+
+    def train(self, engine: str, values: Values) -> Model:
+        """`auto` is the design that the front end was chosen with, where that takes the task and `values`."""
+        task, goal = self.problem.output.task, self.goal
+        if engine in ("auto", "folded") and "folded" in [
+            job.engine.name for job in jobs_for(engine, values, task)
+        ]:
+            engine, values = "folded", {**self.plan.settings, **values}
+        inner = Goal(goal.board, prune=goal.prune)
+        if goal.max_cells and engine != "folded":
+            front = Processor(Program(self.plan.front)).cost(YARDSTICK.fabric).estimate(YARDSTICK.fabric, 1)
+            inner = replace(inner, max_cells=max(goal.max_cells - round(AROUND * front.cells), 1))
+        model = self.whole(choose(self.problem, engine, {"lanes": 1, **values}, inner, tame=False))
+        design = goal.design(model)
+        if design.rate < (goal.min_rate or 0):
+            hop = self.plan.front.windows.hop
+            raise DoesNotFit(
+                f"the core would keep up with about {design.rate * hop:,.0f} samples a second on the"
+                f" {goal.board.name}, and must with {(goal.min_rate or 0) * hop:,.0f}"
+            )
+        if goal.max_cells and (cells := measured_cells(model)) > goal.max_cells:
+            raise DoesNotFit(f"no design fits {goal.max_cells:,} cells; the smallest found takes {cells:,}")
+        return model
+
+    def rows_to_score(self, model: Model) -> list[Recording]:
+        if self.source.test is None:
+            return self.held_back
+        return read_model_recordings(self.source.test, model).items
+
+    def scored(self, model: Model) -> Model:
+        model = self.whole(model)
+        source = "held-back recordings" if self.source.test is None else "the test recordings"
+        scores = score_recordings(model, self.rows_to_score(model)) | {"scored_on": f"windows of {source}"}
+        return model.with_notes(scores=scores, estimate=estimate(model))
+
+
+def split_folder(
+    path: PathLike, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int, goal: Goal
+) -> SignalHoldout:
+    options = {key: vars(source)[key] for key in ("label", "drop", "keep", "group", "labels", "rate")}
+    found = read_recordings(path, task=task, **options)
+    if task == "classification":
+        labels = plain_labels(np.array([one.label for one in found.items])).tolist()
+        found = replace(
+            found, items=[replace(one, label=y) for one, y in zip(found.items, labels, strict=True)]
+        )
+    return split_recordings(found, source, task, formats, seed, goal, HELD_BACK * (source.test is None))
+
+
+def split_recordings(
+    found: Recordings, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int,
+    goal: Goal, share: float = 0.0,
+) -> SignalHoldout:  # fmt: skip
+    """Hold back this `share` of the recordings, and choose a front end on the others."""
+    assert source.window is not None
+    windows, by_label = cut_windows(source.window, source.hop, found.rate), task != "regression"
+    parts = excerpts.splittable(found.items, windows.length, by_label)
+    if 20 * max(len(one.samples) for one in parts) < windows.length:
+        longest = max(len(one.samples) for one in parts)
+        raise BadInput(
+            f"a window of {windows.length:,} samples is far longer than any recording, at {longest:,}"
+        )
+    targets = read_targets(_labels(parts), len(parts), task, found.label)
+    remarks = [*found.remarks, *targets.remarks]
+    if len(parts) > len(found.items):
+        remarks.append(
+            "A recording that is alone in its class is cut in time; new recordings may score lower."
+        )
+    for line in remarks:
+        log.info("%s", line)
+    held = [one for one, odd in zip(parts, targets.anomalous, strict=True) if odd]
+    parts = [one for one, usable in zip(parts, targets.usable, strict=True) if usable]
+    if share:
+        fit, rest = _listed(parts, task, seed).hold_back(share)
+        if len(fit) == len(parts):
+            raise BadInput("the recordings are too few to hold some back for a score; give --test")
+        held, parts = [*(parts[at] for at in rest), *held], [parts[at] for at in fit]
+        parts = excerpts.splittable(parts, windows.length, by_label)
+
+    chosen, listed = excerpts.excerpts(parts, _listed(parts, task, seed), windows, found.channels)
+    tables = [excerpts.read(one) for one in chosen]
+    samples = Table(np.concatenate([table.values for table in tables]), found.names)
+    schema = channel_schema(samples, formats or {}, found.full_scale == PCM_SCALE)
+    levels = [schema.levels(table.values).astype(np.uint16) for table in tables]
+    del tables, samples
+    goal = replace(goal, min_rate=max(goal.min_rate or 0, (found.rate or 0) / windows.hop) or None)
+    plan = Designer(chosen, levels, listed, schema, windows, found.rate, goal).plan()
+    reading = {
+        key: vars(source)[key] for key in ("drop", "keep", "group") if vars(source)[key] not in (None, (), [])
+    }
+    conventions = replace(targets.conventions, full_scale=found.full_scale, reading=reading)
+    return SignalHoldout(plan, goal, {"remarks": remarks}, conventions, found.label, held, source)
+
+
+def _labels(recordings: Sequence[Recording]) -> list[Any] | None:
+    labels = [one.label if one.targets is None else _mean(one.targets) for one in recordings]
+    return None if all(label is None for label in labels) else labels
+
+
+def _mean(values: Any) -> float:
+    return float(np.nansum(values) / (np.sum(~np.isnan(values)) or np.nan))
+
+
+def _listed(recordings: Sequence[Recording], task: str, seed: int) -> Problem:
+    numbers = Table(np.arange(len(recordings), dtype=float)[:, None])
+    labels = None if task == "anomaly" else _labels(recordings)
+    labelled = make_problem(numbers, labels, task, None, None, seed)
+    return excerpts.listing(recordings, labelled.y, labelled.output, excerpts.units(recordings), seed)
+
+
+def given_recordings(X: Any, y: Any, groups: Any, rate: float | None, task: str) -> Recordings:
+    """Arrays or data frames of samples by channels. For regression, a label may have a value a sample."""
+    if hasattr(X, "columns") or not len(X) or not np.ndim(next(iter(X))):
+        raise BadInput("with a window, give a list of recordings, each an array of samples by channels")
+    for name, values in {"labels": y, "groups": groups}.items():
+        if values is not None and len(values) != len(X):
+            raise BadInput(f"{len(X)} recordings need as many {name}; got {len(values)}")
+    if rate is not None and not 0 < rate < np.inf:
+        raise BadInput(f"the rate must be above 0 Hz; got {rate}")
+    items, nothing = [], [None] * len(X)
+    for at, (samples, label, group) in enumerate(
+        zip(X, nothing if y is None else y, nothing if groups is None else groups, strict=True)
+    ):
+        one = Recording(f"recording {at}", samples, label, None if group is None else str(group))
+        if not len(samples):
+            raise BadInput(f"{one.name} has no samples")
+        if np.ndim(label):
+            if task != "regression" or np.shape(label) != (len(samples),):
+                raise BadInput(f"{one.name} needs one label or, for regression, one for each sample")
+            one = replace(one, label=None, targets=np.asarray(label, dtype=float))
+        items.append(one)
+    first, *others = (excerpts.read(one, slice(1)) for one in items)
+    for one, table in zip(items[1:], others, strict=True):
+        if (table.values.shape[1], table.names) != (first.values.shape[1], first.names):
+            raise BadInput(f"{one.name} has other channels than recording 0")
+    return Recordings(items, first.values.shape[1], first.names, rate)
