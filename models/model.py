@@ -127,6 +127,12 @@ class Model:
             answers = self.machine.predict(self.front.levels(heard))
             yield np.where(self.front.unknown(heard), self.unknown, answers)
 
+    def level_answers(self, levels: Any) -> Ints:
+        """The raw answers to a table's levels or, behind a front end, to a list of recordings' levels."""
+        if self.front:
+            return np.concatenate([part for own in levels for part in self.listen([own])])
+        return self.machine.predict(levels)
+
     def decode(self, answers: Ints) -> Array:
         """The user's labels or values for a core's answers."""
         if not self.front or self.output.task == "anomaly":

@@ -16,8 +16,9 @@ from amaranth.hdl import ClockSignal, Instance, Module, Signal
 from svmgate.base.cache import cached
 from svmgate.base.errors import CheckFailed
 from svmgate.hdl.bridge.parts import add_domains
-from svmgate.hdl.bridge.top import SLOWEST_CORE_HZ, Bridge
+from svmgate.hdl.bridge.top import SLOWEST_CORE_HZ, Bridge, framing
 from svmgate.hdl.core import Core
+from svmgate.hdl.frontend.core import SignalCore
 from svmgate.host.protocol import BAUD, BYTE_SECONDS
 from svmgate.sim import tools
 from svmgate.synth.tools import run_tool, write_sources
@@ -116,6 +117,9 @@ def bridge_cable(bridge: Bridge) -> Cable:
 
 def longest_silence(core: Core) -> float:
     """Seconds after which a board that neither hears nor says anything has nothing left to say."""
+    if isinstance(core, SignalCore):
+        # It checks a request in less time than that took to come, and then says that it is busy.
+        return (framing(core).request_bytes + 64) * BYTE_SECONDS
     return 2 * core.deadline / SLOWEST_CORE_HZ + 64 * BYTE_SECONDS
 
 

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from svmgate.base.arrays import Ints
 from svmgate.base.cache import cached, source_digest
@@ -16,8 +17,9 @@ from svmgate.host.driver import Session
 from svmgate.host.protocol import BYTE_SECONDS, Framing
 from svmgate.models.model import Model
 from svmgate.sim import tools
-from svmgate.sim.check import Simulation, simulate_rtl
+from svmgate.sim.check import Simulation
 from svmgate.sim.emulate import WRITE_BOARD, Cable, longest_silence
+from svmgate.sim.signals import simulate_core
 from svmgate.synth import flow
 from svmgate.synth.bitstream import model_bitstream
 from svmgate.synth.boards import Target
@@ -41,36 +43,38 @@ def _need_models(device: Device, level: str) -> None:
         raise BadInput(f"{level}-level simulation needs an iCE40, and the {device.name} is not one")
 
 
-def simulate_netlist(model: Model, levels: Ints, device: Device) -> Simulation:
-    """`simulate_rtl`, with the core's Verilog replaced by the netlist that `synth` places."""
+def simulate_netlist(model: Model, levels: Any, device: Device) -> Simulation:
+    """`simulate_core`, with the core's Verilog replaced by the netlist that `synth` places."""
     _need_models(device, "netlist")
     tools.provide("iverilog")
     rtl = core_rtl(model)
     netlist = flow.placed_verilog(rtl, device)
-    return simulate_rtl(model, levels, rtl=replace(rtl, text=PREAMBLE + netlist + cell_models(device)))
+    return simulate_core(model, levels, rtl=replace(rtl, text=PREAMBLE + netlist + cell_models(device)))
 
 
-def simulate_bitstream(model: Model, levels: Ints, board: Target) -> Simulation:
-    """Build the board's bitstream, and send every row to its serial pins."""
+def simulate_bitstream(model: Model, levels: Any, board: Target) -> Simulation:
+    """Build the board's bitstream, and send every row or recording to its serial pins."""
     device = board.device
     _need_models(device, "bitstream")
     _decoder()
     # Pins show no clock cycles, so latency and interval come from the core's own ports.
-    timing = simulate_rtl(model, levels[:1])
+    first = [levels[0][: model.front.windows.length]] if model.front else levels[:1]
+    timing = simulate_core(model, first)
     built = model_bitstream(model, board)
     if built.dsps:
         raise BadInput(f"IceStorm cannot decode the {device.name}'s multipliers: use a board that has none")
     answers = bitstream_answers(model, levels, board, built.bits)
-    return replace(timing, answers=answers, expected=model.machine.predict(levels))
+    return replace(timing, answers=answers, expected=model.level_answers(levels))
 
 
-def bitstream_answers(model: Model, levels: Ints, board: Target, bits: bytes) -> Ints:
+def bitstream_answers(model: Model, levels: Any, board: Target, bits: bytes) -> Ints:
     """What a board configured with `bits` answers, through the driver that a real board is used with."""
     sources = {"board.v": decode(bits, board), "cells.v": cell_models(board.device)}
     sources["parts.v"] = files("svmgate.sim").joinpath("gates.v").read_text()
-    request_seconds = Framing(model.schema).request_bytes * BYTE_SECONDS
+    request_seconds = Framing.of(model).request_bytes * BYTE_SECONDS
     timeout = 10 * (longest_silence(build_core(model)) + 4 * request_seconds)
-    log.info("Simulating %s rows on the bitstream's serial pins", f"{len(levels):,}")
+    sent = f"{sum(map(len, levels)):,} samples" if model.front else f"{len(levels):,} rows"
+    log.info("Simulating %s on the bitstream's serial pins", sent)
     with closing(Cable(sources, board.oscillator_hz)) as cable:
         try:
             session = Session(model, cable, "the simulated board", timeout)

@@ -1,19 +1,103 @@
-"""The bridge's adapters between the line's clock and the core's."""
+"""The parts of the bridge's state machines, and the adapters between the line's clock and the core's."""
 
 from typing import Any
 
 import numpy as np
 from amaranth.hdl import Cat, ClockDomain, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import cdc, stream, wiring
+from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
+from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from svmgate.hdl.parts.tables import logic_table
+from svmgate.host.protocol import SYNC
 from svmgate.models.packing import Packing
 
 # A transfer through a Crossing takes at most this many clocks of each side.
 CROSSING_CLOCKS = 5
 # The block RAM of an iCE40 reads as zero for about 3 microseconds after configuration.
 SETTLING_SECONDS = 15e-6
+
+
+class RewindingQueue(wiring.Component):
+    """A queue of `depth` bytes, a power of two, with the ports of Amaranth's FIFOs. What overruns is dropped.
+
+    Bytes that are read under `keep` stay in it, and `rewind` goes back to the first of them.
+    """
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+        inputs = {"w_data": In(8), "w_en": In(1), "r_en": In(1), "keep": In(1), "rewind": In(1)}
+        super().__init__(inputs | {"r_data": Out(8), "r_rdy": Out(1)})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.bytes = memory = Memory(shape=8, depth=self.depth, init=[], attrs={"no_rw_check": 1})
+        write, read = memory.write_port(), memory.read_port()
+        head, tail, kept = (Signal(self.depth.bit_length(), name=name) for name in ("head", "tail", "kept"))
+        m.d.comb += [
+            write.addr.eq(head),
+            write.data.eq(self.w_data),
+            write.en.eq(self.w_en & (head != kept ^ self.depth)),
+            read.addr.eq(tail),
+            self.r_data.eq(read.data),
+        ]
+        leaves = self.r_en & self.r_rdy
+        m.d.sync += [
+            head.eq(head + write.en),
+            tail.eq(Mux(self.rewind, kept, tail + leaves)),
+            self.r_rdy.eq((tail != head) & ~leaves & ~self.rewind),
+        ]
+        with m.If(~self.keep):
+            m.d.sync += kept.eq(tail)
+        return m
+
+
+class Reader:
+    """Takes bytes through `buffer` a bit a clock, which outruns the line and keeps the CRC small.
+
+    `whole` says that the bits since the last `hunt` end with their CRC.
+    """
+
+    def __init__(self, m: Module, received: Any, buffer: Any) -> None:
+        m.submodules.crc = self._crc = crc = CRC32_ISO_HDLC(data_width=1).create()
+        self._m, self._buffer, self.whole = m, buffer, crc.match_detected
+        self.byte, self.index, self.take = buffer.r_data, Signal(3, name="index"), Signal(name="take")
+        self.bit, self.byte_taken = self.byte.bit_select(self.index, 1), self.take & (self.index == 7)
+        m.d.sync += self.index.eq(self.index + self.take)
+        m.d.comb += [
+            buffer.w_data.eq(received.payload),
+            buffer.w_en.eq(received.valid),
+            buffer.r_en.eq(self.byte_taken),
+            crc.data.eq(self.bit),
+            crc.valid.eq(self.take),
+        ]
+
+    def read(self, wanted: Any = 1) -> None:
+        self._m.d.comb += self.take.eq(self._buffer.r_rdy & wanted)
+
+    def hunt(self, state: str) -> None:
+        """Skip bytes, and go to `state` at the start of a frame."""
+        m = self._m
+        m.d.comb += [self._crc.start.eq(1), self._buffer.r_en.eq(self.byte != SYNC)]
+        with m.If(self._buffer.r_rdy & (self.byte == SYNC)):
+            m.next = state
+
+
+class Counter:
+    """The steps that a state machine has taken in one state, of at most `most`."""
+
+    def __init__(self, m: Module, most: int) -> None:
+        self._m, self.count = m, Signal(range(most), name="count")
+
+    def advance(self, step: Value, total: int, state: str) -> None:
+        """Count steps, and go to `state` with the last."""
+        m, count = self._m, self.count
+        with m.If(step):
+            m.d.sync += count.eq(count + 1)
+            with m.If(count == total - 1):
+                m.d.sync += count.eq(0)
+                m.next = state
 
 
 class Crossing(wiring.Component):

@@ -1,4 +1,4 @@
-"""The bridge's state machine: requests in, replies out.
+"""The bridge's state machine for a core of tables: requests in, replies out.
 
 Rows go to the core as they arrive, since a wrong row changes nothing and the reply's status says whether
 the request was whole. A write waits for its checksum.
@@ -6,16 +6,15 @@ the request was whole. A write waits for its checksum.
 
 from typing import Any
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import stream, wiring
-from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
-from svmgate.hdl.bridge.parts import Unpacker
+from svmgate.hdl.bridge.parts import Counter, Reader, Unpacker
 from svmgate.hdl.core import Core
 from svmgate.host import protocol
-from svmgate.host.protocol import CRC_BYTES, HASH_BYTES, HEADER, SYNC, TRAILER, Framing, Kind
+from svmgate.host.protocol import CRC_BYTES, HASH_BYTES, HEADER, TRAILER, Framing, Kind
 
 
 def is_reloadable(core: Core) -> bool:
@@ -46,53 +45,34 @@ class Server(wiring.Component):
         m = Module()
         framing, reply = self.framing, self.reply
         m.submodules.buffer = buffer = SyncFIFOBuffered(width=8, depth=framing.buffer_bytes + 1)
-        m.submodules.crc = crc = CRC32_ISO_HDLC(data_width=1).create()
         m.submodules.unpacker = unpacker = Unpacker(
             framing.packing.slot_widths, self.packing, self.rows.payload.shape()
         )
         wiring.connect(m, unpacker.o, wiring.flipped(self.rows))
 
-        # Requests are read a bit a clock, which is five times the line's speed and keeps the CRC small.
-        byte, index, take = buffer.r_data, Signal(3), Signal()
-        bit, byte_taken = byte.bit_select(index, 1), take & (index == 7)
-        m.d.sync += index.eq(index + take)
-        m.d.comb += [
-            buffer.w_data.eq(self.received.payload),
-            buffer.w_en.eq(self.received.valid),
-            buffer.r_en.eq(byte_taken),
-            crc.data.eq(bit),
-            crc.valid.eq(take),
-            unpacker.i.payload.eq(bit),
-        ]
+        reader = Reader(m, self.received, buffer)
+        byte, index, byte_taken = reader.byte, reader.index, reader.byte_taken
+        m.d.comb += unpacker.i.payload.eq(reader.bit)
 
         limit = framing.rows
         unread, unanswered = Signal(range(limit + 1)), Signal(range(limit + 1))
-        kinds = list(Kind) if self.reloadable else [Kind.HELLO, Kind.ROWS]
+        kinds = [Kind.HELLO, Kind.ROWS] + [Kind.OPEN, Kind.WRITE, Kind.SEAL] * self.reloadable
         asked = {kind: Signal(name=kind.name.lower()) if kind in kinds else Const(0) for kind in Kind}
         damaged, fault, is_open = Signal(), Signal(), Signal()
         held = Signal(8 * HASH_BYTES, init=self.model_hash)
         status = Cat(damaged, fault, is_open, Const(0, 5))
         ending = Cat(*(Const(value, 8) for value in self.description), status, held)
         length = len(self.description) + TRAILER.size + CRC_BYTES
-        count = Signal(range(length))
-
-        def advance(step: Value, total: int, state: str) -> None:
-            """Count steps, and go to `state` with the last."""
-            with m.If(step):
-                m.d.sync += count.eq(count + 1)
-                with m.If(count == total - 1):
-                    m.d.sync += count.eq(0)
-                    m.next = state
+        counter = Counter(m, length)
+        count, advance = counter.count, counter.advance
 
         with m.FSM():
             with m.State("hunt"):
-                m.d.comb += [crc.start.eq(1), buffer.r_en.eq(byte != SYNC)]
                 m.d.sync += [count.eq(0), fault.eq(0)]
-                with m.If(buffer.r_rdy & (byte == SYNC)):
-                    m.next = "header"
+                reader.hunt("header")
             with m.State("header"):
+                reader.read((index != 7) | reply.ready)
                 m.d.comb += [
-                    take.eq(buffer.r_rdy & ((index != 7) | reply.ready)),
                     reply.valid.eq(index == 7),
                     reply.payload.eq(byte),
                     self.first.eq(count == 0),
@@ -110,7 +90,7 @@ class Server(wiring.Component):
                         m.d.sync += [unread.eq(byte), unanswered.eq(byte)]
             with m.State("body"):
                 with m.If(index != 0):
-                    m.d.comb += take.eq(1)
+                    m.d.comb += reader.take.eq(1)
                 with m.Elif(unread != 0):
                     m.next = "row"
                 if self.reloadable:
@@ -119,16 +99,17 @@ class Server(wiring.Component):
                 with m.Else():
                     m.next = "check"
             with m.State("row"):
-                m.d.comb += [unpacker.i.valid.eq(buffer.r_rdy), take.eq(buffer.r_rdy & unpacker.i.ready)]
+                m.d.comb += unpacker.i.valid.eq(buffer.r_rdy)
+                reader.read(unpacker.i.ready)
                 with m.If(unpacker.done):
                     m.d.sync += unread.eq(unread - 1)
                     m.next = "body"
             with m.State("check"):
-                m.d.comb += take.eq(buffer.r_rdy)
+                reader.read()
                 advance(byte_taken, CRC_BYTES, "finish")
             with m.State("finish"):
                 m.d.sync += [
-                    damaged.eq(~crc.match_detected),
+                    damaged.eq(~reader.whole),
                     count.eq(Mux(asked[Kind.HELLO], 0, len(self.description))),
                 ]
                 with m.If(unanswered == 0):
@@ -143,9 +124,9 @@ class Server(wiring.Component):
             if self.reloadable:
                 operand = self.writes.payload
                 with m.State("operand"):
-                    m.d.comb += take.eq(buffer.r_rdy)
-                    with m.If(take):
-                        m.d.sync += operand.eq(Cat(operand[1:], bit))
+                    reader.read()
+                    with m.If(reader.take):
+                        m.d.sync += operand.eq(Cat(operand[1:], reader.bit))
                     advance(byte_taken, len(operand) // 8, "check")
                 with m.State("act"):
                     # Only an open core changes, so writes that outlast a power cycle are never sealed.

@@ -7,26 +7,29 @@ never limits the core's clock, and that clock can be chosen after routing withou
 from fractions import Fraction
 from typing import Any
 
-from amaranth.hdl import DomainRenamer, Module, Mux, Signal
+from amaranth.hdl import ClockDomain, ClockSignal, DomainRenamer, Module, Mux, ResetSignal, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.wiring import In, Out
 
+from svmgate.hdl.bridge.listener import Listener, Order
 from svmgate.hdl.bridge.parts import CROSSING_CLOCKS, BusWriter, Crossing
 from svmgate.hdl.bridge.server import Server, is_reloadable
 from svmgate.hdl.bridge.uart import Receiver, Transmitter
 from svmgate.hdl.core import Core
+from svmgate.hdl.frontend.core import SignalCore
 from svmgate.host import protocol
 from svmgate.host.protocol import CRC_BYTES, HEADER, TRAILER, Framing, Traits
 
 # No bitstream runs its core slower: it is the lowest output of an iCE40's PLL.
 SLOWEST_CORE_HZ = 16_000_000
-FIXED_CELLS, RELOAD_CELLS = 480, 260
+FIXED_CELLS, RELOAD_CELLS, SIGNAL_CELLS = 480, 260, 200
 
 
 def framing(core: Core) -> Framing:
     """A reloadable core takes words as wide as its slot, since the next model's fields may differ."""
-    return Framing(core.packing.schema, max(core.packing.slot_widths) if is_reloadable(core) else 1)
+    word_bits = max(core.packing.slot_widths) if is_reloadable(core) else 1
+    return Framing(core.packing.schema, word_bits, core.windows if isinstance(core, SignalCore) else None)
 
 
 def bridge_size(core: Core) -> int:
@@ -35,7 +38,9 @@ def bridge_size(core: Core) -> int:
     row = (
         core.bits_read + min(core.bits_read, core.packing.per_beat) + len(core.packing.schema.features) // 10
     )
-    return FIXED_CELLS + RELOAD_CELLS * is_reloadable(core) + row
+    return (
+        FIXED_CELLS + RELOAD_CELLS * is_reloadable(core) + SIGNAL_CELLS * isinstance(core, SignalCore) + row
+    )
 
 
 class Bridge(wiring.Component):
@@ -62,20 +67,11 @@ class Bridge(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.submodules.core = core = self.core
-        on_line = DomainRenamer("line")
-        traits = Traits.SIGNED * core.answer.signed | Traits.RELOADABLE * is_reloadable(core)
-        description = protocol.DESCRIPTION.pack(
-            protocol.VERSION,
-            traits | Traits.KEEPS_UP * self.keeps_up,
-            self.framing.least_word_bits,
-            len(core.o.payload.data) // 8,
-            core.answer_beats,
-            self.model_hash,
-        )
+        core, on_line = self.core, DomainRenamer("line")
         m.submodules.receiver = receiver = on_line(Receiver(self.period))
         m.submodules.sender = sender = on_line(Sender(self.period))
-        m.submodules.server = server = on_line(Server(core, self.framing, description, self.model_hash))
+        server = self._listen(m, core) if isinstance(core, SignalCore) else self._serve(m, core)
+        m.submodules.server = on_line(server)
         wiring.connect(m, receiver.o, server.received)
         wiring.connect(m, server.reply, sender.i)
         m.d.comb += [
@@ -85,12 +81,51 @@ class Bridge(wiring.Component):
             sender.checksum.eq(server.checksum),
         ]
         _cross(m, "rows", server.rows, "line", core.i, "sync")
+        return m
+
+    def _description(self, traits: int) -> bytes:
+        return protocol.DESCRIPTION.pack(
+            protocol.VERSION,
+            traits | Traits.SIGNED * self.core.answer.signed,
+            self.framing.least_word_bits,
+            len(self.core.o.payload.data) // 8,
+            self.core.answer_beats,
+            self.model_hash,
+        )
+
+    def _serve(self, m: Module, core: Core) -> Server:
+        m.submodules.core = core
+        traits = Traits.RELOADABLE * is_reloadable(core) | Traits.KEEPS_UP * self.keeps_up
+        server = Server(core, self.framing, self._description(traits), self.model_hash)
         _cross(m, "answers", core.o, "sync", server.answers, "line")
         if is_reloadable(core):
             m.submodules.writer = writer = BusWriter(core.bus)
             m.d.comb += server.refused.eq(writer.refused)
             _cross(m, "writes", server.writes, "line", writer.i, "sync")
-        return m
+        return server
+
+    def _listen(self, m: Module, core: SignalCore) -> Listener:
+        """The core gets a reset of its own, by which a host clears away another's recording."""
+        frames, ratio = self.framing, self.line_hz / SLOWEST_CORE_HZ
+        unpacking = len(frames.schema.features) * (max(frames.packing.slot_widths) + 3) + 8
+        sample = unpacking + CROSSING_CLOCKS * (1 + ratio) + core.clocks_per_sample * ratio
+        patience = int(2 * (frames.rows * sample + core.deadline * ratio))
+        server = Listener(core, frames, self._description(Traits.SIGNALS), self.model_hash, patience)
+        orders = stream.Signature(Order).create(path=("order",))
+        _cross(m, "orders", server.orders, "line", orders, "sync")
+
+        m.domains.recording = domain = ClockDomain()
+        m.submodules.core = DomainRenamer("recording")(core)
+        reset = Signal(init=1, reset_less=True)
+        m.d.sync += reset.eq(ResetSignal() | orders.valid & (orders.payload == Order.RESET))
+        m.d.comb += [
+            domain.clk.eq(ClockSignal()),
+            domain.rst.eq(reset),
+            core.o.ready.eq(orders.valid & (orders.payload == Order.DROP_ANSWER)),
+            orders.ready.eq(core.o.valid | (orders.payload == Order.RESET)),
+            server.answer.eq(core.o.payload.data),
+        ]
+        return server
 
 
 def _cross(m: Module, name: str, source: Any, source_domain: str, sink: Any, sink_domain: str) -> None:

@@ -38,6 +38,7 @@ class SignalCore(Core):
         assert model.front
         front, windows = model.front, model.front.windows
         self.classifier, self.processor = classifier, Processor(program := Program(front))
+        self.windows = windows
         self.unknown, is_value = model.unknown, model.output.task == "regression"
         if classifier.answer.width >= SIGNAL_VALUE_BITS:
             raise DoesNotFit(f"a value behind a front end has fewer than {SIGNAL_VALUE_BITS} bits")

@@ -11,7 +11,7 @@ class Board(Session):
     """A board on a serial port, such as `/dev/ttyUSB1` or `COM4`, that holds `model`.
 
     An answer is returned only if its request and its reply were both whole and the board still held
-    the model. Damaged requests are sent again.
+    the model. Damaged requests are sent again, and feed no sample of a recording twice.
     """
 
     def __init__(self, model: Model, port: str, timeout: float = TIMEOUT) -> None:

@@ -25,12 +25,14 @@ def bitstream(
     from svmgate import deploy, load
 
     protect(output, model)
-    built = deploy.bitstream(load(model).with_options(pairs(sets)), board, output)
+    loaded = load(model).with_options(pairs(sets))
+    built, unit = deploy.bitstream(loaded, board, output), "windows" if loaded.front else "rows"
     lines = [
         f"{built['path']}: a bitstream for the {board}",
         f"size    {built['cells']:,} logic cells, {built['brams']} block RAMs, {built['dsps']} multipliers",
         f"clock   {built['clock_mhz']:g} MHz, of {built['fmax_mhz']:g} that timing allows",
-        f"rate    {built['rate']:,.0f} rows a second in the core, {built['serial_rate']:,.0f} over the line",
+        f"rate    {built['rate']:,.0f} {unit} a second in the core,"
+        f" {built['serial_rate']:,.0f} over the line",
     ]
     finish(built, json, lines)
 

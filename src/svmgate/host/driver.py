@@ -1,7 +1,9 @@
 """A model on a board, from the host's side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +11,9 @@ import numpy as np
 from svmgate.base.arrays import Array, Ints
 from svmgate.base.errors import BadInput, CheckFailed
 from svmgate.host import protocol
-from svmgate.host.link import HELLO, Line, Link, Reply, SerialRequest
+from svmgate.host.link import ATTEMPTS, HELLO, Line, Link, Reply, SerialRequest
 from svmgate.host.protocol import Framing, Kind, Status, Traits
+from svmgate.host.samples import batches
 from svmgate.models.model import Model
 
 TIMEOUT = 5.0
@@ -18,16 +21,21 @@ TIMEOUT = 5.0
 OPEN_WINDOW = 8192
 
 
+class RecordingLost(CheckFailed):
+    """The board was reset in the middle of a recording."""
+
+
 class Session:
     """The protocol over any `line`. It gives up when `timeout` seconds pass without progress."""
 
     def __init__(self, model: Model, line: Line, name: str, timeout: float = TIMEOUT) -> None:
         self.model = self._built = model
-        self._framing = Framing(model.schema)
+        self._hash, self._recordings = protocol.model_hash(model), 0
+        self._framing = Framing.of(model)
         self._link = Link(line, name, self._framing.request_bytes, timeout)
         hello = self._greet()
         # The model that a bitstream was built from may open it whatever it holds, in order to reload it.
-        if self._built_hash != protocol.model_hash(model):
+        if self._built_hash != self._hash:
             self._check_model(hello)
 
     @property
@@ -36,18 +44,54 @@ class Session:
         return self._link.repeats
 
     def predict(self, X: Any) -> Array:
-        """The board's answer for each row, as the user's labels or in the user's units."""
-        return self.model.output.decode(self.answers(self.model.schema.levels(X)))
+        """The board's answer for each row, or each window of a recording, as `Model.predict` gives them."""
+        if front := self.model.front:
+            return self.model.decode(self._recording_answers(partial(front.pieces, X)))
+        return self.model.decode(self.answers(self.model.schema.levels(X)))
 
-    def answers(self, levels: Ints) -> Ints:
-        """The core's raw answer for each row of levels."""
+    def listen(self, pieces: Iterable[Ints]) -> Iterator[Ints]:
+        """The raw answer to each window of one recording, as soon as the pieces of its levels complete it."""
+        assert self.model.front
+        size, signed = self._value_bytes, Traits.SIGNED in self._traits
+        self._recordings = own = self._recordings + 1
+        self._tell([SerialRequest(Kind.BEGIN, reply_bytes=size)])
+        for requests, answers in batches(pieces, self.model.front.windows, self._framing, size):
+            if self._recordings != own:
+                raise BadInput("a board hears one recording at a time, and a later one has ended this one")
+            body = self._tell(requests)
+            if answers:
+                yield protocol.answer_values(np.frombuffer(body, np.uint8)[None], signed)
+
+    def _tell(self, requests: Sequence[SerialRequest]) -> bytes:
+        """Have the board take requests of a recording. Returns the body of the last one's reply."""
+        body = b""
+        for index, reply in self._link.exchange(requests, self._framing.buffer_bytes):
+            self._check_model(reply)
+            if Status.NOT_BEGUN in reply.status:
+                raise RecordingLost(f"the board on {self._link.name} was reset in the middle of a recording")
+            if index == len(requests) - 1:
+                body = reply.body
+        return body
+
+    def _recording_answers(self, read: Callable[[], Iterable[Ints]]) -> Ints:
+        """A board that was reset has forgotten its filters' state, so it hears the recording again."""
+        for _ in range(ATTEMPTS - 1):
+            with suppress(RecordingLost):
+                return np.concatenate(list(self.listen(read())))
+            self._link.repeats += 1
+        return np.concatenate(list(self.listen(read())))
+
+    def answers(self, levels: Any) -> Ints:
+        """The core's raw answer for each row of levels, or for each window of a list of recordings."""
+        if self.model.front:
+            return np.concatenate([self._recording_answers(partial(iter, [own])) for own in levels])
         framing = self._framing
         rows, most = framing.packing.pack(levels), framing.rows
         groups = [rows[start : start + most] for start in range(0, len(rows), most)]
         size = self._value_bytes * self._values
         requests = [SerialRequest(Kind.ROWS, own.tobytes(), len(own), len(own) * size) for own in groups]
         bodies = [b""] * len(requests)
-        expected = protocol.model_hash(self.model)
+        expected = self._hash
         # A reloaded model may be slower than the one that the trait was worked out for.
         keeps_up = Traits.KEEPS_UP in self._traits and expected == self._built_hash
         window = OPEN_WINDOW if keeps_up else framing.buffer_bytes
@@ -65,6 +109,8 @@ class Session:
         """Put `model` into the running core, by the bus `writes` from the model as built to it."""
         name = self._link.name
         self._greet()
+        if Traits.SIGNALS in self._traits:
+            raise BadInput(f"the core on {name} has its front end wired in, so it cannot be reloaded")
         if Traits.RELOADABLE not in self._traits:
             raise BadInput(f"the core on {name} is fixed: build its bitstream with --set reload=true")
         if self._built_hash != protocol.model_hash(self._built):
@@ -78,6 +124,7 @@ class Session:
         if seal.model_hash != protocol.model_hash(model):
             raise CheckFailed(f"the board on {name} was reset during the reload")
         self.model, self._framing = model, replace(self._framing, schema=model.schema)
+        self._hash = seal.model_hash
 
     def _write(self, requests: Sequence[SerialRequest]) -> None:
         for index, reply in self._link.exchange(requests, self._framing.buffer_bytes):
@@ -98,12 +145,13 @@ class Session:
                 " build its bitstream again"
             )
         self._value_bytes, self._values, self._built_hash = rest
-        self._traits, self._framing = Traits(traits), Framing(self.model.schema, word_bits)
+        self._traits, self._framing = Traits(traits), Framing.of(self.model, word_bits)
         self._link.filler = self._framing.request_bytes
+        self._link.may_be_busy = Traits.SIGNALS in self._traits
         return hello
 
     def _check_model(self, reply: Reply) -> None:
-        name, expected = self._link.name, protocol.model_hash(self.model)
+        name, expected = self._link.name, self._hash
         if Status.OPEN in reply.status:
             raise CheckFailed(
                 f"a reload of the board on {name} did not finish: reload it, or reset the board"

@@ -1,5 +1,6 @@
 """Requests over a serial line that may lose, change or add bytes: see docs/protocol.md."""
 
+import bisect
 import secrets
 import zlib
 from collections import Counter, deque
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from svmgate.base.errors import CheckFailed
-from svmgate.host.protocol import CRC_BYTES, DESCRIPTION, FILLER, HEADER, SYNC, TRAILER, Kind, Status
+from svmgate.host.protocol import BUSY, CRC_BYTES, DESCRIPTION, FILLER, HEADER, SYNC, TRAILER, Kind, Status
 
 ATTEMPTS = 10
 # After these shares of the timeout without progress, the link asks what became of its requests.
@@ -63,6 +64,8 @@ class Link:
     def __init__(self, line: Line, name: str, filler: int, timeout: float) -> None:
         self.line, self.name, self.filler, self.timeout = line, name, filler, timeout
         self.repeats = 0
+        # Whether a run of `BUSY` counts as progress.
+        self.may_be_busy = False
         # A random start keeps an earlier program's replies from passing for ours.
         self._number = secrets.randbits(16)
         self._heard = bytearray()
@@ -101,9 +104,10 @@ class Link:
                 attempts[index] += 1
                 if attempts[index] == ATTEMPTS:
                     raise CheckFailed(f"the line to {self.name} damaged one request {ATTEMPTS} times running")
-                waiting.appendleft(index)
+                bisect.insort(waiting, index)
             now = self.line.seconds()
-            if arrived and self._flying.get(bytes(self._heard[: HEADER.size]), (HELLO, None))[1] is not None:
+            replying = self._flying.get(bytes(self._heard[: HEADER.size]), (HELLO, None))[1] is not None
+            if arrived and (replying or (set(arrived) == {BUSY} and self.may_be_busy)):
                 probes, progress = 0, now
             if now - progress > self.timeout:
                 heard = f"sent {noise} bytes but no whole reply" if noise else "gave no answer"
@@ -147,6 +151,6 @@ class Link:
             del self._flying[header]
             status, model_hash = TRAILER.unpack_from(heard, trailer)
             reply = Reply(bytes(heard[start + HEADER.size : trailer]), Status(status), model_hash)
-            yield index, None if status & Status.DAMAGED else reply
+            yield index, None if status & (Status.DAMAGED | Status.EARLY) else reply
             start, keep = end - 1, None
         del heard[:keep]

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from svmgate.base.arrays import Array, Ints
+from svmgate.models.frontend.windows import Windows
 from svmgate.models.model import Model, fingerprint
 from svmgate.models.packing import Packing
 from svmgate.models.schema import Schema
@@ -18,6 +19,8 @@ BYTE_SECONDS = 10 / BAUD
 SYNC = 0xA5
 # Only its start bit is low, so a run of these also realigns a receiver that lost the start bits.
 FILLER = 0xFF
+# Between replies: the core of signals is still at work.
+BUSY = ord(".")
 REQUEST_BYTES = 256
 HASH_BYTES = 8
 CRC_BYTES = 4
@@ -38,18 +41,24 @@ class Kind(IntEnum):
     OPEN = ord("O")
     WRITE = ord("W")
     SEAL = ord("S")
+    BEGIN = ord("B")
+    PIECE = ord("P")
+    END = ord("E")
 
 
 class Status(IntFlag):
     DAMAGED = 1
     FAULT = 2
     OPEN = 4
+    EARLY = 8
+    NOT_BEGUN = 16
 
 
 class Traits(IntFlag):
     SIGNED = 1
     RELOADABLE = 2
     KEEPS_UP = 4
+    SIGNALS = 8
 
 
 def model_hash(model: Model) -> bytes:
@@ -65,10 +74,23 @@ def answer_values(data: Array, signed: bool) -> Ints:
 
 @dataclass(frozen=True)
 class Framing:
-    """How rows travel: each word at its own width or `least_word_bits`, whatever beats the core takes."""
+    """How rows travel: each word at its own width or `least_word_bits`, whatever beats the core takes.
+
+    With `windows`, a row is a sample, and a byte for the request's turn comes before the rows.
+    """
 
     schema: Schema
     least_word_bits: int = 1
+    windows: Windows | None = None
+
+    @staticmethod
+    def of(model: Model, least_word_bits: int = 1) -> Framing:
+        return Framing(model.inputs, least_word_bits, model.front.windows if model.front else None)
+
+    @property
+    def overhead(self) -> int:
+        """The bytes of a request that are not rows."""
+        return HEADER.size + bool(self.windows) + CRC_BYTES
 
     @cached_property
     def packing(self) -> Packing:
@@ -81,17 +103,20 @@ class Framing:
     @property
     def rows(self) -> int:
         """The most rows in a request."""
-        return max((REQUEST_BYTES - HEADER.size - CRC_BYTES) // self.row_bytes, 1)
+        return max((REQUEST_BYTES - self.overhead) // self.row_bytes, 1)
 
     @property
     def request_bytes(self) -> int:
         """The length of a full request of rows."""
-        return HEADER.size + self.rows * self.row_bytes + CRC_BYTES
+        return self.overhead + self.rows * self.row_bytes
 
     def line_rate(self, answer_bytes: int) -> float:
-        """Rows a second when the busier direction of the line is full."""
-        reply = HEADER.size + self.rows * answer_bytes + TRAILER.size + CRC_BYTES
-        return self.rows / (max(self.request_bytes, reply) * BYTE_SECONDS)
+        """Answers a second when the busier direction of the line is full."""
+        rows, answers = (self.windows.hop, 1) if self.windows else (self.rows, self.rows)
+        requests = -(-rows // self.rows)
+        out = requests * self.overhead + rows * self.row_bytes
+        back = requests * (HEADER.size + answers * answer_bytes + TRAILER.size + CRC_BYTES)
+        return answers / (max(out, back) * BYTE_SECONDS)
 
     @property
     def buffer_bytes(self) -> int:
