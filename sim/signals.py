@@ -92,7 +92,7 @@ def simulate_recordings(
     if given.size != features.size:
         raise CheckFailed(f"the core made {given.size:,} features, not {features.size:,}")
     held, wrong = compare_scores(model, core.classifier, features, np.arange(len(features)), inner)
-    wrong = {row: (front.features + number, *values) for row, (number, *values) in wrong.items()}
+    wrong = {row: (front.features + at, got, wanted) for row, (at, got, wanted) in wrong.items()}
     given = given.reshape(features.shape) % 2**FEATURE_BITS
     for row, number in np.argwhere(given != features)[::-1].tolist():
         wrong[row] = number, int(given[row, number]), int(features[row, number])

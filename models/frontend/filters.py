@@ -81,7 +81,7 @@ def reach(a: int, b: int, sign: int, q: int) -> int:
     return int(low + band * max(damping, 1) + (2 << SAMPLE_BITS))
 
 
-def energy_shift(q: Ints | int) -> Ints | int:
+def energy_shift(q: int) -> int:
     """A band's magnitude is summed in halves of a 16-bit step, less its gain at its centre."""
     return FRACTION_BITS - 1 + q
 

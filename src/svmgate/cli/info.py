@@ -29,12 +29,13 @@ def info(path: common.ModelFile, json: common.Json = False) -> None:
             "rate": front.rate,
             "features": front.names,
         }
+    unit = "sample" if model.front else "row"
     lines = [
         *summary.model_lines(model),
         summary.estimate_line(result["estimate"]),
         summary.line(
             "columns",
-            f"{summary.some(result['columns'])}; {result['row_bits']:,} bits a {'sample' if model.front else 'row'}",
+            f"{summary.some(result['columns'])}; {result['row_bits']:,} bits a {unit}",
         ),
         summary.line("answers", summary.some(result["labels"]) if model.labels else model.output.task),
     ]

@@ -87,7 +87,7 @@ class Designer:
     """`listed` has a row for each of the `excerpts`, whose `levels` are in the fields of `schema`."""
 
     def __init__(
-        self, excerpts: list[Recording], levels: list[Ints], listed: Problem, schema: Schema,
+        self, excerpts: list[Recording], levels: list[Array], listed: Problem, schema: Schema,
         windows: Windows, rate: float | None, goal: Goal,
     ) -> None:  # fmt: skip
         self.excerpts, self.levels, self.listed, self.schema = excerpts, levels, listed, schema

@@ -200,7 +200,7 @@ def given_recordings(X: Any, y: Any, groups: Any, rate: float | None, task: str)
             raise BadInput(f"{len(X)} recordings need as many {name}; got {len(values)}")
     if rate is not None and not 0 < rate < np.inf:
         raise BadInput(f"the rate must be above 0 Hz; got {rate}")
-    items, nothing = [], [None] * len(X)
+    items, nothing = [], list[Any]([None] * len(X))
     for at, (samples, label, group) in enumerate(
         zip(X, nothing if y is None else y, nothing if groups is None else groups, strict=True)
     ):
