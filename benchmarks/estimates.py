@@ -23,6 +23,8 @@ DESIGNS = [
     ("evp", "ionosphere", {}),
     ("fastfood", "pendigits", {"features": 128}),
     ("fastfood", "sonar", {"features": 256}),
+    ("folded", "sonar", {"vectors": 16}),
+    ("folded", "segment", {"vectors": 0}),
 ]
 
 

@@ -28,6 +28,7 @@ Point, Match = peers.Point, front.Match
         "cores",
         "estimates",
         "fastfood_evp_cores",
+        "folded",
         "front",
         "front_core",
         "imports",

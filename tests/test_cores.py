@@ -26,6 +26,8 @@ CORES = {
     "bvm, 9 classes": ("bvm", 9, BVM | {"bits": 1, "vectors": 27}),
     "bvm, 11 thresholds": ("bvm", 2, BVM | {"bits": 11, "code": "thermometer", "gamma": 0.03}),
     "bvm, no table": ("bvm", 4, BVM | {"bits": 1, "gamma": np.log(2) / 4, "vectors": 50, "lanes": 3}),
+    "folded, linear": ("folded", 2, {"vectors": 0, "noise": 0.1}),
+    "folded, 5 classes": ("folded", 5, {"vectors": 6, "noise": 0.1}),
 }
 
 
@@ -103,7 +105,7 @@ def test_bits_outside_the_fields_are_ignored(trained):
 
 
 @pytest.mark.parametrize("features", [1, 2])
-@pytest.mark.parametrize("engine", ["lns", "bvm"])
+@pytest.mark.parametrize("engine", ["lns", "bvm", "folded"])
 def test_the_shortest_rows(engine, features):
     X, y = datasets.make_blobs(60, features, centers=3, random_state=0)
     model = svmgate.train(X, y, engine=engine, settings={"lanes": 2})

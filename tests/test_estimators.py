@@ -13,7 +13,7 @@ ESTIMATORS = [
     svmgate.SparseClassifier(cells=60, teacher="svm", effort=0.02),
     svmgate.EVPClassifier(),
     svmgate.FastfoodClassifier(),
-    svmgate.FoldedClassifier(),
+    svmgate.FoldedClassifier(vectors=16, noise=0.1),
     svmgate.Binarizer(),
     svmgate.EVPEncoder(),
     svmgate.Fastfood(),

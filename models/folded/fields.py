@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from svmgate.base.arrays import Floats, Ints
-from svmgate.models.fitting.fields import declared_words
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.schema import Feature, Schema
 
 # A field spans at least this many standard deviations, and this many times the range seen.
 DEVIATIONS, RANGES = 10, 1.5
+# To match words that spread little, the narrowest field may come to span this many.
+MOST_DEVIATIONS = 32
 # No cell seen lies more than this many spreads from another.
 MOST_SPREADS = 12
 # In levels: what a word may well jitter by in the field, however still it was in training.
@@ -19,17 +20,20 @@ JITTER = 2
 
 
 def even_schema(problem: Problem, bits: int) -> Schema:
-    """The usual features in fields of at least `bits`, all of one width. Declared words stay as they are."""
-    schema = problem.schema(resolution=1 << bits - 3)
-    declared = declared_words(schema.columns, problem.formats, problem.table)
-    if len(declared) == len(schema.columns) == len(schema.features):
+    """The usual features. Those that are scaled anyway get one width, of at least `bits`, and one spread.
+
+    Words that travel unchanged with other engines do so here: a user's logic may send them as they are.
+    """
+    # A value must follow its features between whole numbers and past those seen, as a class need not.
+    schema = problem.schema(128, 1.0) if problem.output.task == "regression" else problem.schema()
+    kept = np.array([(feature.offset, feature.step) == (0, 1) for feature in schema.features])
+    if kept.all():
         return schema
-    levels = schema.levels(problem.table)
-    kept = np.array([f.column in declared and not f.marks_missing for f in schema.features])
+    levels, least = schema.levels(problem.table), 2**bits / MOST_DEVIATIONS
     bits = int(schema.widths[kept].max(initial=bits))
     wanted = 2**bits / DEVIATIONS
-    if len(moving := [spread for spread in levels[:, kept].std(axis=0) if spread]):
-        wanted = float(np.clip(np.median(moving), 8, wanted))
+    if moving := [spread for spread in levels[:, kept].std(axis=0) if spread]:
+        wanted = float(np.clip(np.median(moving), least, wanted))
     features = zip(schema.features, levels.T, kept, strict=True)
     return replace(
         schema, features=tuple(f if keep else _field(f, seen, bits, wanted) for f, seen, keep in features)

@@ -112,7 +112,7 @@ def _plans(
         for size in job.engine.sizes if key else (None,):
             if size is None:
                 yield job.engine.name, (course, None)
-            elif problem.classes <= size <= (most or size):
+            elif size == 0 or problem.classes <= size <= (most or size):
                 yield f"{job.engine.name}-{size}", (course, size)
 
 
