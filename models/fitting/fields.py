@@ -36,7 +36,7 @@ def fit_schema(
     The rows' class indices or values, `y`, tell a real tail from wild readings and code many words briefly.
     """
     columns = table.names or tuple(f"x{index}" for index in range(table.values.shape[1]))
-    declared = _declared(columns, formats or {}, table)
+    declared = declared_words(columns, formats or {}, table)
     # Without headroom an engine only ranks or compares levels, and rounding picks the nearest value seen.
     counts = not headroom or (task == "classification" and holds_counts(table))
     features: list[Feature] = []
@@ -121,7 +121,7 @@ def _step(seen: Floats, resolution: int) -> float:
     return min((spread for spread in spreads if spread > 0), default=1.0) / resolution
 
 
-def _declared(columns: tuple[str, ...], formats: Mapping[str, str], table: Table) -> dict[int, str]:
+def declared_words(columns: tuple[str, ...], formats: Mapping[str, str], table: Table) -> dict[int, str]:
     numeric = [index for index in range(len(columns)) if index not in table.categories]
     declared = dict.fromkeys(numeric, formats["*"]) if "*" in formats else {}
     for key in formats.keys() - {"*"}:
