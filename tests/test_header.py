@@ -9,8 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from standins import SumCore, SumMachine
+from test_frontend import random_signal_model
 
 from svmgate.export.header import c_header
+from svmgate.hdl.build import build_core
 from svmgate.host.protocol import Framing, model_hash
 from svmgate.models.arithmetic.logarithms import LnsFormat
 from svmgate.models.fitting.fields import fit_schema
@@ -42,9 +44,9 @@ def compiled(folder, model, core, more):
 
 
 def check_rows(library, model, core, cells, rows):
-    levels = model.schema.levels(rows)
-    lows = [feature.low for feature in model.schema.features]
-    beats, serial = core.packing.pack(levels), Framing(model.schema).packing.pack(levels)
+    levels = model.inputs.levels(rows)
+    lows = [feature.low for feature in model.inputs.features]
+    beats, serial = core.packing.pack(levels), Framing.of(model).packing.pack(levels)
     for row, *expected in zip(cells, levels + lows, beats, serial, strict=True):
         found = [np.ones_like(array) for array in expected]
         library.convert(*(array.ctypes.data_as(ctypes.c_void_p) for array in (row, *found)))
@@ -110,3 +112,23 @@ def test_logarithmic_words_and_values_equal_pythons(tmp_path):
     check_rows(library, model, core, rows, rows)
     library.value.restype = ctypes.c_double
     assert library.value(-7) == pytest.approx(model.output.decode(np.array(-7)), rel=1e-15)
+
+
+@pytest.mark.parametrize("seed", [2, 10])
+def test_a_header_of_signals_packs_samples_and_knows_the_unknown_answer(tmp_path, seed):
+    model = random_signal_model(seed)
+    core, is_value = build_core(model), model.output.task == "regression"
+    more = (
+        "int64_t facts[] = {DEMO_UNKNOWN, DEMO_WINDOW, DEMO_HOP, DEMO_CLOCKS_PER_SAMPLE, DEMO_SERIAL_ROWS};\n"
+    )
+    meaning = "double meaning(int64_t a) { return demo_value(a); }\n"
+    if not is_value:
+        meaning = "const char *meaning(int64_t a) { return demo_labels[a]; }\n"
+    library = compiled(tmp_path, model, core, more + meaning)
+    samples = np.random.default_rng(0).normal(size=(50, model.front.channels)) * 2.0**model.inputs.widths
+    check_rows(library, model, core, samples, samples)
+    facts = [model.unknown, core.windows.length, core.windows.hop, core.clocks_per_sample]
+    assert list((ctypes.c_int64 * 5).in_dll(library, "facts")) == [*facts, Framing.of(model).rows]
+    library.meaning.restype = ctypes.c_double if is_value else ctypes.c_char_p
+    known, unknown = (library.meaning(ctypes.c_int64(answer)) for answer in (1, model.unknown))
+    assert (known == 1 and np.isnan(unknown)) if is_value else (known, unknown) == (b"b", b"?")

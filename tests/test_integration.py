@@ -4,10 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from standins import random_rows, small_model
+from test_frontend import random_recordings, random_signal_model
 
 import svmgate
+from svmgate.export.example import familiar_window
+from svmgate.export.testbench import VECTOR_FILES
+from svmgate.export.verilog import write_rtl
 from svmgate.sim.tools import provide
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -69,3 +74,37 @@ def test_two_cores_share_a_litex_bus(tmp_path, monkeypatch):
     done = run(tmp_path, sys.executable, EXAMPLES / "soc_litex.py", "soc")
     assert done.returncode == 0, done.stdout
     assert "2 cores gave their models' answers" in done.stdout
+
+
+@pytest.mark.parametrize("seed", [2, 14])
+def test_the_bench_of_signals_checks_every_window_of_every_recording(tmp_path, seed):
+    model = random_signal_model(seed)
+    front, core = model.front, svmgate.core(model)
+    recordings = list(random_recordings(front, np.random.default_rng(0), 2))
+    recordings.insert(1, recordings[0][:3])
+    expected = model.level_answers(recordings)
+    facts = write_rtl(model, tmp_path, "demo", recordings)
+    assert f"PASS: {len(expected)} windows" in fusesoc(tmp_path).stdout
+
+    assert [feature["name"] for feature in facts["features"]] == list(model.inputs.columns)
+    told = [facts[key] for key in ("window", "hop", "sample_rate", "clocks_per_sample", "unknown")]
+    assert told == [
+        front.windows.length,
+        front.windows.hop,
+        front.rate,
+        core.clocks_per_sample,
+        model.unknown,
+    ]
+    inputs, answers, lengths = ((tmp_path / name).read_text().split() for name in VECTOR_FILES)
+    assert [int(length, 16) for length in lengths] == list(map(len, recordings))
+    assert len(inputs) == sum(map(len, recordings))
+    answers[-1] = f"{int(answers[-1], 16) ^ 1:02x}"
+    (tmp_path / "expected.hex").write_text("\n".join(answers))
+    assert f"FAIL: window {len(expected) - 1} gave" in icarus(tmp_path).stdout
+
+
+def test_without_vectors_the_bench_of_signals_holds_a_window_that_reaches_the_classifier(tmp_path):
+    for model in map(random_signal_model, range(12)):
+        assert model.level_answers([familiar_window(model.front)]).tolist() != [model.unknown]
+    write_rtl(model, tmp_path, "demo", None)
+    assert "PASS: 1 windows" in icarus(tmp_path).stdout

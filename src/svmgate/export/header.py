@@ -3,6 +3,7 @@
 import string
 from typing import Any
 
+from svmgate.export.manifest import signal_facts
 from svmgate.export.templates import render
 from svmgate.hdl.bridge.top import framing
 from svmgate.hdl.core import Core
@@ -19,9 +20,10 @@ def c_string(text: object) -> str:
 
 def c_header(model: Model, core: Core, name: str) -> str:
     """The text of `NAME.h`, in C99. `name` is the core's prefix, an identifier."""
-    schema = model.schema
+    schema = model.inputs
     words = [(column, word) for column, known in schema.categories.items() for word in known]
     filters: dict[str, Any] = {"c_string": c_string, "c_double": lambda value: repr(float(value))}
     about: dict[str, Any] = {"schema": schema, "output": model.output, "core": core}
-    about |= {"line": framing(core).packing, "model_hash": protocol.model_hash(model)}
+    about |= {"framing": framing(core), "model_hash": protocol.model_hash(model)}
+    about["signals"] = signal_facts(model, core)
     return render("header.h.j2", filters, name=name, NAME=name.upper(), words=words, **about)

@@ -3,11 +3,12 @@
 from typing import Any
 
 from svmgate.hdl.core import Core
+from svmgate.hdl.frontend.core import SignalCore
 from svmgate.models.model import Model, fingerprint
 
 
 def manifest(model: Model, core: Core, top: str, sources: list[str]) -> dict[str, Any]:
-    schema, output = model.schema, model.output
+    schema, output = model.inputs, model.output
     features = []
     for index, feature in enumerate(schema.features):
         beat, position = core.packing.place(index)
@@ -46,5 +47,20 @@ def manifest(model: Model, core: Core, top: str, sources: list[str]) -> dict[str
         "interval_cycles": core.interval,
         "reload": model.options.reload,
         "lns_input": schema.log_format and vars(schema.log_format),
+        **signal_facts(model, core),
         "features": features,
+    }
+
+
+def signal_facts(model: Model, core: Core) -> dict[str, Any]:
+    """What only a core of signals has."""
+    if not model.front:
+        return {}
+    assert isinstance(core, SignalCore)
+    return {
+        "window": core.windows.length,
+        "hop": core.windows.hop,
+        "sample_rate": model.front.rate,
+        "clocks_per_sample": core.clocks_per_sample,
+        "unknown": model.unknown,
     }

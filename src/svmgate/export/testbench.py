@@ -1,8 +1,10 @@
 """A self-checking test bench in plain Verilog, for any simulator."""
 
+from typing import Any
+
 import numpy as np
 
-from svmgate.base.arrays import Ints
+from svmgate.export.example import familiar_window
 from svmgate.export.templates import render
 from svmgate.hdl.axi import top_name
 from svmgate.hdl.core import Core
@@ -10,24 +12,32 @@ from svmgate.models.model import Model
 from svmgate.sim.run import hex_lines
 
 OWN_ROWS = 32
-VECTOR_FILES = ("inputs.hex", "expected.hex")
+VECTOR_FILES = ("inputs.hex", "expected.hex", "lengths.hex")
 
 
-def vector_files(model: Model, core: Core, levels: Ints) -> dict[str, str]:
-    """`inputs.hex` and `expected.hex`: the beats of these rows and of the model's answers, one a line."""
-    answers = model.machine.predict(levels).astype("<i8").reshape(-1, 1).view(np.uint8)
-    beats = core.packing.pack(levels).reshape(-1, core.packing.bits // 8)
-    texts = hex_lines(beats), hex_lines(answers[:, : len(core.o.payload.data) // 8])
-    return dict(zip(VECTOR_FILES, texts, strict=True))
+def vector_files(model: Model, core: Core, levels: Any) -> dict[str, str]:
+    """The beats of rows or recordings and of the model's answers, one a line, and recordings' lengths."""
+    answers = model.level_answers(levels).astype("<i8").reshape(-1, 1).view(np.uint8)
+    beats = core.packing.pack(np.concatenate(levels) if model.front else levels)
+    texts = [
+        hex_lines(beats.reshape(-1, core.packing.bits // 8)),
+        hex_lines(answers[:, : len(core.o.payload.data) // 8]),
+    ]
+    if model.front:
+        texts.append("".join(f"{len(recording):08x}\n" for recording in levels))
+    return dict(zip(VECTOR_FILES, texts, strict=False))
 
 
-def verilog_bench(model: Model, core: Core, name: str, rows: int | None) -> str:
-    """The text of `NAME_bench.v`. It reads `rows` rows from the vector files, or else holds random rows."""
-    own = None
-    if rows is None:
-        rows, levels = OWN_ROWS, model.schema.random_levels(OWN_ROWS)
+def verilog_bench(model: Model, core: Core, name: str, levels: Any) -> str:
+    """The text of `NAME_bench.v`. It reads the vector files of `levels`, or else holds some of its own."""
+    own, front = None, model.front
+    if levels is None:
+        levels = [familiar_window(front)] if front else model.schema.random_levels(OWN_ROWS)
         own = [text.split() for text in vector_files(model, core, levels).values()]
-    values = {"name": name, "top": top_name(name), "reload": model.options.reload}
-    return render(
-        "testbench.v.j2", {}, **values, core=core, output_bits=len(core.o.payload.data), rows=rows, own=own
-    )
+    values: dict[str, Any] = {"name": name, "top": top_name(name), "reload": model.options.reload}
+    values |= {"packets": len(levels), "answers": len(levels), "beats": len(levels) * core.packing.beats}
+    if front:
+        lengths = [len(recording) for recording in levels]
+        values |= {"answers": sum(map(front.windows.count, lengths)), "beats": sum(lengths)}
+    values |= {"signals": bool(front), "output_bits": len(core.o.payload.data)}
+    return render("testbench.v.j2", {}, **values, core=core, own=own)

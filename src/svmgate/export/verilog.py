@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from svmgate.base.arrays import Ints
 from svmgate.base.errors import BadInput
 from svmgate.export.header import c_header
 from svmgate.export.manifest import manifest
@@ -29,21 +28,23 @@ def rtl_files(name: str) -> list[str]:
     return [f"{top_name(name)}.v", "core.json", f"{name}.h", f"{name}.core", f"{name}_bench.v"]
 
 
-def write_rtl(model: Model, folder: Path, name: str, levels: Ints | None) -> dict[str, Any]:
+def write_rtl(model: Model, folder: Path, name: str, levels: Any) -> dict[str, Any]:
+    """`levels` are the vectors, if any: a table's, or behind a front end a list of recordings'."""
     if levels is not None and not len(levels):
-        raise BadInput("there are no rows to make vectors of")
+        raise BadInput(f"there are no {'recordings' if model.front else 'rows'} to make vectors of")
+    if model.front and levels is not None and not all(map(len, levels)):
+        raise BadInput("a recording to make vectors of has no samples")
     core, rtl = build_core(model), core_rtl(model, name)
     facts = manifest(model, core, rtl.top, [f"{rtl.top}.v"]) | {"latency_cycles": rtl.latency}
+    vectors = {} if levels is None else vector_files(model, core, levels)
     texts = [
         render("core_header.j2", {"quoted": quoted}, **facts) + rtl.text,
         json.dumps(facts, indent=2) + "\n",
         c_header(model, core, name),
-        render("fusesoc.core.j2", {}, name=name, top=rtl.top, vectors=levels is not None),
-        verilog_bench(model, core, name, None if levels is None else len(levels)),
+        render("fusesoc.core.j2", {}, name=name, top=rtl.top, vectors=vectors),
+        verilog_bench(model, core, name, levels),
     ]
-    files = dict(zip(rtl_files(name), texts, strict=True))
-    if levels is not None:
-        files |= vector_files(model, core, levels)
+    files = dict(zip(rtl_files(name), texts, strict=True)) | vectors
     for path, text in files.items():
         (folder / path).write_text(text, encoding="utf-8")
     return facts
