@@ -27,6 +27,7 @@ nav:
       - bvm.md
       - evp.md
       - fastfood.md
+      - folded.md
   - Inside:
       - architecture.md
       - verification.md
