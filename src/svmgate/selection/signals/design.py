@@ -2,42 +2,37 @@
 
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmgate.base.arrays import Array, Ints, rms, thread_count
+from svmgate.base.arrays import Array, Ints, thread_count
 from svmgate.models.fitting.channels import fit_bounds, fit_scales
-from svmgate.models.fitting.precision import merit
-from svmgate.models.fitting.problem import Problem
+from svmgate.models.fitting.problem import Problem, Split
 from svmgate.models.folded import ENGINE as FOLDED
 from svmgate.models.frontend import filters
-from svmgate.models.frontend.features import FEATURE_BITS, FrontEnd, Heard
+from svmgate.models.frontend.features import FEATURE_BITS, FrontEnd
 from svmgate.models.frontend.windows import Windows
-from svmgate.models.schema import Schema
 from svmgate.models.table import Table
-from svmgate.recordings import Recording
-from svmgate.scoring.windows import window_targets
 from svmgate.selection.candidates import Job, one_thread
 from svmgate.selection.goal import Goal
-from svmgate.selection.signals.excerpts import Variation, Varied, varied, with_gain
+from svmgate.selection.signals.copies import Copies, Rows, Variation, drifted
 
 log = logging.getLogger(__name__)
 
-# Varied copies bring the windows up to this many, in the search and for the model.
-SEARCH_ROWS, FINAL_ROWS, MOST_COPIES = 9_000, 30_000, 10
-# Folds are scored until this many windows have been, as they are and at a lower gain.
-VALIDATION_WINDOWS, LOWER_GAIN = 2500, 0.9
+# Varied copies bring the windows up to this many for the model, and for the search with at most so many.
+FINAL_ROWS, SEARCH_ROWS, SEARCH_COPIES = 30_000, 9_000, 3
+FINAL_STEPS = (1500, 7500)
+# Folds are scored until this many windows have been.
+VALIDATION_WINDOWS = 2500
 MOST_FEATURES = 640
-# What a change must gain.
+# A change that saves no features must gain this much, and more than the gain's standard error.
 WORTHWHILE = 0.002
 # The guard takes the least of these margins that calls no more than this share of validation unknown.
 MARGINS, UNKNOWN_SHARE = (3, 4, 6, 8, 12, 16, 24, 32), 0.004
-# Copies by number: the excerpts as they are, at the lower gain, and from then on varied.
-CLEAN, QUIETER = 0, 1
 
 
 class Recipe(NamedTuple):
@@ -49,28 +44,44 @@ class Recipe(NamedTuple):
     bank: tuple[int, int] = (12, 2)
     lowest: float = 0.02
     variation: Variation = Variation(0.25)
+    drift: float = 0.0
     vectors: int = 32
+    noise: float = 0.15
 
 
 # Each setting is tried in turn, with the others as they then stand.
 CHOICES: Sequence[tuple[str, Sequence[Any]]] = (
+    ("statistics", (1, 3)),
     ("frames", (4, 16)),
     ("relative", (True,)),
-    ("statistics", (1, 3)),
+    ("statistics", (0, 1)),
     ("bank", ((6, 1), (16, 3), (24, 3), (3, 1))),
     ("lowest", (0.005, 0.0013)),
     ("frames", (2, 8, 32)),
     ("variation", (Variation(), Variation(0.25, 0.1), Variation(0.25, 0.1, 0.1))),
-    ("vectors", (0, 16, 64)),
+    ("drift", (0, 0.5, 2)),
+    ("vectors", (0, 64)),
+    ("noise", (0.03, 0.4)),
 )
 
 
-class Rows(NamedTuple):
-    """Windows as they are heard, with each one's target and the number of its excerpt."""
+class Verdict(NamedTuple):
+    """A recipe's merit on validation, and each recording's or group's part in it.
 
-    heard: Heard
-    y: Array
-    source: Ints
+    A design that misses the goal has no parts, and a merit far below any other, by how far it misses.
+    """
+
+    merit: float
+    parts: Array | None = None
+    features: int = 0
+
+    def beats(self, other: Verdict) -> bool:
+        if self.parts is None or other.parts is None:
+            return self.merit > other.merit
+        if self.features < other.features and self.merit > other.merit - WORTHWHILE / 2:
+            return True
+        gains = (self.parts - other.parts)[(self.parts != 0) | (other.parts != 0)]
+        return self.merit - other.merit > max(WORTHWHILE, gains.std() * np.sqrt(len(gains)))
 
 
 @dataclass(frozen=True)
@@ -84,159 +95,120 @@ class Plan:
 
 
 class Designer:
-    """`listed` has a row for each of the `excerpts`, whose `levels` are in the fields of `schema`."""
-
-    def __init__(
-        self, excerpts: list[Recording], levels: list[Array], listed: Problem, schema: Schema,
-        windows: Windows, rate: float | None, goal: Goal,
-    ) -> None:  # fmt: skip
-        self.excerpts, self.levels, self.listed, self.schema = excerpts, levels, listed, schema
-        self.windows, self.rate, self.goal, self.task = windows, rate, goal, listed.output.task
-        counts = np.array([windows.count(len(own)) for own in levels])
-        self.count, folds = int(counts.sum()), listed.partition(5)
-        before = np.cumsum([0, *(counts[valid].sum() for _, valid in folds)])
+    def __init__(self, copies: Copies, rate: float | None, goal: Goal) -> None:
+        self.copies, self.rate, self.goal, self.task = copies, rate, goal, copies.listed.output.task
+        folds = copies.listed.partition(5)
+        before = np.cumsum([0, *(copies.counts[valid].sum() for _, valid in folds)])
         self.folds = [fold for fold, done in zip(folds, before, strict=False) if done < VALIDATION_WINDOWS]
-        self._varied, self._rows = (
-            lru_cache(2 * MOST_COPIES)(self._vary),
-            lru_cache(3 * MOST_COPIES)(self._hear),
-        )
 
     def plan(self) -> Plan:
-        best = Recipe(lowest=max(Recipe().lowest, min(1 / self.windows.length, 0.1)))
+        copies = self.copies
+        best = Recipe(lowest=max(Recipe().lowest, min(1 / copies.windows.length, 0.1)))
         if self.task == "anomaly":
-            # Nothing says what an anomaly is like, so the front end hears as much as it usually can.
+            # Nothing says what an anomaly is like, so there is nothing to choose by.
             return self._plan(best._replace(statistics=1, variation=Variation(0.15)), None)
+        if self.task == "regression":
+            best = best._replace(variation=Variation(), noise=0.03)
+        elif copies.counts.sum() > 4 * len(np.unique(self._units(np.arange(len(copies.counts))))):
+            # Over several windows, a recording's mean shows more of the recording than of chance.
+            best = best._replace(drift=2.0)
         log.info("Choosing the front end")
-        judge = cache(self._judge)
-        with one_thread(), ThreadPoolExecutor(thread_count()) as self._pool:
+        with one_thread(), ThreadPoolExecutor(thread_count()) as pool:
+            judge = cache(partial(self._judge, pool))
             for name, values in CHOICES:
-                if judge(best) < 1 - WORTHWHILE:
+                if judge(best).merit < 1 - WORTHWHILE:
                     others = [best._replace(**{name: value}) for value in values]
-                    other = max(others, key=judge)
-                    best = other if judge(other) > judge(best) + WORTHWHILE else best
-        return self._plan(best, judge(best))
+                    better = [other for other in others if judge(other).beats(judge(best))]
+                    best = max(better, key=lambda other: judge(other).merit, default=best)
+        return self._plan(best, judge(best).merit)
 
     def _plan(self, recipe: Recipe, merit: float | None) -> Plan:
-        rows = self._training(recipe, FINAL_ROWS)
-        signs, probes = rows.heard.signs, self._copies(recipe, [CLEAN, QUIETER])
+        blank = self._front(recipe)
+        assert blank
+        rows, probes = self.copies.training(blank, recipe.variation, FINAL_ROWS), self.copies.probes(blank)
+        front = replace(blank, scales=fit_scales(rows.heard, recipe.statistics))
+
+        def guarded(margin: int, windows: Array | slice = slice(None)) -> FrontEnd:
+            return replace(front, bounds=fit_bounds(rows.heard.signs[windows], margin))
 
         def unknown_share(margin: int) -> float:
-            flags = []
-            for fit, valid in self.folds:
-                guard = replace(front, bounds=fit_bounds(signs[np.isin(rows.source, fit)], margin))
-                flags.append(guard.unknown(probes.heard)[np.isin(probes.source, valid)])
+            flags = [
+                guarded(margin, np.isin(rows.source, fit)).unknown(probes.heard)[
+                    np.isin(probes.source, valid)
+                ]
+                for fit, valid in self.folds
+            ]
             return float(np.concatenate(flags).mean())
 
-        front = self._scaled(recipe, rows)
         margin = next((margin for margin in MARGINS if unknown_share(margin) <= UNKNOWN_SHARE), MARGINS[-1])
-        front = replace(front, bounds=fit_bounds(signs, margin))
-        notes = {"variation": recipe.variation._asdict(), "margin": margin, "windows": self.count}
-        notes["validation"] = merit if merit is not None and np.isfinite(merit) else None
-        return Plan(front, self._problem(front, rows), self._settings(recipe, front), notes)
+        notes = {"variation": recipe.variation._asdict(), "drift": recipe.drift, "margin": margin}
+        notes |= {"windows": int(self.copies.counts.sum()), "validation": merit if (merit or 0) > 0 else None}
+        problem = self._drifted(self._problem(front, rows), recipe)
+        steps = {"steps": int(np.clip(len(problem) // 4, *FINAL_STEPS))}
+        return Plan(guarded(margin), problem, self._settings(recipe, front) | steps, notes)
 
-    def _judge(self, recipe: Recipe) -> float:
-        """The merit on validation. A design that misses the goal has less than any other, by how far."""
-        if not (front := self._front(recipe)) or recipe.lowest < min(0.5 / self.windows.length, 0.1):
-            return -np.inf
-        if front.features > MOST_FEATURES and recipe.frames > 1:
-            return -np.inf
-        rows, probes = self._training(recipe, SEARCH_ROWS), self._copies(recipe, [CLEAN, QUIETER])
-        front = self._scaled(recipe, rows)
-        problem, features = self._problem(front, rows), front.levels(probes.heard)
-        job = Job(
-            FOLDED,
-            self._settings(recipe, front) | {"noise": 0.2 if self.task == "classification" else 0.05},
-            {"lanes": 1},
+    def _judge(self, pool: Executor, recipe: Recipe) -> Verdict:
+        front, idle = self._front(recipe), recipe.drift and self.task != "classification"
+        if (
+            not front
+            or idle
+            or recipe.lowest < min(0.5 / front.windows.length, 0.1)
+            or (front.features > MOST_FEATURES and recipe.frames > 1)
+        ):
+            return Verdict(-np.inf)
+        rows = self.copies.training(front, recipe.variation, SEARCH_ROWS, SEARCH_COPIES)
+        front = replace(
+            front, scales=fit_scales(rows.heard, recipe.statistics), bounds=fit_bounds(rows.heard.signs, 0)
         )
-        models = list(
-            self._pool.map(
-                lambda fold: job.prepare(problem.take(np.flatnonzero(np.isin(rows.source, fold[0]))))(None),
-                self.folds,
-            )
+        problem, job = self._problem(front, rows), Job(FOLDED, self._settings(recipe, front), {"lanes": 1})
+        sketch = job.with_settings(steps=20).prepare(problem.sample(500))(None)
+        if not self.goal.admits(design := self.goal.design(replace(sketch, front=front))):
+            return Verdict(-1e9 * max(design.load, (self.goal.min_rate or 0) / design.rate))
+        probes = self.copies.probes(front)
+        features, sides = (
+            front.levels(probes.heard),
+            [np.isin(probes.source, valid) for _, valid in self.folds],
         )
-        design = self.goal.design(replace(models[0], front=front))
-        if not self.goal.admits(design):
-            return -1e9 * max(design.load, (self.goal.min_rate or 0) / design.rate)
-        sides = [np.isin(probes.source, valid) for _, valid in self.folds]
-        expected = np.concatenate([probes.y[side] for side in sides])
-        got = np.concatenate(
-            [
-                (model.predict if self.task == "regression" else model.answers)(features[side])
-                for model, side in zip(models, sides, strict=True)
-            ]
-        )
-        result = (
-            1 - rms(got - expected) / (probes.y.std() or 1)
-            if self.task == "regression"
-            else merit(expected, got)
-        )
-        log.debug("%s: %.4f", recipe, result)
-        return result
+
+        def answers(fold: Split, side: Array) -> Array:
+            own = problem.take(np.flatnonzero(np.isin(rows.source, fold[0])))
+            model = job.prepare(self._drifted(own, recipe))(None)
+            return (model.predict if self.task == "regression" else model.answers)(features[side])
+
+        got = np.concatenate(list(pool.map(answers, self.folds, sides)))
+        y, source = (np.concatenate([values[side] for side in sides]) for values in probes[1:])
+        if self.task == "regression":
+            merits = 1 - np.abs(got - y) / (probes.y.std() or 1)
+        else:
+            _, index, counts = np.unique(y, return_inverse=True, return_counts=True)
+            merits = (got == y) * (1 + counts.mean() / counts[index]) / 2
+        log.debug("%s: %.4f", recipe, merits.mean())
+        return Verdict(float(merits.mean()), np.bincount(self._units(source), merits) / len(y), front.features)
+
+    def _units(self, excerpts: Ints) -> Ints:
+        assert self.copies.listed.groups is not None
+        return self.copies.listed.groups[excerpts]
 
     def _settings(self, recipe: Recipe, front: FrontEnd) -> dict[str, Any]:
         """Many weights are made narrow, since block RAM is what a small chip runs out of."""
-        many = front.features * recipe.vectors > 4000
-        return {
-            "vectors": recipe.vectors,
-            "weight_bits": (4 if many else 8) + 4 * (self.task == "regression"),
-        }
+        bits = (4 if front.features * recipe.vectors > 4000 else 8) + 4 * (self.task == "regression")
+        return {"vectors": recipe.vectors, "weight_bits": bits, "noise": recipe.noise}
 
     def _front(self, recipe: Recipe) -> FrontEnd | None:
         """With no scales or bounds yet."""
-        if not (windows := Windows.cut(self.windows.length, self.windows.hop, recipe.frames)):
+        schema, plain = self.copies.schema, self.copies.windows
+        if not (windows := Windows.cut(plain.length, plain.hop, recipe.frames)):
             return None
-        channels, bands = len(self.schema.columns), filters.bank(*recipe.bank, recipe.lowest)
+        channels, bands = len(schema.columns), filters.bank(*recipe.bank, recipe.lowest)
         scales = np.ones((channels, recipe.statistics, 2), np.int64)
         bounds = np.zeros((channels, len(bands) + filters.OTHER_SLOTS + filters.TOTAL, 2), np.int64)
-        return FrontEnd(self.schema, self.rate, windows, bands, recipe.relative, scales, bounds)
-
-    def _scaled(self, recipe: Recipe, rows: Rows) -> FrontEnd:
-        front = self._front(recipe)
-        assert front
-        return replace(
-            front, scales=fit_scales(rows.heard, recipe.statistics), bounds=fit_bounds(rows.heard.signs, 0)
-        )
+        return FrontEnd(schema, self.rate, windows, bands, recipe.relative, scales, bounds)
 
     def _problem(self, front: FrontEnd, rows: Rows) -> Problem:
-        table = Table(front.levels(rows.heard).astype(float), front.names)
-        return replace(
-            self.listed.take(rows.source), table=table, y=rows.y, formats={"*": f"u{FEATURE_BITS}"}
-        )
+        table, formats = Table(front.levels(rows.heard).astype(float), front.names), {"*": f"u{FEATURE_BITS}"}
+        return replace(self.copies.listed.take(rows.source), table=table, y=rows.y, formats=formats)
 
-    def _training(self, recipe: Recipe, wanted: int) -> Rows:
-        count = int(np.clip(wanted // self.count - 1, 1, MOST_COPIES * wanted // FINAL_ROWS))
-        return self._copies(recipe, [CLEAN, *range(QUIETER + 1, QUIETER + 1 + count)])
-
-    def _copies(self, recipe: Recipe, numbers: list[int]) -> Rows:
-        heard = Recipe(recipe.frames, bank=recipe.bank, lowest=recipe.lowest)
-        parts = [self._rows(heard, recipe.variation if n > QUIETER else None, n) for n in numbers]
-        sums, signs, y, source = map(
-            np.concatenate, zip(*((*part.heard, *part[1:]) for part in parts), strict=True)
-        )
-        return Rows(Heard(sums, signs), y, source)
-
-    def _vary(self, variation: Variation | None, number: int) -> list[Varied]:
-        if variation:
-            return list(varied(self.schema, self.levels, self.windows, variation, [self.listed.seed, number]))
-        return [
-            Varied(with_gain(self.schema, own, LOWER_GAIN) if number == QUIETER else own)
-            for own in self.levels
-        ]
-
-    def _hear(self, recipe: Recipe, variation: Variation | None, number: int) -> Rows:
-        front = self._front(recipe)
-        assert front
-        copies = self._varied(variation, number)
-        heard, counts = (
-            front.hear_all(copy.levels for copy in copies),
-            [self.windows.count(len(copy.levels)) for copy in copies],
-        )
-        source = np.repeat(np.arange(len(copies)), counts)
-        y = self.listed.y[source]
-        if any(one.targets is not None for one in self.excerpts):
-            parts = zip(self.excerpts, copies, counts, strict=True)
-            y = np.concatenate(
-                [window_targets(one, self.windows, count, *copy[1:]) for one, copy, count in parts]
-            )
-        known = ~np.isnan(y)
-        return Rows(Heard(heard.sums[known], heard.signs[known]), y[known], source[known])
+    def _drifted(self, problem: Problem, recipe: Recipe) -> Problem:
+        if not recipe.drift:
+            return problem
+        return replace(problem, table=replace(problem.table, values=drifted(problem, recipe.drift)))

@@ -1,21 +1,20 @@
-"""Stretches of recordings: cut for a split, sampled to a bounded size, and varied as the field would."""
+"""Stretches of recordings: cut for a split, and sampled to a bounded size."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from svmgate.base.arrays import Array, Floats, Ints
+from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.frontend.features import by_channels
 from svmgate.models.frontend.windows import Windows
 from svmgate.models.model import Output
-from svmgate.models.schema import Schema
 from svmgate.models.table import Table
 from svmgate.recordings import Recording, Samples
 
@@ -107,47 +106,3 @@ def excerpts(
     )
     kept = numbered.sample(max(int(share * len(found)), PARTS * max(listed.classes, 1)))
     return [found[int(at)] for at in kept.table.values[:, 0]], kept
-
-
-class Variation(NamedTuple):
-    """The most that gain and speed change by, and the most noise, as shares. The start always shifts."""
-
-    gain: float = 0.0
-    speed: float = 0.0
-    noise: float = 0.0
-
-
-class Varied(NamedTuple):
-    """An excerpt's levels. Its sample `n` stems from the original's `first + n * speed`."""
-
-    levels: Ints
-    first: float = 0.0
-    speed: float = 1.0
-
-
-def with_gain(schema: Schema, levels: Array, gain: float) -> Ints:
-    zero = schema.real(np.zeros((1, len(schema.columns))))
-    return schema.quantise(zero + gain * (levels - zero)).astype(np.uint16)
-
-
-def varied(
-    schema: Schema, originals: Sequence[Ints], windows: Windows, how: Variation, seed: Any
-) -> Iterator[Varied]:
-    from scipy.signal import resample_poly
-
-    rng = np.random.default_rng(seed)
-    for levels in originals:
-        mean, speed = levels.mean(axis=0), 1.0
-        swings: Floats = levels - mean
-        if (pace := 32 + round(32 * how.speed * rng.uniform(-1, 1))) != 32:
-            swings, speed = resample_poly(swings, 32, pace, padtype="edge"), pace / 32
-        if spare := max(len(swings) - windows.length, 0):
-            first = int(rng.integers(min(windows.hop, spare) + 1))
-        else:
-            # What fits in one window is an event, which may come a little early or late.
-            first = int(len(swings) * rng.uniform(-0.1, 0.08))
-        swings = np.pad(swings[max(first, 0) :], [(max(-first, 0), 0), (0, 0)], mode="edge")
-        if how.noise:
-            swings += how.noise * rng.random() * swings.std(axis=0) * rng.standard_normal(swings.shape)
-        gain = (1 + how.gain) ** rng.uniform(-1, 1)
-        yield Varied(with_gain(schema, swings + mean, gain), first * speed, speed)

@@ -27,6 +27,7 @@ from svmgate.selection.candidates import jobs_for
 from svmgate.selection.choice import choose, measured_cells
 from svmgate.selection.goal import Goal
 from svmgate.selection.signals import excerpts
+from svmgate.selection.signals.copies import Copies
 from svmgate.selection.signals.design import Designer, Plan
 from svmgate.selection.split import HELD_BACK, FileOptions, make_problem, plain_labels
 from svmgate.synth.devices import YARDSTICK
@@ -167,7 +168,7 @@ def split_recordings(
     levels = [schema.levels(table.values).astype(np.uint16) for table in tables]
     del tables, samples
     goal = replace(goal, min_rate=max(goal.min_rate or 0, (found.rate or 0) / windows.hop) or None)
-    plan = Designer(chosen, levels, listed, schema, windows, found.rate, goal).plan()
+    plan = Designer(Copies(chosen, levels, listed, schema, windows), found.rate, goal).plan()
     reading = {
         key: vars(source)[key] for key in ("drop", "keep", "group") if vars(source)[key] not in (None, (), [])
     }

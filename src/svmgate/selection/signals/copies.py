@@ -1,0 +1,150 @@
+"""The windows of training's excerpts, as a front end hears them: unchanged, quieter, or varied."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmgate.base.arrays import Array, Floats, Ints
+from svmgate.models.fitting.problem import Problem
+from svmgate.models.frontend.features import FEATURE_BITS, FrontEnd, Heard
+from svmgate.models.frontend.windows import Windows
+from svmgate.models.schema import Schema
+from svmgate.recordings import Recording
+from svmgate.scoring.windows import window_targets
+
+LOWER_GAIN, MOST_COPIES = 0.9, 10
+# Copies by number: the excerpts as they are, at the lower gain, and from then on varied.
+CLEAN, QUIETER = 0, 1
+# A window drifts as this many recordings together do.
+DRIFTS = 4
+
+
+class Variation(NamedTuple):
+    """The most that gain and speed change by, and the most noise, as shares. The start always shifts."""
+
+    gain: float = 0.0
+    speed: float = 0.0
+    noise: float = 0.0
+
+
+class Varied(NamedTuple):
+    """An excerpt's levels. Its sample `n` stems from the original's `first + n * speed`."""
+
+    levels: Ints
+    first: float = 0.0
+    speed: float = 1.0
+
+
+def with_gain(schema: Schema, levels: Array, gain: float) -> Ints:
+    zero = schema.real(np.zeros((1, len(schema.columns))))
+    return schema.quantise(zero + gain * (levels - zero)).astype(np.uint16)
+
+
+def varied(
+    schema: Schema, originals: Sequence[Ints], windows: Windows, how: Variation, seed: Any
+) -> Iterator[Varied]:
+    from scipy.signal import resample_poly
+
+    rng = np.random.default_rng(seed)
+    for levels in originals:
+        mean, speed = levels.mean(axis=0), 1.0
+        swings: Floats = levels - mean
+        if (pace := 32 + round(32 * how.speed * rng.uniform(-1, 1))) != 32:
+            swings, speed = resample_poly(swings, 32, pace, padtype="edge"), pace / 32
+        if spare := max(len(swings) - windows.length, 0):
+            first = int(rng.integers(min(windows.hop, spare) + 1))
+        else:
+            # What fits in one window is an event, which may come a little early or late.
+            first = int(len(swings) * rng.uniform(-0.1, 0.08))
+        swings = np.pad(swings[max(first, 0) :], [(max(-first, 0), 0), (0, 0)], mode="edge")
+        if how.noise:
+            swings += how.noise * rng.random() * swings.std(axis=0) * rng.standard_normal(swings.shape)
+        gain = (1 + how.gain) ** rng.uniform(-1, 1)
+        yield Varied(with_gain(schema, swings + mean, gain), first * speed, speed)
+
+
+class Rows(NamedTuple):
+    """Windows as they are heard, with each one's target and the number of its excerpt."""
+
+    heard: Heard
+    y: Array
+    source: Ints
+
+
+class Copies:
+    """`listed` has a row for each of the `excerpts`, whose `levels` are in the fields of `schema`."""
+
+    def __init__(
+        self,
+        excerpts: list[Recording],
+        levels: list[Array],
+        listed: Problem,
+        schema: Schema,
+        windows: Windows,
+    ) -> None:
+        self.excerpts, self.levels, self.listed = excerpts, levels, listed
+        self.schema, self.windows = schema, windows
+        self.counts = np.array([windows.count(len(own)) for own in levels])
+        self._varied = lru_cache(MOST_COPIES)(self._vary)
+        self._rows = lru_cache(2 * MOST_COPIES)(self._hear)
+        self._fronts: dict[object, FrontEnd] = {}
+
+    def probes(self, front: FrontEnd) -> Rows:
+        """What validation takes."""
+        return self._joined(front, None, [CLEAN, QUIETER])
+
+    def training(self, front: FrontEnd, variation: Variation, rows: int, most: int = MOST_COPIES) -> Rows:
+        """The excerpts and up to `most` varied copies, which together have about this many `rows`."""
+        count = int(np.clip(rows // self.counts.sum() - 1, 1, most))
+        return self._joined(front, variation, [CLEAN, *range(QUIETER + 1, QUIETER + 1 + count)])
+
+    def _joined(self, front: FrontEnd, variation: Variation | None, numbers: list[int]) -> Rows:
+        # What is heard depends on the bands and the frames alone.
+        front = self._fronts.setdefault((front.windows, front.bands.tobytes()), front)
+        parts = [self._rows(front, variation if number > QUIETER else None, number) for number in numbers]
+        heard, y, source = zip(*parts, strict=True)
+        return Rows(Heard.joined(heard), np.concatenate(y), np.concatenate(source))
+
+    def _vary(self, variation: Variation | None, number: int) -> list[Varied]:
+        if variation:
+            return list(varied(self.schema, self.levels, self.windows, variation, [self.listed.seed, number]))
+        quieter = number == QUIETER
+        return [Varied(with_gain(self.schema, own, LOWER_GAIN) if quieter else own) for own in self.levels]
+
+    def _hear(self, front: FrontEnd, variation: Variation | None, number: int) -> Rows:
+        copies = self._varied(variation, number)
+        heard = front.hear_all(copy.levels for copy in copies)
+        counts = [self.windows.count(len(copy.levels)) for copy in copies]
+        source = np.repeat(np.arange(len(copies)), counts)
+        y = self.listed.y[source]
+        if any(one.targets is not None for one in self.excerpts):
+            parts = zip(self.excerpts, copies, counts, strict=True)
+            y = np.concatenate([window_targets(one, self.windows, n, *copy[1:]) for one, copy, n in parts])
+        known = ~np.isnan(y)
+        return Rows(Heard(heard.sums[known], heard.signs[known]), y[known], source[known])
+
+
+def drifted(problem: Problem, amount: float) -> Floats:
+    """The features, each row moved as far as other recordings lie from the mean of their class.
+
+    Recordings of one class differ by their load, mounting or wearer. A few of them show only some of
+    those differences, but all classes together show more, and the classifier learns to pass them over.
+    """
+    assert problem.groups is not None
+    values, rng = problem.table.values, np.random.default_rng(problem.seed)
+
+    def means(keys: Ints) -> tuple[Floats, Ints]:
+        _, first, index, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        order = np.argsort(index, kind="stable")
+        return np.add.reduceat(values[order], counts.cumsum() - counts) / counts[:, None], first
+
+    by_class, _ = means(problem.y)
+    by_recording, first = means(problem.groups * problem.classes + problem.y)
+    offsets = by_recording - by_class[np.searchsorted(np.unique(problem.y), problem.y[first])]
+    moved = values.copy()
+    for _ in range(DRIFTS):
+        weights = rng.normal(0, amount / np.sqrt(DRIFTS), (len(values), 1))
+        moved += weights * offsets[rng.integers(len(offsets), size=len(values))]
+    return np.rint(moved).clip(0, 2**FEATURE_BITS - 1)
