@@ -3,6 +3,9 @@
 What concerns the wide data is proved by induction, in Yosys. That no row is lost or doubled is not
 inductive, since it relates a count to every valid bit, FIFO and counter inside. It concerns only the
 control logic, though, whose reachable states ABC can enumerate as decision diagrams.
+
+A front end keeps its loop counters in memory, beside its filters, where neither method reaches. So it is
+cut out, and what follows it is proved for anything that a front end could send.
 """
 
 import logging
@@ -12,11 +15,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from amaranth.hdl import Value
 
 from svmgate.base.cache import scratch
 from svmgate.base.errors import CheckFailed
+from svmgate.hdl.axi import axi_rtlil
 from svmgate.hdl.core import Core
+from svmgate.hdl.frontend.core import SignalCore
 from svmgate.synth.tools import run_tool, write_sources
 from svmgate.synth.verilog import Rtl
 
@@ -25,6 +32,8 @@ log = logging.getLogger(__name__)
 TOP = "stream_properties"
 ASSERTIONS = ("data_holds", "handshake_holds", "no_row_doubled", "no_row_lost", "reset_empties")
 COVERS = ("stalled_answer_leaves", "second_row_is_answered", "row_is_answered_after_reset")
+SIGNAL_ASSERTIONS, SIGNAL_COVERS = ("marks_pair_with_answers", "unknown_is_told"), ("unknown_is_answered",)
+ALL_COVERS = COVERS + SIGNAL_COVERS
 INDUCTION_DEPTH = 4
 MAX_BDD_NODES = 5_000_000
 SECONDS = 120
@@ -79,9 +88,9 @@ def reachability(folder: Path, name: str, seconds: int) -> Verdict:
     status, explored, *_, clock = (folder / "reach.log").read_text().partition("\n")[0].split()
     (folder / "reach.log").unlink()
     if status == "snl_SAT":
-        return Verdict("covered" if name in COVERS else "failed", int(clock))
+        return Verdict("covered" if name in ALL_COVERS else "failed", int(clock))
     if status == "snl_UNSAT":
-        return Verdict("failed" if name in COVERS else "proved")
+        return Verdict("failed" if name in ALL_COVERS else "proved")
     return Verdict("undecided", max(int(explored), 0))
 
 
@@ -89,29 +98,54 @@ def _only(name: str) -> str:
     """Yosys commands that load the design with one property."""
     return (
         f"read_rtlil design.il; select -assert-count 1 c:{name}; chformal -remove c:* c:{name} %d;"
-        f" delete -input w:scripted; connect -set scripted 1'b{name in COVERS:d}; opt_expr"
+        f" delete -input w:scripted; connect -set scripted 1'b{name in ALL_COVERS:d}; opt_expr"
+    )
+
+
+def _cut_front(rtl: Rtl, core: SignalCore) -> str:
+    """Yosys commands that empty the front end, and let the properties drive what it drove."""
+    paths, rows, marks = axi_rtlil(core)[1], core.classifier.i, core.marks
+
+    def net(signal: Any) -> str:
+        return ".".join(["core", *paths[Value.cast(signal)][1:]])
+
+    driven = {"s_valid": rows.valid, "s_beat": rows.payload}
+    driven |= {"mark_valid": marks.valid, "mark_unknown": marks.payload}
+    joints = [(net(signal), wire) for wire, signal in driven.items()]
+    joints += [("s_ready", net(rows.ready)), ("mark_ready", net(marks.ready))]
+    return (
+        f"hierarchy -top {TOP}; proc -noopt; delete {rtl.top}.core.front*/c:*; flatten; hierarchy -top {TOP}; "
+        + "".join(f"connect -nomap -nounset -set {sink} {source}; " for sink, source in joints)
+        # A wire left without a driver could be taken for a constant, and would hide some runs.
+        + "opt_clean; check -assert;"
     )
 
 
 def prove_streams(
-    rtl: Rtl, core: Core, seconds: int = SECONDS, names: Sequence[str] = (*ASSERTIONS, *COVERS)
+    rtl: Rtl, core: Core, seconds: int = SECONDS, names: Sequence[str] | None = None
 ) -> dict[str, Verdict]:
     """Each property's verdict for `rtl`, whose beats and deadline are those of `core`."""
+    every, macros, cut = ASSERTIONS + COVERS, rtl.defines, ""
+    if isinstance(core, SignalCore):
+        every = ASSERTIONS + SIGNAL_ASSERTIONS + ALL_COVERS
+        macros["UNKNOWN"] = f"{rtl.output_bits}'d{core.unknown % 2**rtl.output_bits}"
+        cut, core = _cut_front(rtl, core), core.classifier
     sizes = {"BEATS": core.packing.beats, "ANSWER_BEATS": core.answer_beats, "DEADLINE": core.deadline}
-    defines = " ".join(f"-D{name}={value}" for name, value in rtl.defines.items())
+    sizes["INPUT_BITS"] = core.packing.bits
+    defines = " ".join(f"-D{name}={value}" for name, value in macros.items())
     parameters = " ".join(f"-set {name} {value}" for name, value in (rtl.parameters | sizes).items())
     script = (
         f"read_verilog core.v; read_verilog -formal -sv {defines} formal.sv; chparam {parameters} {TOP};"
-        f" setattr -mod -unset keep_hierarchy; prep -flatten -top {TOP}; async2sync; chformal -lower;"
-        " write_rtlil design.il"
+        f" setattr -mod -unset keep_hierarchy; {cut} prep -flatten -top {TOP}; async2sync;"
+        " chformal -lower; write_rtlil design.il"
     )
     verdicts = {}
     own = {name: files("svmgate.sim").joinpath(name).read_text() for name in ("formal.sv", "formal_cover.v")}
     with scratch() as folder:
         write_sources(folder, own | {"core.v": rtl.text})
         run_tool("yosys", ["-q", "-p", script], folder)
-        for name in names:
-            log.info("%s %s", "Covering" if name in COVERS else "Proving", name)
+        for name in names or every:
+            log.info("%s %s", "Covering" if name in ALL_COVERS else "Proving", name)
             verdict = Verdict("undecided")
             if name == "data_holds":
                 verdict = induction(folder, _only(name), INDUCTION_DEPTH, seconds)

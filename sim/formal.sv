@@ -1,10 +1,12 @@
 // The stream properties that every core keeps, whatever its inputs, stalls and resets. There is no
 // assumption: a sender may even withdraw a beat, or send a packet of any length.
 // `CORE is the core's top module. `RELOAD is defined where it has a bus, which stays idle here.
+// Where `UNKNOWN is defined, it is the code of `?` and the core's front end is cut out. The rows then go
+// to the classifier behind it, and the marks that say which windows are unknown are as free as they are.
 module stream_properties #(
     parameter INPUT_BITS = 8, OUTPUT_BITS = 8, BEATS = 1, ANSWER_BEATS = 1, DEADLINE = 16
 ) (
-    input clk, scripted, any_rst, any_valid, any_last, any_ready,
+    input clk, scripted, any_rst, any_valid, any_last, any_ready, any_mark, any_unknown,
     input [INPUT_BITS-1:0] s_data
 );
   wire rst, s_valid, s_last, m_ready, s_ready, m_valid, m_last, m_user;
@@ -15,7 +17,9 @@ module stream_properties #(
       .s_axil_awaddr(32'd0), .s_axil_awvalid(1'b0), .s_axil_wdata(32'd0), .s_axil_wvalid(1'b0),
       .s_axil_bready(1'b0),
 `endif
+`ifndef UNKNOWN
       .s_axis_tdata(s_data), .s_axis_tvalid(s_valid), .s_axis_tready(s_ready), .s_axis_tlast(s_last),
+`endif
       .m_axis_tdata(m_data), .m_axis_tvalid(m_valid), .m_axis_tready(m_ready), .m_axis_tlast(m_last),
       .m_axis_tuser(m_user)
   );
@@ -37,8 +41,27 @@ module stream_properties #(
   assign s_last = scripted ? beats_in == BEATS - 1 : any_last || BEATS == 1;
   assign m_ready = scripted ? stalled : any_ready;
 
+`ifdef UNKNOWN
+  // formal.py joins these to the core's own signals, as it does `s_valid` and `s_ready`.
+  (* keep *) wire [INPUT_BITS:0] s_beat = {s_last, s_data};
+  (* keep *) wire mark_valid = scripted || any_mark, mark_unknown = scripted || any_unknown, mark_ready;
+  wire is_unknown = m_data == `UNKNOWN;
+  reg marked = 0, unknown = 0;
+  always @(posedge clk) begin
+    if (!marked) unknown <= mark_unknown;
+    marked <= !rst && (marked ? !row_out : mark_valid && mark_ready);
+  end
+  always @* if (started) begin
+    marks_pair_with_answers : assert (mark_ready == !marked && (marked || !m_valid));
+    if (m_valid && unknown) unknown_is_told : assert (is_unknown);
+    if (!rst) unknown_is_answered : cover (row_out && unknown);
+  end
+`else
+  wire marked = 1;
+`endif
+
   // The core has a beat to take or a row to answer, and neither takes one nor offers the other.
-  wire idling = !m_valid && !beat_in && (s_valid || (owed != 0 && !mid_row));
+  wire idling = marked && !m_valid && !beat_in && (s_valid || (owed != 0 && !mid_row));
 
   always @(posedge clk) begin
     started <= 1;

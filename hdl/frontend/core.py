@@ -38,7 +38,7 @@ class SignalCore(Core):
         assert model.front
         front, windows = model.front, model.front.windows
         self.classifier, self.processor = classifier, Processor(program := Program(front))
-        self.windows = windows
+        self.windows, self.marks = windows, stream.Signature(1).create(path=("mark",))
         self.unknown, is_value = model.unknown, model.output.task == "regression"
         if classifier.answer.width >= SIGNAL_VALUE_BITS:
             raise DoesNotFit(f"a value behind a front end has fewer than {SIGNAL_VALUE_BITS} bits")
@@ -92,7 +92,7 @@ class SignalCore(Core):
             Cat(Const(0, SAMPLE_BITS - field.width), (samples.p.data[at:] ^ -field.low)[: field.width])
             for field, at in zip(self.packing.schema.features, self.packing.slot_positions, strict=True)
         ]
-        marks, owed, unknown = stream.Signature(1).create(path=("mark",)), Signal(), Signal(reset_less=True)
+        marks, owed, unknown = self.marks, Signal(), Signal(reset_less=True)
         features = self.processor.run(front, samples, channels, marks)
         self._gather(front, features)
 
@@ -104,8 +104,9 @@ class SignalCore(Core):
         wiring.connect(m, classifier.o, answers := stream.Signature(classifier.o.p.shape()).flip().create())
         value = answers.p.data[: classifier.answer.width]
         value = value.as_signed() if classifier.answer.signed else value
-        m.d.comb += [self.o.valid.eq(answers.valid), answers.ready.eq(self.o.ready), self.o.p.last.eq(1)]
-        m.d.comb += self.o.p.data.eq(Mux(unknown, self.unknown, value))
+        # The mark always comes first. Waiting for it lets the proofs hold whatever the program does.
+        m.d.comb += [self.o.valid.eq(answers.valid & owed), answers.ready.eq(self.o.ready & owed)]
+        m.d.comb += [self.o.p.data.eq(Mux(unknown, self.unknown, value)), self.o.p.last.eq(1)]
 
         self.probes = [
             Probe([Bit(features.valid), Bit(features.ready)], [features.p.as_value()]),

@@ -84,12 +84,13 @@ def prove(model: Model, seconds: int = formal.SECONDS) -> dict[str, Any]:
     """Prove the stream properties of the model's core, taking at most about `seconds` over each.
 
     `proved` is true only if every assertion is proved and every cover is reached. `lanes=fill` fills the
-    default board.
+    default board. Of a core of signals, the `scope` is what lies behind the front end, whatever that sends.
     """
     model = fitted(model)
     verdicts = formal.prove_streams(core_rtl(model), build_core(model), seconds)
     return {
         "proved": all(verdict.outcome in ("proved", "covered") for verdict in verdicts.values()),
+        "scope": "behind the front end" if model.front else "the whole core",
         "lanes": model.options.lane_count,
         "properties": {name: dict(vars(verdict)) for name, verdict in verdicts.items()},
     }

@@ -73,8 +73,10 @@ def prove(
     """Prove that a model's core holds its outputs, loses and doubles no row, and recovers from reset."""
     from svmgate import deploy, load
 
-    proof = deploy.prove(load(model).with_options(pairs(sets)), seconds)
-    lines = []
+    loaded = load(model).with_options(pairs(sets))
+    proof = deploy.prove(loaded, seconds)
+    scope = "Behind the front end, whatever it sends. A row is a window's features; `simulate` checks those."
+    lines = [scope] if loaded.front else []
     for name, verdict in proof["properties"].items():
         outcome, clock = verdict["outcome"], verdict["clock"]
         if outcome == "undecided":
