@@ -114,7 +114,8 @@ def _cut_front(rtl: Rtl, core: SignalCore) -> str:
     joints = [(net(signal), wire) for wire, signal in driven.items()]
     joints += [("s_ready", net(rows.ready)), ("mark_ready", net(marks.ready))]
     return (
-        f"hierarchy -top {TOP}; proc -noopt; delete {rtl.top}.core.front*/c:*; flatten; hierarchy -top {TOP}; "
+        f"hierarchy -top {TOP}; proc -noopt; delete {rtl.top}.core.front*/c:*; flatten;"
+        f" hierarchy -top {TOP}; "
         + "".join(f"connect -nomap -nounset -set {sink} {source}; " for sink, source in joints)
         # A wire left without a driver could be taken for a constant, and would hide some runs.
         + "opt_clean; check -assert;"
@@ -125,7 +126,8 @@ def prove_streams(
     rtl: Rtl, core: Core, seconds: int = SECONDS, names: Sequence[str] | None = None
 ) -> dict[str, Verdict]:
     """Each property's verdict for `rtl`, whose beats and deadline are those of `core`."""
-    every, macros, cut = ASSERTIONS + COVERS, rtl.defines, ""
+    every: Sequence[str] = ASSERTIONS + COVERS
+    macros, cut = rtl.defines, ""
     if isinstance(core, SignalCore):
         every = ASSERTIONS + SIGNAL_ASSERTIONS + ALL_COVERS
         macros["UNKNOWN"] = f"{rtl.output_bits}'d{core.unknown % 2**rtl.output_bits}"

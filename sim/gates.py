@@ -64,7 +64,7 @@ def simulate_bitstream(model: Model, levels: Any, board: Target) -> Simulation:
     if built.dsps:
         raise BadInput(f"IceStorm cannot decode the {device.name}'s multipliers: use a board that has none")
     answers = bitstream_answers(model, levels, board, built.bits)
-    return replace(timing, answers=answers, expected=model.level_answers(levels))
+    return replace(timing, answers=answers, expected=model.level_answers(levels), scores=0)
 
 
 def bitstream_answers(model: Model, levels: Any, board: Target, bits: bytes) -> Ints:

@@ -1,5 +1,7 @@
 """Whole models of every kind, with tables drawn at random, so they reach states that training seldom does."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from svmgate import EVPIndex
@@ -17,6 +19,9 @@ from svmgate.models.evp.encoder import TernaryEncoder
 from svmgate.models.evp.machine import EvpMachine
 from svmgate.models.fastfood.machine import FastfoodMachine, Phases
 from svmgate.models.folded.machine import FoldedMachine, Layer, bias_limit
+from svmgate.models.frontend import filters
+from svmgate.models.frontend.features import FrontEnd
+from svmgate.models.frontend.windows import Windows
 from svmgate.models.lns.kernel.machine import KernelMachine
 from svmgate.models.lns.linear import LinearMachine, LnsSumMachine
 from svmgate.models.model import Model, Output
@@ -165,3 +170,45 @@ def random_model(kind, seed):
     machine = getattr(draw, kind)()
     output = Output("regression") if draw.rule == "value" else Output(labels=tuple(range(draw.classes)))
     return Model(draw.schema, machine, output).with_options(draw.options)
+
+
+def fields(widths, signs):
+    names = tuple(f"x{at}" for at in range(len(widths)))
+    return Schema(
+        names, tuple(Feature(n, at, int(widths[at]), bool(signs[at])) for at, n in enumerate(names))
+    )
+
+
+def random_recordings(front, rng, count=5):
+    tops, length = (1 << front.schema.widths) - 1, front.windows.length
+    for size in rng.integers(1, length + 3 * front.windows.hop + 1, count):
+        noise = rng.normal(size=(size, len(tops))).cumsum(axis=0) * tops / 10 ** rng.uniform(0.5, 3)
+        yield np.clip(np.rint(tops / 2 + noise), 0, tops).astype(np.int64)
+
+
+def random_signal_model(seed):
+    rng, windows = np.random.default_rng(seed), None
+    while windows is None:
+        length = int(rng.integers(4, 40))
+        hop = rng.choice([length, length // 2, length // 4, rng.integers(1, 2 * length)])
+        windows = Windows.cut(length, int(hop), int(rng.integers(1, 4)))
+    channels, bands = int(rng.integers(1, 4)), int(rng.integers(2, 6))
+    front = FrontEnd(
+        fields(rng.choice([1, 8, 12, 16, 16], channels), rng.integers(2, size=channels)),
+        rng.choice([None, 50.0, 48e3]),
+        windows,
+        filters.bank(bands, int(rng.integers(4)), rng.choice([0.002, 0.05])),
+        bool(rng.integers(2)),
+        rng.integers([6, -50], [14, 100], (channels, rng.integers(4), 2)),
+        np.tile([-1024, 1024], (channels, bands + 3, 1)),
+    )
+    signs = front.hear_all(random_recordings(front, rng, 20)).signs
+    front = replace(front, bounds=np.stack([signs.min(axis=0), signs.max(axis=0)], axis=2))
+    classes = int(rng.choice([1, 2, 4, 5]))
+    rule = {1: "value", 2: "sign"}.get(classes, "argmax")
+    scores = classes if rule == "argmax" else 1
+    weights = rng.integers(-7, 8, (front.features, scores))
+    middle = front.levels(front.hear_all(random_recordings(front, rng))).mean(axis=0)
+    machine = FoldedMachine(None, Layer(weights, -(middle @ weights).astype(np.int64)), 0, 8, 4, rule)
+    output = Output("regression") if classes == 1 else Output(labels=tuple("abcde"[:classes]))
+    return Model(fields([8] * front.features, [0] * front.features), machine, output, front=front)

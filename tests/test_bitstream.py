@@ -7,13 +7,16 @@ import sys
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
 import pytest
 from amaranth.hdl import Module, Signal
 from amaranth.lib import io
 from amaranth.lib.memory import Memory
+from random_models import random_signal_model
 from standins import random_rows, small_model
 
 import svmgate
+from svmgate.export.example import familiar_window
 from svmgate.sim import gates as levels
 from svmgate.synth import flow, pll
 from svmgate.synth.bitstream import clock_limit, design_bitstream
@@ -34,6 +37,19 @@ def test_gates_answer_as_the_model(engine, level):
     assert len(set(model.predict(rows))) == 2
     result = svmgate.simulate(model, rows, level=level, board=BOARD_OF[engine])
     assert (result["rows"], result["mismatches"]) == (40, 0)
+
+
+@pytest.mark.parametrize("level", ["netlist", pytest.param("bitstream", marks=needs_icestorm)])
+def test_gates_answer_recordings_as_the_model(level):
+    model, board = random_signal_model(14), BOARDS["hx8k-breakout"]
+    window = familiar_window(model.front)
+    recordings = [np.vstack([window, window[:2]]), window[:1]]
+    if level == "netlist":
+        result = levels.simulate_netlist(model, recordings, board.device)
+    else:
+        result = levels.simulate_bitstream(model, recordings, board)
+    assert len(set(result.expected.tolist())) > 1
+    assert result.answers.tolist() == model.level_answers(recordings).tolist()
 
 
 @needs_icestorm

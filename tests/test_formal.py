@@ -7,6 +7,7 @@ import pytest
 from amaranth.back import rtlil
 from amaranth.hdl import Array, Assert, Cat, Const, Module, Mux, ResetSignal, Signal, signed
 from amaranth.lib import wiring
+from random_models import Draw, random_signal_model
 from standins import small_model
 
 import svmgate
@@ -14,6 +15,7 @@ from svmgate.hdl.axi import axi_rtlil
 from svmgate.hdl.build import build_core
 from svmgate.hdl.core import Core
 from svmgate.hdl.decide import AtOnce, decide
+from svmgate.hdl.frontend.core import SignalCore
 from svmgate.hdl.kernel_machine.core import DRAIN_CLOCKS
 from svmgate.hdl.lns import words as lns
 from svmgate.hdl.lns.logarithm import centred_log, log_ceiling
@@ -22,6 +24,7 @@ from svmgate.hdl.parts.pipeline import Pipeline, register
 from svmgate.models.arithmetic.logarithms import LnsFormat
 from svmgate.models.arithmetic.multiplier import Multiplier
 from svmgate.models.engine import BUILT_IN
+from svmgate.models.model import Output
 from svmgate.sim import formal
 from svmgate.synth.verilog import core_rtl, to_verilog
 
@@ -81,6 +84,45 @@ def test_a_planted_fault_fails_its_proof(tmp_path, name):
     model = small_model("sparse")
     core = Faulty(build_core(model), fault)
     rtl = replace(core_rtl(model), text=to_verilog(axi_rtlil(core)[0], tmp_path))
+    assert formal.prove_streams(rtl, core, names=[broken])[broken].outcome == "failed"
+
+
+@pytest.mark.parametrize("engine", ["folded", "sparse"])
+def test_a_core_of_signals_is_proved_behind_its_front_end(engine):
+    model = random_signal_model(14)
+    if engine == "sparse":
+        # It takes all features in one beat.
+        draw = Draw(0)
+        draw.widths = model.schema.widths
+        model = replace(model, machine=draw.sparse(), output=Output(labels=tuple(range(draw.classes))))
+    proof = svmgate.prove(model)
+    assert list(proof["properties"]) == [*formal.ASSERTIONS, *formal.SIGNAL_ASSERTIONS, *formal.ALL_COVERS]
+    assert (proof["proved"], proof["scope"]) == (True, "behind the front end")
+
+
+SIGNAL_FAULTS = [
+    ("data_holds", lambda core: core.o.p.data.eq(core.classifier.o.p.data ^ core.marks.payload)),
+    ("handshake_holds", lambda core: core.o.valid.eq(core.classifier.o.valid & core.marks.valid)),
+    ("no_row_doubled", lambda core: core.classifier.o.ready.eq(0)),
+    ("no_row_lost", lambda core: core.classifier.o.ready.eq(1)),
+    ("reset_empties", lambda core: core.o.valid.eq(core.marks.valid)),
+    ("marks_pair_with_answers", lambda core: core.marks.ready.eq(1)),
+    ("unknown_is_told", lambda core: core.o.p.data.eq(core.classifier.o.p.data)),
+    ("unknown_is_answered", lambda core: core.o.valid.eq(0)),
+]
+
+
+@pytest.mark.parametrize(("broken", "fault"), SIGNAL_FAULTS, ids=[name for name, _ in SIGNAL_FAULTS])
+def test_a_fault_behind_a_front_end_fails_its_proof(tmp_path, broken, fault):
+    class FaultySignalCore(SignalCore):
+        def elaborate(self, platform):
+            m = super().elaborate(platform)
+            m.d.comb += fault(self)
+            return m
+
+    model = random_signal_model(23)
+    core, twin = (FaultySignalCore(model, build_core(model.classifier)) for _ in range(2))
+    rtl = replace(core_rtl(model), text=to_verilog(axi_rtlil(twin)[0], tmp_path))
     assert formal.prove_streams(rtl, core, names=[broken])[broken].outcome == "failed"
 
 

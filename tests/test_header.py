@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from random_models import random_signal_model
 from standins import SumCore, SumMachine
-from test_frontend import random_signal_model
 
 from svmgate.export.header import c_header
 from svmgate.hdl.build import build_core

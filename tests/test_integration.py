@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from random_models import random_recordings, random_signal_model
 from standins import random_rows, small_model
-from test_frontend import random_recordings, random_signal_model
 
 import svmgate
 from svmgate.export.example import familiar_window
