@@ -147,20 +147,24 @@ class Program(Assembler):
         front, signs = self.front, self.front.slots + TOTAL
         least, most = (self.table(front.bounds[..., end].ravel().tolist()) for end in range(2))
         self.spans = self.table([0] * front.channels)
-        channel, slot, sign, span, unknown = (self.variable() for _ in range(5))
+        channel, slot, sign, span, unknown, later = (self.variable() for _ in range(6))
         for variable in (slot, sign, unknown):
             self.set(variable)
         with self._each(channel, front.channels):
             self.set(span, -1)
+            self.set(later, signs - 1)
             with self.repeat(signs):
                 self.set(self.value)
                 self.set(self.place, slot)
                 with self._each(self.place, front.windows.blocks, self.record_words, start=None):
                     self._raise(self.value, self.history.at_index)
                 self._logarithm()
-                # The first sign is the span's own logarithm.
-                self.do(Action.TEST, span)
+                # The first sign, which is the span's, and the last are plain logarithms.
                 self.set(self.other, self.value, -span)
+                self.set(later, -1, later)
+                self.add(then=Action.TEST)
+                self.set(self.other, self.value, flagged=True)
+                self.do(Action.TEST, span)
                 self.set(self.other, self.value, flagged=True)
                 self.set(span, keep=True, flagged=True)
                 self.do(Action.INDEX, sign)

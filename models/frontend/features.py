@@ -55,8 +55,10 @@ class FrontEnd:
     steps. If `relative`, they count from the window's span, which cancels the gain. Then come as many of
     the `STATISTICS` as `scales` has a shift and an offset for, by channel.
 
-    A window's signs are the logarithm of its span, and those of its other peaks less that one. The window
-    is unknown if one lies outside its `bounds`, which are by channel and sign.
+    A window's signs are the logarithms of its blocks' greatest span, energies, steps and flat, with the
+    energies and steps counted from the span. Flat is not: a live signal stands still the more rarely the
+    louder it is, and a clipped one the more often. The window is unknown if a sign lies outside its
+    `bounds`, which are by channel and sign.
     """
 
     schema: Schema
@@ -148,7 +150,7 @@ class FrontEnd:
 
     def _heard(self, blocks: Ints) -> Heard:
         signs = logarithm(blocks[:, :, :TOTAL].max(axis=3))
-        signs[:, :, 1:] -= signs[:, :, :1]
+        signs[:, :, 1:-1] -= signs[:, :, :1]
         return Heard(blocks.reshape(*blocks.shape[:3], self.windows.frames, -1).sum(axis=4), signs)
 
     def hear_all(self, recordings: Iterable[Ints]) -> Heard:

@@ -38,8 +38,12 @@ class Varied(NamedTuple):
 
 
 def with_gain(schema: Schema, levels: Array, gain: float) -> Ints:
-    zero = schema.real(np.zeros((1, len(schema.columns))))
-    return schema.quantise(zero + gain * (levels - zero)).astype(np.uint16)
+    """The gain stops short of clipping, which training must not come to take for usual."""
+    zero, tops = schema.real(np.zeros((1, len(schema.columns)))), (1 << schema.widths) - 1
+    moved = (gain - 1) * (levels - zero)
+    room = np.where(moved > 0, tops - levels, levels).clip(0)
+    share = np.min(room / np.maximum(np.abs(moved), 1e-9), where=moved != 0, initial=1) if gain > 1 else 1
+    return schema.quantise(levels + share * moved).astype(np.uint16)
 
 
 def varied(

@@ -183,7 +183,9 @@ class Designer:
             _, index, counts = np.unique(y, return_inverse=True, return_counts=True)
             merits = (got == y) * (1 + counts.mean() / counts[index]) / 2
         log.debug("%s: %.4f", recipe, merits.mean())
-        return Verdict(float(merits.mean()), np.bincount(self._units(source), merits) / len(y), front.features)
+        return Verdict(
+            float(merits.mean()), np.bincount(self._units(source), merits) / len(y), front.features
+        )
 
     def _units(self, excerpts: Ints) -> Ints:
         assert self.copies.listed.groups is not None
