@@ -13,6 +13,7 @@ nav:
   - Using it:
       - quickstart.md
       - data.md
+      - signals.md
       - recordings.md
       - fields.md
       - scores.md

@@ -63,7 +63,9 @@ def simulate(
 
 def synth(
     model: common.ModelFile,
-    device: Annotated[str, typer.Option(help="hx8k, up5k, ecp5-25k, ecp5-85k, xc3s or xc7.")] = "hx8k",
+    device: Annotated[
+        str, typer.Option(help="hx8k, up5k, ecp5-12k, -25k, -45k, -85k, xc3s or xc7.")
+    ] = "hx8k",
     place: Annotated[bool, typer.Option(help="Place and route, for the clock.")] = True,
     sets: common.Sets = None,
     json: common.Json = False,
