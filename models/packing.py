@@ -54,7 +54,7 @@ class Packing:
         for index, feature in enumerate(self.schema.features):
             beat, position = self.place(index)
             # Flipping the top bit turns a level into a two's-complement word.
-            word = (levels[:, index] ^ -feature.low) << position % 8
+            word = (levels[:, index].astype(np.int64) ^ -feature.low) << position % 8
             for byte in range(position // 8, (position + feature.width + 7) // 8):
                 packed[:, beat, byte] |= (word >> 8 * (byte - position // 8)).astype(np.uint8)
         return packed

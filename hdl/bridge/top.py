@@ -23,7 +23,7 @@ from svmgate.host.protocol import CRC_BYTES, HEADER, TRAILER, Framing, Traits
 
 # No bitstream runs its core slower: it is the lowest output of an iCE40's PLL.
 SLOWEST_CORE_HZ = 16_000_000
-FIXED_CELLS, RELOAD_CELLS, SIGNAL_CELLS = 480, 260, 200
+FIXED_CELLS, RELOAD_CELLS, SIGNAL_CELLS = 480, 260, 135
 
 
 def framing(core: Core) -> Framing:

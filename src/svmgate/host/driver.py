@@ -51,7 +51,8 @@ class Session:
 
     def listen(self, pieces: Iterable[Ints]) -> Iterator[Ints]:
         """The raw answer to each window of one recording, as soon as the pieces of its levels complete it."""
-        assert self.model.front
+        if not self.model.front:
+            raise BadInput("only a model of signals listens to a recording: give rows to predict")
         size, signed = self._value_bytes, Traits.SIGNED in self._traits
         self._recordings = own = self._recordings + 1
         self._tell([SerialRequest(Kind.BEGIN, reply_bytes=size)])
