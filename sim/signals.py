@@ -64,12 +64,11 @@ def simulate_recordings(
     beats = np.concatenate([false_start, sample_beats(core, first), *stalled])
 
     samples = sum(max(len(levels), windows.length) for levels in recordings)
-    simulator = simulator or ("iverilog" if waves else quickest(core, samples * core.sample_clocks))
+    simulator = simulator or ("iverilog" if waves else quickest(core, samples * core.timing.sample_clocks))
     rtl = replace(rtl, probes=()) if rtl else core_rtl(model)
     log.info("Simulating %s samples", f"{samples:,}")
-    # Without a queue, the longest wait for a sample shows the rate.
-    pace = core.clocks_per_sample if core.queued else 1
-    stimulus = Stimulus(beats, core.deadline, 4 * round(core.sample_clocks), seed, pace=pace)
+    pace = core.clocks_per_sample if core.timing.paced else 1
+    stimulus = Stimulus(beats, core.deadline, 4 * round(core.timing.sample_clocks), seed, pace=pace)
     stimulus = replace(stimulus, due=len(expected), tail=core.tail)
     trace = run(rtl, stimulus, simulator, waves, rtl.probes, **defines)
 
@@ -111,5 +110,8 @@ def affordable(model: Model, recordings: Sequence[Ints], clocks: float) -> list[
     """The first of the recordings that take no more than `clocks` together, or else a window of the first."""
     core, front = build_core(model), model.front
     assert front and isinstance(core, SignalCore)
-    ends = np.cumsum([max(len(levels), front.windows.length) for levels in recordings]) * core.sample_clocks
+    ends = (
+        np.cumsum([max(len(levels), front.windows.length) for levels in recordings])
+        * core.timing.sample_clocks
+    )
     return list(recordings[: np.sum(ends <= clocks)]) or [recordings[0][: front.windows.length]]

@@ -21,9 +21,10 @@ from svmgate.synth.verilog import core_rtl
 
 
 @settings(max_examples=settings().max_examples // 8)
-@given(st.integers(0, 10**6))
-def test_random_cores_equal_their_models_in_every_feature_and_score(seed):
-    model = random_signal_model(seed)
+@given(seed=st.integers(0, 10**6))
+@pytest.mark.parametrize("unroll", [False, True])
+def test_random_cores_equal_their_models_in_every_feature_and_score(seed, unroll):
+    model = random_signal_model(seed).with_options({"unroll": unroll})
     recordings = [*random_recordings(model.front, np.random.default_rng(seed)), hard_recording(model.front)]
     result = simulate_recordings(model, recordings, simulator="iverilog", seed=seed)
     assert not len(result.wrong), (result.wrong_scores, result.answers, result.expected)
@@ -31,8 +32,9 @@ def test_random_cores_equal_their_models_in_every_feature_and_score(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_reset_at_any_time_starts_afresh_and_long_stalls_lose_nothing(seed):
-    model, rng = random_signal_model(seed), np.random.default_rng(seed)
+@pytest.mark.parametrize("unroll", [False, True])
+def test_a_reset_at_any_time_starts_afresh_and_long_stalls_lose_nothing(seed, unroll):
+    model, rng = random_signal_model(seed).with_options({"unroll": unroll}), np.random.default_rng(seed)
     core, recordings = build_core(model), list(random_recordings(model.front, rng, 8))
     parts = [sample_beats(core, levels, STALL) for levels in recordings]
     for part in parts[:4]:
@@ -58,7 +60,7 @@ def test_a_feature_that_is_wrong_by_one_is_found(monkeypatch):
 def test_a_core_that_is_slower_than_it_says_is_found(monkeypatch):
     model = random_signal_model(1)
     core = build_core(model)
-    core.clocks_per_sample, core.queued = core.processor.program.sample_clocks // 2, 0
+    core.clocks_per_sample = core.front.program.sample_clocks // 2
     monkeypatch.setattr("svmgate.sim.signals.build_core", lambda _: core)
     with pytest.raises(CheckFailed, match="held a sample back"):
         simulate_recordings(model, [np.ones((400, model.front.channels), np.int64)])

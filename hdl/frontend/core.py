@@ -1,6 +1,5 @@
 """A core for signals: a sample a beat in, and a packet a window out."""
 
-import math
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Fragment, Module, Mux, Signal, signed
@@ -10,8 +9,8 @@ from amaranth.lib.fifo import SyncFIFOBuffered
 from svmgate.base.errors import DoesNotFit
 from svmgate.hdl.core import Core
 from svmgate.hdl.decide import class_index
-from svmgate.hdl.frontend.processor import STAGES, Processor
-from svmgate.hdl.frontend.program import Program
+from svmgate.hdl.frontend.processor import Processor
+from svmgate.hdl.frontend.unrolled import Unrolled
 from svmgate.hdl.parts import costs
 from svmgate.hdl.parts.costs import Cost, Estimate, Fabric
 from svmgate.hdl.parts.pipeline import submodule
@@ -21,53 +20,43 @@ from svmgate.models.frontend.filters import SAMPLE_BITS
 from svmgate.models.model import SIGNAL_VALUE_BITS, Model
 from svmgate.models.packing import Packing
 
-# A core needs no queue of samples if, at this clock, it finishes a window between two of them.
-SLOW_CLOCK_HZ = 12e6
-
 
 class SignalCore(Core):
     """The model's front end before its `classifier`. `last` ends a recording.
 
-    It never holds back a sensor that gives a sample every `clocks_per_sample` clocks: where a window's work
-    is longer than that, samples wait in a queue of `queued`. A short recording takes as long as a window.
-    A sample takes `sample_clocks` on average, and all is at rest `tail` clocks after the last answer.
+    See `Timing` for `clocks_per_sample`. A short recording takes as long as a window, and all is at rest
+    `tail` clocks after the last answer.
     The first probe has the features, and the others are the classifier's.
     """
 
     def __init__(self, model: Model, classifier: Core) -> None:
         assert model.front
         front, windows = model.front, model.front.windows
-        self.classifier, self.processor = classifier, Processor(program := Program(front))
+        self.classifier, self.front = (
+            classifier,
+            Unrolled(front) if model.options.unroll else Processor(front),
+        )
         self.windows, self.marks = windows, stream.Signature(1).create(path=("mark",))
         self.unknown, is_value = model.unknown, model.output.task == "regression"
         if classifier.answer.width >= SIGNAL_VALUE_BITS:
             raise DoesNotFit(f"a value behind a front end has fewer than {SIGNAL_VALUE_BITS} bits")
 
-        between = program.block_clocks * (windows.hop_blocks + 1) + program.window_clocks
-        busy = windows.hop * program.sample_clocks + between
-        # A window's features wait for the answer to the one before.
-        late = max(program.window_clocks + classifier.deadline - busy, 0)
-        pause = program.start_clocks + program.block_clocks + program.window_clocks + late
-        self.clocks_per_sample, self.queued = program.sample_clocks + pause, 0
-        if not front.rate or front.rate * self.clocks_per_sample > SLOW_CLOCK_HZ:
-            self.clocks_per_sample = math.ceil((busy + late + program.start_clocks) / windows.hop)
-            self.queued = 1 << (pause // self.clocks_per_sample + 2).bit_length()
-        self.own_clocks = program.sample_clocks + program.block_clocks + program.window_clocks + STAGES
-        self.tail = self.own_clocks + classifier.deadline
-        self.sample_clocks = (busy + late) / windows.hop
-        filling = windows.length * program.sample_clocks + (windows.blocks + 1) * program.block_clocks
+        self.timing = timing = self.front.timing(classifier.deadline)
+        self.clocks_per_sample, self.tail = timing.clocks_per_sample, timing.latency + classifier.deadline
         super().__init__(
             Packing(front.schema, front.channels),
             signed(SIGNAL_VALUE_BITS) if is_value else class_index(max(len(model.labels), self.unknown + 1)),
             interval=windows.hop * self.clocks_per_sample,
-            deadline=filling + self.queued * self.clocks_per_sample + 2 * pause + classifier.deadline,
+            deadline=timing.deadline + classifier.deadline,
         )
 
     def estimate(self, fabric: Fabric) -> Estimate:
         inner, bits = self.classifier.estimate(fabric), int(self.packing.schema.widths.sum())
-        cost = self.processor.cost(fabric) + Cost(0.7 * bits + self.classifier.answer.width + 6)
-        if self.queued:
-            cost += costs.ram(self.queued, bits + 1, fabric) + Cost(7 * self.queued.bit_length())
+        cost = self.front.cost(fabric) + Cost(0.7 * bits + self.classifier.answer.width + 6)
+        if self.timing.queued:
+            cost += costs.ram(self.timing.queued, bits + 1, fabric) + Cost(
+                7 * self.timing.queued.bit_length()
+            )
         if (slots := self.classifier.packing.per_beat) > 1:
             cost += Cost(self.classifier.bits_read + min(slots, self.classifier.bits_read) + 12)
         own = cost.estimate(fabric, self.interval)
@@ -77,9 +66,9 @@ class SignalCore(Core):
         m, classifier, samples = Module(), self.classifier, self.i
         m.submodules.classifier = Fragment.get(classifier, platform)
         front = submodule(m, "front")
-        if self.queued:
+        if self.timing.queued:
             front.submodules.queue = queue = SyncFIFOBuffered(
-                width=len(self.i.p.as_value()), depth=self.queued + 1
+                width=len(self.i.p.as_value()), depth=self.timing.queued + 1
             )
             samples = stream.Signature(self.i.p.shape()).create(path=("sample",))
             m.d.comb += [queue.w_data.eq(self.i.p), queue.w_en.eq(self.i.valid), self.i.ready.eq(queue.w_rdy)]
@@ -93,7 +82,7 @@ class SignalCore(Core):
             for field, at in zip(self.packing.schema.features, self.packing.slot_positions, strict=True)
         ]
         marks, owed, unknown = self.marks, Signal(), Signal(reset_less=True)
-        features = self.processor.run(front, samples, channels, marks)
+        features = self.front.run(front, samples, channels, marks)
         self._gather(front, features)
 
         m.d.comb += marks.ready.eq(~owed)
@@ -112,7 +101,7 @@ class SignalCore(Core):
             Probe([Bit(features.valid), Bit(features.ready)], [features.p.as_value()]),
             *classifier.probes,
         ]
-        self.latency = self.own_clocks + (classifier.latency or classifier.deadline)
+        self.latency = self.timing.latency + (classifier.latency or classifier.deadline)
         return m
 
     def _gather(self, m: Module, features: Any) -> None:

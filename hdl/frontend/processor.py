@@ -4,6 +4,7 @@ An instruction takes a clock in each of five stages: fetch, address, shift, add 
 forwarded, since the assembler spaces the instructions. All stages stand still while a stream waits.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,23 @@ from amaranth.lib.memory import Memory
 
 from svmgate.hdl.frontend.assembler import Action, Operand
 from svmgate.hdl.frontend.program import Program
+from svmgate.hdl.frontend.timing import Timing
 from svmgate.hdl.parts import costs
 from svmgate.hdl.parts.costs import Cost, Fabric
 from svmgate.hdl.parts.pipeline import add_with_carry, extend, register, stalled
 from svmgate.hdl.parts.rows import row_stream
 from svmgate.hdl.parts.tables import Lookup
-from svmgate.models.frontend.features import FEATURE_BITS
+from svmgate.models.frontend.features import FEATURE_BITS, FrontEnd
 from svmgate.models.frontend.filters import MAX_SHIFT
 
 STAGES = 5
+# A core needs no queue of samples if, at this clock, it finishes a window between two of them.
+SLOW_CLOCK_HZ = 12e6
 
 
 class Processor:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, front: FrontEnd) -> None:
+        program = Program(front)
         self.program, addresses = program, range(max(len(program.code), len(program.memory)))
         fields = {"address": addresses, "shift": range(MAX_SHIFT + 1), "indexed": 1, "keep": 1}
         self.layout = data.StructLayout(
@@ -39,6 +44,23 @@ class Processor:
         ]
         words = [sum(line[name] << field.offset for name, field in self.layout) for line in lines]
         self.code = Lookup.fixed("program", np.array(words))
+
+    def timing(self, classifier_clocks: int) -> Timing:
+        """Where a window's work is too long for a sample to wait, there is a queue."""
+        program, windows, rate = self.program, self.program.front.windows, self.program.front.rate
+        between = program.block_clocks * (windows.hop_blocks + 1) + program.window_clocks
+        busy = windows.hop * program.sample_clocks + between
+        # A window's features wait for the answer to the one before.
+        late = max(program.window_clocks + classifier_clocks - busy, 0)
+        pause = program.start_clocks + program.block_clocks + program.window_clocks + late
+        clocks, queued = program.sample_clocks + pause, 0
+        if not rate or rate * clocks > SLOW_CLOCK_HZ:
+            clocks = math.ceil((busy + late + program.start_clocks) / windows.hop)
+            queued = 1 << (pause // clocks + 2).bit_length()
+        latency = program.sample_clocks + program.block_clocks + program.window_clocks + STAGES
+        filling = windows.length * program.sample_clocks + (windows.blocks + 1) * program.block_clocks
+        deadline = filling + queued * clocks + 2 * pause
+        return Timing(clocks, bool(queued), queued, (busy + late) / windows.hop, latency, deadline)
 
     def cost(self, fabric: Fabric) -> Cost:
         width, address = self.program.width, self.layout["address"].width

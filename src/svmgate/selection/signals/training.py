@@ -12,7 +12,6 @@ from svmgate.base.errors import BadInput, DoesNotFit
 from svmgate.base.files import PathLike
 from svmgate.hardware import estimate
 from svmgate.hdl.frontend.processor import Processor
-from svmgate.hdl.frontend.program import Program
 from svmgate.models.fitting.channels import channel_schema
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.frontend.windows import MAX_BLOCKS, MAX_WINDOW, Windows
@@ -92,7 +91,7 @@ class SignalHoldout:
             engine, values = "folded", {**self.plan.settings, **values}
         inner = Goal(goal.board, prune=goal.prune)
         if goal.max_cells and engine != "folded":
-            front = Processor(Program(self.plan.front)).cost(YARDSTICK.fabric).estimate(YARDSTICK.fabric, 1)
+            front = Processor(self.plan.front).cost(YARDSTICK.fabric).estimate(YARDSTICK.fabric, 1)
             inner = replace(inner, max_cells=max(goal.max_cells - round(AROUND * front.cells), 1))
         model = self.whole(choose(self.problem, engine, {"lanes": 1, **values}, inner, tame=False))
         design = goal.design(model)
