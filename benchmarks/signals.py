@@ -106,12 +106,13 @@ def run(name: str, folder: Path, whole: bool) -> Iterator[dict[str, object]]:
         | {"accuracy at 10% lower gain": share(lambda x: 0.9 * x)}
     )
     long = np.resize(train[0][0], (4_000_000 // front.channels, front.channels))
+    seconds = best_time(lambda: model.predict(long))
     yield {
         "set": name,
         "`build`, s / MB": cost,
         "windows simulated": f"{checked['rows']:,}",
         "mismatches": checked["mismatches"],
-        "`predict`, million values a second": f"{long.size / best_time(lambda: model.predict(long)) / 1e6:.0f}",
+        "`predict`, million values a second": f"{long.size / seconds / 1e6:.0f}",
     }
 
 

@@ -24,6 +24,9 @@ class Core(wiring.Component):
     `bits_read` counts the bits of a beat that the core looks at.
     """
 
+    # The share of a device's typical clock that the core reaches.
+    clock_share = 1.0
+
     def __init__(
         self,
         packing: Packing,

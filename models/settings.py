@@ -23,7 +23,7 @@ class CoreOptions:
     `lanes` is the number of rows that a kernel machine works on at once. `fill` is as many as the device
     has room for, and None as many as a rate that is asked for needs, or else one.
     `reload` makes the tables writable through a bus. `unroll` makes each lane of an `lns` kernel
-    machine take a whole support vector a clock, not a feature.
+    machine take a whole support vector a clock, not a feature, and a front end a sample a clock.
     """
 
     lanes: Annotated[int, msgspec.Meta(ge=1, le=MAX_LANES)] | Literal["fill"] | None = None

@@ -1,5 +1,6 @@
 """Every band of every channel side by side: a sample a clock in, and each block's record out."""
 
+from itertools import pairwise
 from typing import Any
 
 from amaranth.hdl import Const, Module, Mux, Signal, Value, signed
@@ -45,7 +46,7 @@ def records(m: Module, front: FrontEnd, samples: Any, channels: list[Value]) -> 
     with m.Elif(o.valid & o.ready):
         m.d.sync += [
             left.eq(left - 1),
-            *(own.eq(word) for own, word in zip(shadow, shadow[1:], strict=False)),
+            *(own.eq(word) for own, word in pairwise(shadow)),
         ]
     return o
 
@@ -54,9 +55,9 @@ def _count(m: Module, front: FrontEnd, samples: Any) -> tuple[Value, dict[str, V
     """Whether a short recording is being filled up, and the place of the sample that is now taken."""
     windows = front.windows
     lengths = range(max(windows.lead, windows.gap, windows.block))
-    left = Signal(lengths, init=(windows.lead or windows.block) - 1)
+    left = Signal(lengths, init=windows.first_run - 1)
     due = Signal(range(windows.blocks), init=windows.blocks - 1)
-    skipping, first, opens = Signal(init=bool(windows.lead)), Signal(init=1), Signal(init=1)
+    skipping, first, opens = Signal(init=windows.lead > 0), Signal(init=1), Signal(init=1)
     filling, answered = Signal(), Signal()
     valid, ends, over = filling | samples.valid, left == 0, filling | samples.p.last
     kept = ends & ~skipping

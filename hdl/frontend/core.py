@@ -41,6 +41,7 @@ class SignalCore(Core):
         if classifier.answer.width >= SIGNAL_VALUE_BITS:
             raise DoesNotFit(f"a value behind a front end has fewer than {SIGNAL_VALUE_BITS} bits")
 
+        self.clock_share = self.front.clock_share
         self.timing = timing = self.front.timing(classifier.deadline)
         self.clocks_per_sample, self.tail = timing.clocks_per_sample, timing.latency + classifier.deadline
         super().__init__(

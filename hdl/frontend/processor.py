@@ -29,6 +29,8 @@ SLOW_CLOCK_HZ = 12e6
 
 
 class Processor:
+    clock_share = 1.0
+
     def __init__(self, front: FrontEnd) -> None:
         program = Program(front)
         self.program, addresses = program, range(max(len(program.code), len(program.memory)))
@@ -56,6 +58,8 @@ class Processor:
         clocks, queued = program.sample_clocks + pause, 0
         if not rate or rate * clocks > SLOW_CLOCK_HZ:
             clocks = math.ceil((busy + late + program.start_clocks) / windows.hop)
+            # Between gaps, a window's blocks come closer together than the mean allows for.
+            pause += windows.blocks * program.block_clocks * bool(windows.gap)
             queued = 1 << (pause // clocks + 2).bit_length()
         latency = program.sample_clocks + program.block_clocks + program.window_clocks + STAGES
         filling = windows.length * program.sample_clocks + (windows.blocks + 1) * program.block_clocks

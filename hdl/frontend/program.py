@@ -50,8 +50,8 @@ class Program(Assembler):
 
         self.label("start")
         self._clear(self.record_words + len(channels) * len(self.front.bands))
-        self.set(left, -(windows.lead or windows.block))
-        self.set(skipping, -bool(windows.lead))
+        self.set(left, -windows.first_run)
+        self.set(skipping, -(windows.lead > 0))
         self.set(due, -windows.blocks)
         self.set(unanswered, -1)
         read()

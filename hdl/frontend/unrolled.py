@@ -32,6 +32,9 @@ def logarithm(value: Value) -> Value:
 
 
 class Unrolled:
+    # A filter's five additions depend on one another, and all lie within a clock.
+    clock_share = 0.35
+
     def __init__(self, front: FrontEnd) -> None:
         self.front, self.words = front, front.channels * channel_words(front)
         # While a window is read, a recording may end and the next one complete its first window.

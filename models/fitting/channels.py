@@ -16,8 +16,9 @@ from svmgate.models.table import Table
 
 # A field holds this many times the range seen, where its width allows.
 HEADROOM = 4
-# Samples that lie this many times as far out as all but a thousandth do are left to saturate.
-WILD = 32
+# Lone samples that lie this many times as far out as all but a thousandth do are left to saturate. So is
+# a run of them from the second figure on: up to there it is an event, such as a knock.
+WILD, WILDEST = 32, 4096
 
 
 def channel_schema(samples: Table, formats: Mapping[str, str], is_pcm: bool) -> Schema:
@@ -46,8 +47,10 @@ def channel_schema(samples: Table, formats: Mapping[str, str], is_pcm: bool) -> 
 
 
 def _field(blank: Feature, seen: Floats) -> Feature:
-    if reach := WILD * np.quantile(np.abs(seen - blank.fill), 0.999):
-        seen = seen[np.abs(seen - blank.fill) <= reach]
+    distances = np.abs(seen - blank.fill)
+    if usual := np.quantile(distances, 0.999):
+        lasting = np.minimum(distances[1:], distances[:-1]).max(initial=0)
+        seen = seen[distances <= np.clip(HEADROOM * lasting, WILD * usual, WILDEST * usual)]
     least, most, whole = float(seen.min()), float(seen.max()), bool(np.all(seen == np.rint(seen)))
     size = int(max(most, -least - 1))
     if whole and size.bit_length() + (least < 0) <= MAX_CHANNEL_BITS:

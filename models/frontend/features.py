@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -144,9 +145,12 @@ class FrontEnd:
                 for own, *rest in zip(samples, state, record, strict=True)
             ]
             kept, passed = np.concatenate([kept, np.array(new)[:, wanted]], axis=1), passed + len(levels)
-            if len(starts := np.arange(0, kept.shape[1] - windows.blocks + 1, windows.hop_blocks)):
-                yield self._heard(kept[:, starts[:, None] + np.arange(windows.blocks)].transpose(1, 0, 3, 2))
-                kept = kept[:, starts[-1] + windows.hop_blocks :]
+            starts = np.arange(0, kept.shape[1] - windows.blocks + 1, windows.hop_blocks)
+            for some in batched(
+                starts, 16 * PIECE_VALUES // (record.size * windows.blocks) + 1, strict=False
+            ):
+                yield self._heard(kept[:, np.add.outer(some, range(windows.blocks))].transpose(1, 0, 3, 2))
+            kept = kept[:, len(starts) * windows.hop_blocks :]
 
     def _heard(self, blocks: Ints) -> Heard:
         signs = logarithm(blocks[:, :, :TOTAL].max(axis=3))

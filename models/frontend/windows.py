@@ -15,7 +15,8 @@ class Windows:
     """An answer follows the first `length` samples of a recording, and then each `hop`.
 
     Samples are summed in blocks, which overlapping windows share. A window ends with `frames` frames of
-    `frame_blocks` blocks of `block` samples. What is left over before them only settles the filters.
+    `frame_blocks` blocks of `block` samples. What is left over before them only settles the filters,
+    and where they reach back a little further, a recording's first block is short.
     """
 
     length: int
@@ -26,21 +27,25 @@ class Windows:
 
     def __post_init__(self) -> None:
         require(min(vars(self).values()) > 0 and self.blocks <= MAX_BLOCKS, "a window needs a few blocks")
-        require(self.lead >= 0 and self.length <= MAX_WINDOW, "the blocks must lie within the window")
+        require(
+            self.lead > -self.block and self.length <= MAX_WINDOW, "the blocks must lie within the window"
+        )
         require(self.gap or self.hop % self.block == 0, "windows that overlap must share whole blocks")
 
     @staticmethod
     def cut(length: int, hop: int, frames: int) -> Windows | None:
-        """The fewest blocks that make `frames` frames of nearly as much of the window as any do."""
+        """The fewest blocks that make `frames` frames of nearly as exactly the window as any do."""
         blocks = {length // frames, *(hop // parts for parts in range(1, MAX_BLOCKS + 1) if hop % parts == 0)}
         cuts = [
             Windows(length, hop, block, frames, per_frame)
             for block in sorted(blocks - {0}, reverse=True)
-            if 0 < (per_frame := length // block // frames) <= MAX_BLOCKS // frames
+            for per_frame in (length // block // frames, length // block // frames + (hop < length))
+            if 0 < per_frame <= MAX_BLOCKS // frames
+            and (frames * per_frame - 1) * block < length
             and (hop % block == 0 or hop > frames * per_frame * block)
         ]
-        least = min((cut.lead for cut in cuts), default=0)
-        return next((cut for cut in cuts if cut.lead <= least + length / 16), None)
+        least = min((abs(cut.lead) for cut in cuts), default=0)
+        return next((cut for cut in cuts if abs(cut.lead) <= least + length / 16), None)
 
     @property
     def blocks(self) -> int:
@@ -55,6 +60,11 @@ class Windows:
     def lead(self) -> int:
         """The samples before a window's first block."""
         return self.length - self.blocks * self.block
+
+    @property
+    def first_run(self) -> int:
+        """The samples up to a recording's first block or, if there are none, to its end."""
+        return self.lead if self.lead > 0 else self.block + self.lead
 
     @property
     def gap(self) -> int:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.formats import reading, suffix
+from svmgate.data.formats import READERS, reading, suffix
 from svmgate.data.grid import listed
 
 SOUNDS = {".wav", ".wave", ".w64", ".rf64", ".flac", ".aif", ".aiff"}
-_TABLES = {".csv", ".tsv", ".npy", ".npz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods", ".arff"}
+_TABLES = {".csv", ".tsv", ".arff", ".xls", ".ods", *READERS}
 # Loggers and people both write these.
 _TEXTS = {".txt", ".log", ".dat", ".data", ".asc", ".tab", ""}
 _HIDDEN = (".", "~$", "__MACOSX", "__pycache__", "@eaDir")

@@ -49,9 +49,15 @@ class Goal:
         return design.load <= 1 and design.rate >= (self.min_rate or 0)
 
     def design(self, model: Model) -> Design:
-        """The model with the fewest lanes that give the rate, unless the user has set them."""
+        """The model with the fewest lanes that give the rate, unless the user has set them.
+
+        A front end that is too slow is unrolled.
+        """
         model, device = fitted(model, self.board), self.board.device
         core, clock, least = build_core(model), device.typical_mhz * 1e6, self.min_rate or 0
+        if model.front and not model.options.unroll and core.interval * least > clock:
+            return self.design(model.with_options({"unroll": True}))
+        clock *= core.clock_share
         if not model.options.lanes:
             lanes = min(max(math.ceil(core.interval * least / clock), 1), MAX_LANES)
             model = model.with_options({"lanes": lanes})

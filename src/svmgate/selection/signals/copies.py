@@ -38,11 +38,14 @@ class Varied(NamedTuple):
 
 
 def with_gain(schema: Schema, levels: Array, gain: float) -> Ints:
-    """The gain stops short of clipping, which training must not come to take for usual."""
+    """The gain stops short of clipping, which training must not come to take for usual.
+
+    A field that does not reach zero holds a small swing on a large offset, and only the swing is scaled.
+    """
     zero, tops = schema.real(np.zeros((1, len(schema.columns)))), (1 << schema.widths) - 1
-    moved = (gain - 1) * (levels - zero)
+    moved = (gain - 1) * (levels - np.where((zero < 0) | (zero > tops), levels.mean(axis=0), zero))
     room = np.where(moved > 0, tops - levels, levels).clip(0)
-    share = np.min(room / np.maximum(np.abs(moved), 1e-9), where=moved != 0, initial=1) if gain > 1 else 1
+    share = np.min(room / np.maximum(np.abs(moved), 1e-9), where=moved != 0, initial=1)
     return schema.quantise(levels + share * moved).astype(np.uint16)
 
 

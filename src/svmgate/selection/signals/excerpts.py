@@ -22,6 +22,8 @@ from svmgate.recordings import Recording, Samples
 PARTS = 10
 # Training reads this many windows, or values, at most, in excerpts of up to this many windows.
 MOST_WINDOWS, MOST_VALUES, EXCERPT_WINDOWS = 10_000, 24_000_000, 32
+# Recordings of one length are copies if they agree in this many samples.
+MARKED_SAMPLES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,8 @@ def listing(
     """A problem with a row for each recording, which holds its number. It serves to split and sample them."""
 
     def mark(one: Recording) -> bytes:
-        middle = read(one, slice(len(one.samples) // 2, len(one.samples) // 2 + 1024)).values
-        return hashlib.sha256(middle.tobytes() + str(len(one.samples)).encode()).digest()
+        start = read(one, slice(MARKED_SAMPLES)).values
+        return hashlib.sha256(start.tobytes() + str(len(one.samples)).encode()).digest()
 
     groups, copies = (
         np.unique(keys, return_inverse=True)[1] for keys in (units, list(map(mark, recordings)))
@@ -93,7 +95,8 @@ def excerpts(
     recordings: Sequence[Recording], listed: Problem, windows: Windows, channels: int
 ) -> tuple[list[Recording], Problem]:
     """A bounded sample of the `listed` recordings, with its own listing."""
-    step, found, sources = EXCERPT_WINDOWS * windows.hop, [], []
+    fewest, found, sources = PARTS * max(listed.classes, 1), [], []
+    step = min(windows.count(MOST_VALUES // (fewest * channels)), EXCERPT_WINDOWS) * windows.hop
     for at, one in enumerate(recordings):
         for start in range(0, windows.count(len(one.samples)) * windows.hop, step):
             found.append(stretch(one, start, start + step + windows.length - 1))
@@ -104,5 +107,5 @@ def excerpts(
     numbered = replace(
         listed.take(np.array(sources)), table=Table(np.arange(len(found), dtype=float)[:, None])
     )
-    kept = numbered.sample(max(int(share * len(found)), PARTS * max(listed.classes, 1)))
+    kept = numbered.sample(max(int(share * len(found)), fewest))
     return [found[int(at)] for at in kept.table.values[:, 0]], kept
