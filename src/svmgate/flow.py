@@ -2,10 +2,8 @@
 
 import json
 import shutil
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +23,7 @@ from svmgate.models.model import Model, fingerprint, load
 from svmgate.models.storage import is_model_file
 from svmgate.recordings import Recording, files_of
 from svmgate.report import render
+from svmgate.scoring.windows import in_turn
 from svmgate.selection.goal import Goal
 from svmgate.sim.signals import affordable, hard_recording
 from svmgate.sim.tools import find, provide
@@ -54,7 +53,8 @@ def build(
 ) -> dict[str, Any]:
     """Train on a data file or take a model, simulate its core, and make a bitstream for `board`.
 
-    Takes `train_file`'s options; a model takes only `test`, `min_rate`, and `settings` for its core.
+    Takes `train_file`'s options; a model takes only `test` with its `labels`, `min_rate`, and `settings`
+    for its core. A table of raw samples raises CheckFailed, which suggests a `window`.
     Leaves `model.safetensors`, `rtl/`, `report.json`, `report.html` and the bitstream in `folder`, and
     returns the report. It replaces no file that it did not write. Every step is cached by content.
     """
@@ -113,8 +113,7 @@ def _levels(model: Model, held: Dataset | list[Recording]) -> Levels:
     if isinstance(held, Dataset):
         return model.schema.levels(held.table)
     assert model.front
-    turns = defaultdict[object, Iterator[int]](count)
-    chosen = sorted(held, key=lambda one: next(turns[one.label]))[:SAMPLED]
+    chosen = in_turn(held)[:SAMPLED]
     length = model.front.windows.length + 2 * model.front.windows.hop
     return [np.concatenate(list(model.front.pieces(one.samples[:length]))) for one in chosen]
 
@@ -134,11 +133,14 @@ def _given(
     test: PathLike | None = None,
     settings: Any = None,
     min_rate: float | None = None,
+    labels: PathLike | None = None,
     **training: Any,
 ) -> tuple[Model, Levels]:
     unset: Any = (None, (), [], {}, 0, "auto", "classification")
     if used := [name for name, value in training.items() if value not in unset]:
         raise BadInput(f"a model is already trained, so it takes no {used[0].replace('_', '-')}")
+    if labels is not None and not (model.front and test):
+        raise BadInput("with a model, --labels is for the recordings that --test names")
     if min_rate is None:
         model = model.with_options(settings)
     else:
@@ -150,15 +152,15 @@ def _given(
         )
     from svmgate.scoring.files import score_file
 
-    scores, held = score_file(model, test)
-    return model.with_notes(scores=scores), _levels(model, held)
+    model, held = score_file(model, test, labels)
+    return model, _levels(model, held)
 
 
 def _trained(path: Path, board: Target, options: dict[str, Any]) -> tuple[Model, Levels]:
     def make(folder: Path) -> None:
         from svmgate.training import train_and_hold_back
 
-        model, held = train_and_hold_back(path, board=board, **options)
+        model, held = train_and_hold_back(path, board=board, refuse_samples=True, **options)
         model.save(folder / MODEL_FILE)
         levels = _levels(model, held)
         np.savez(folder / "levels.npz", *(levels if model.front else [levels]))

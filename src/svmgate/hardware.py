@@ -109,7 +109,7 @@ def check(
 ) -> tuple[dict[str, Any], dict[str, list[int]]]:
     """What `simulate` says of these levels, and the ports' waveform for the first row."""
     if not len(levels):
-        raise BadInput("there are no rows to simulate")
+        raise BadInput(f"there are no {'recordings' if model.front else 'rows'} to simulate")
     if model.front:
         return _check_signals(model, levels, level, **options)
     size, added = size_on(model), FEWEST_ADDED
@@ -170,10 +170,11 @@ def mismatch_message(result: dict[str, Any]) -> str:
     """A sentence on a `result` of `simulate` that has mismatches."""
     first = result["first_mismatch"]
     added = first["row"] - result["rows"]
-    row = f"row {first['row']}" if added < 0 else f"added row {added}"
+    unit = "window" if "samples" in result else "row"
+    row = f"{unit} {first['row']}" if added < 0 else f"added row {added}"
     what = f" for score {first['score']}" if "score" in first else ""
     return (
-        f"the hardware differs from the model in {result['mismatches']:,} rows; in {row}, counted from 0,"
+        f"the hardware differs from the model in {result['mismatches']:,} {unit}s; in {row}, counted from 0,"
         f" the hardware gave {first['hardware']!r}{what} and the model {first['model']!r}"
     )
 

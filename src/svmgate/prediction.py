@@ -24,7 +24,7 @@ def predict_file(
     label: str | int | None = None,
 ) -> Iterator[tuple[Array, dict[str, int]]]:
     """The answers, a few thousand rows at a time, each with `Schema.surprises` for those rows.
-    A model of signals takes a file or a folder of recordings, and answers one of them at a time.
+    A model of signals takes a file or a folder of recordings, and answers for each window of each in turn.
 
     `on` is `golden`, `float`, `sim`, or `board` with its serial `port`.
     """
@@ -48,10 +48,24 @@ def predict_file(
         if model.front:
             from svmgate.recordings import read_model_recordings
 
-            yield from ((answer(one.samples), {}) for one in read_model_recordings(path, model, label).items)
+            recordings = [one.samples for one in read_model_recordings(path, model, label).items]
+            if on == "sim":
+                yield simulated(recordings), {}
+            for samples in recordings if on != "sim" else ():
+                yield from [(answer(samples), {})] if port else _streamed(model, samples, on == "float")
             return
         chunks = [read_all(path, model, label=label)] if on == "sim" else read_rows(path, model, label=label)
         for at, rows in enumerate(chunks):
             for remark in () if at else rows.summary.get("remarks", ()):
                 log.info("%s", remark)
             yield answer(rows.table), model.schema.surprises(rows.table)
+
+
+def _streamed(model: Model, samples: Any, floating: bool) -> Iterator[tuple[Array, dict[str, int]]]:
+    """A recording's answers, as they come."""
+    front = model.front
+    assert front
+    if floating:
+        heard = front.hear(front.pieces(samples))
+        return ((model.classifier.predict_float(front.levels(part)), {}) for part in heard)
+    return ((model.decode(answers), {}) for answers in model.listen(front.pieces(samples)))

@@ -5,17 +5,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from svmgate.base.errors import BadInput, CheckFailed
 from svmgate.base.files import PathLike
 from svmgate.data import Dataset, read_frame
 from svmgate.data.groups import contiguous_blocks
 from svmgate.models.model import Model
 from svmgate.models.settings import Values, keys
 from svmgate.recordings import Recording
+from svmgate.recordings.given import given_recordings, with_channels
+from svmgate.recordings.recording import Wanted
 from svmgate.scoring.targets import read_targets
 from svmgate.selection.candidates import jobs_for
 from svmgate.selection.choice import choose
 from svmgate.selection.goal import Goal
-from svmgate.selection.signals.training import given_recordings, split_folder, split_recordings
+from svmgate.selection.signals.training import split_folder, split_recordings
 from svmgate.selection.split import TASKS, FileOptions, make_problem, split_file
 from svmgate.synth.boards import DEFAULT_BOARD, Target, find_board
 
@@ -51,13 +54,15 @@ def train(
     read as a file is: columns of ids, names and times are no features, unless they are in `keep`.
 
     With a `window`, `X` is a list of recordings, each of samples by channels, with a label and a group each.
+    Or it is one long log, with a label and a group for each sample.
     """
     goal, source = (
         Goal(find_board(board), max_cells, min_rate, prune),
         FileOptions(window=window, hop=hop, rate=rate),
     )
     if window is not None:
-        found = given_recordings(X, y, groups, rate, task)
+        _check_job(engine, settings, task)
+        found = with_channels(given_recordings(X, y, groups, task), Wanted(task, None, (), keep, None, rate))
         return split_recordings(found, source, task, input_formats, seed, goal).train(engine, settings or {})
     data = read_frame(X, y, groups, keep=keep, task=task)
     for line in data.describe() if data.summary else ():
@@ -92,16 +97,25 @@ def train_and_hold_back(
     input_formats: Mapping[str, str] | None = None,
     seed: int = 0,
     board: str | Target = DEFAULT_BOARD,
+    refuse_samples: bool = False,
     **options: Any,
 ) -> tuple[Model, Dataset | list[Recording]]:
-    """`train_file`, and the rows that the model was scored on."""
+    """`train_file`, and the rows that the model was scored on. A table of raw samples may be refused."""
     goal = Goal(find_board(board), **{key: options.pop(key) for key in keys(Goal) if key in options})
     source = FileOptions(**options)
-    if source.window is not None and task in TASKS:
-        # A wrong setting is refused before a front end is searched for.
-        jobs_for(engine, settings or {}, task)
+    if source.window is not None:
+        _check_job(engine, settings, task)
     split = (split_file if source.window is None else split_folder)(
         path, source, task, input_formats, seed, goal
     )
+    if refuse_samples and (advice := split.summary.get("window_advice")):
+        raise CheckFailed(f"{path}: {advice}")
     model = split.scored(split.train(engine, settings or {}))
     return model, split.rows_to_score(model)
+
+
+def _check_job(engine: str, settings: Values | None, task: str) -> None:
+    """A wrong task or setting is refused before recordings are read and a front end is searched for."""
+    if task not in TASKS:
+        raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
+    jobs_for(engine, settings or {}, task)

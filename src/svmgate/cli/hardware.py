@@ -22,7 +22,7 @@ def generate(
     model: common.ModelFile,
     output: common.OutputFolder,
     vectors: Annotated[
-        Path | None, typer.Option(metavar="DATA", help="Also write these rows as hex files.")
+        Path | None, typer.Option(metavar="DATA", help="Also write these rows or samples as hex files.")
     ] = None,
     name: Annotated[str, typer.Option(help="The prefix of the modules and files.")] = "svmgate",
     sets: common.Sets = None,
@@ -47,7 +47,7 @@ def simulate(
     sets: common.Sets = None,
     json: common.Json = False,
 ) -> None:
-    """Check the hardware against the model on every row, under random stalls."""
+    """Check the hardware against the model on every row or window, under random stalls."""
     from svmgate.hardware import mismatch_message
 
     if waves:

@@ -33,14 +33,17 @@ def model_lines(model: Any) -> list[str]:
     lines = [line("engine", model.engine + f" ({settings})" * bool(settings))]
     if front := model.front:
         lines += _front_lines(front)
+    unit = "windows" if model.front else "rows"
     chosen = [point for point in notes.get("front", []) if point["chosen"]]
     for name, point in zip(("chosen", "next"), [*chosen, notes.get("runner_up")], strict=False):
         if point:
-            text = f"{point['engine']}: {point['accuracy']:.1%} on validation rows, about {size(point)}"
+            text = f"{point['engine']}: {point['accuracy']:.1%} on validation {unit}, about {size(point)}"
             lines.append(line(name, text))
     if not scores:
         return lines
     lines += _score_lines(scores, model.labels)
+    if advice := notes.get("data", {}).get("window_advice"):
+        lines.append(line("raw samples", advice))
     if notes.get("vectors", 0) < notes.get("unpruned_vectors", 0):
         kept = f"{notes['vectors']:,} of {notes['unpruned_vectors']:,} support vectors"
         lines.append(line("pruned", f"to {kept}; the float model has them all"))
@@ -51,11 +54,9 @@ def _front_lines(front: Any) -> list[str]:
     windows, rate = front.windows, f" at {front.rate:,g} Hz" if front.rate else ""
     parts = [f"{len(front.bands)} bands", f"{windows.frames} frame{'s' * (windows.frames > 1)}"]
     parts += ["gain cancelled"] * front.relative + [f"{front.features:,} features"]
+    channels = f"{front.channels} channel{'s' * (front.channels > 1)}"
     return [
-        line(
-            "windows",
-            f"{windows.length:,} samples every {windows.hop:,}, of {front.channels} channel(s){rate}",
-        ),
+        line("windows", f"{windows.length:,} samples every {windows.hop:,}, of {channels}{rate}"),
         line("front end", ", ".join(parts)),
     ]
 
@@ -63,7 +64,7 @@ def _front_lines(front: Any) -> list[str]:
 def _score_lines(scores: dict[str, Any], labels: Sequence[object]) -> list[str]:
     """An older model's scores lack some keys."""
     source, lines = scores.get("scored_on", "rows"), []
-    rows = f"on {scores['rows']:,} {source}"
+    rows, unit = f"on {scores['rows']:,} {source}", "windows" if "windows" in scores else "rows"
     if "false_alarms" in scores:
         if count := scores["normal_rows"]:
             text = f"{scores['false_alarms']:.1%} false alarms on {count:,} {source}"
@@ -79,15 +80,18 @@ def _score_lines(scores: dict[str, Any], labels: Sequence[object]) -> list[str]:
         text = f"{scores['accuracy']:.1%} (float {scores['float_accuracy']:.1%}) {rows}"
         lines.append(line("accuracy", text))
         counts = dict(zip(labels, map(sum, scores.get("confusion", ())), strict=False))
-        if lost := [f"{label} (0 of {counts[label]:,} rows)" for label in scores.get("never_found", ())]:
+        for label, count in zip(labels, scores.get("unknown_by_label", ()), strict=False):
+            counts[label] += count
+        if lost := [f"{label} (0 of {counts[label]:,} {unit})" for label in scores.get("never_found", ())]:
             lines.append(line("never found", some(lost)))
         if unscored := [label for label, count in counts.items() if not count]:
             lines.append(line("not scored", f"{some(unscored)}: not among the {source}"))
     lines.append(line("agreement", f"{scores['agreement']:.1%} with the float model"))
     if "unknown_windows" in scores:
-        lines.append(line("answered ?", f"{scores['unknown_windows']:,} of {scores['windows']:,} windows"))
+        text = f"{scores['unknown_windows']:,} of {scores['windows']:,} windows are unlike any in training"
+        lines.append(line("unfamiliar", f"{text}, and get {-1 if 'false_alarms' in scores else '?'}"))
     if count := scores.get("unknown_labels"):
-        lines.append(line("unknown", f"{count:,} rows have a label that training never saw"))
+        lines.append(line("unknown", f"{count:,} {unit} have a label that training never saw"))
     if count := scores.get("unlabelled"):
         lines.append(line("left out", f"{count:,} {source} have no label, or a code for a missing one"))
     in_training = _saturated(scores.get("saturated_in_training"), "training rows")
@@ -131,6 +135,13 @@ def synthesis_lines(result: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _pace_lines(core: dict[str, Any], mhz: float) -> list[str]:
+    if "clocks_per_sample" not in core:
+        return []
+    needed = f"; the recordings have {si(core['sample_rate'])}" if core["sample_rate"] else ""
+    return [line("samples", f"up to {si(mhz * 1e6 / core['clocks_per_sample'])} a second{needed}")]
+
+
 def build_lines(report: dict[str, Any], files: str) -> list[str]:
     clock = report["bitstream"]["clock_mhz"]
     *measured, rate = synthesis_lines(report["synth"])
@@ -139,5 +150,6 @@ def build_lines(report: dict[str, Any], files: str) -> list[str]:
         *simulation_lines(report["simulate"]),
         *measured,
         f"{rate} at the board's {clock:g} MHz, each after {nanoseconds:,.0f} ns",
+        *_pace_lines(report["core"], clock),
         line("files", files),
     ]

@@ -9,7 +9,7 @@ from svmgate.cli import common, summary
 
 EngineName = Annotated[str, typer.Option(help="auto, lns, bvm, sparse, evp, fastfood or folded.")]
 TaskName = Annotated[str, typer.Option(help="classification, regression or anomaly.")]
-Test = Annotated[Path | None, typer.Option(help="Score on this file, not on held-back rows.")]
+Test = Annotated[Path | None, typer.Option(help="Score on this file or folder, not on held-back data.")]
 Drop = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Leave a column out.")]
 Keep = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Keep a column that looks like an id or a time.")
@@ -33,7 +33,10 @@ Hop = Annotated[
     str | None, typer.Option(metavar="N", help="From one window to the next. [default: the window]")
 ]
 Rate = Annotated[float | None, typer.Option(metavar="HZ", help="Samples a second, if the files do not say.")]
-Labels = Annotated[Path | None, typer.Option(metavar="FILE", help="The label of each recording.")]
+Labels = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A table of recordings and their labels, or a label a line."),
+]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 
 

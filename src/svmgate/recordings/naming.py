@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -152,10 +153,17 @@ def _amounts(naming: Naming, names: list[str]) -> Naming:
     return Naming(amounts, naming.source, naming.settled)
 
 
-def listed_labels(path: Path, names: list[str], wanted: Wanted) -> Naming:
-    """Labels from a table of files and their labels, or from a line for each file, in their order."""
+def listed_labels(path: Path, paths: list[str], wanted: Wanted, others: Sequence[str] = ()) -> Naming:
+    """Labels from a table of files and their labels, or from a line for each file, in their order.
+
+    Each of the `paths` begins with the folder that was given. What is said of the `others` is not of these.
+    """
+    names = list(map(_inner, paths))
     with reading(path):
-        labels = _lines(path, names) or _listing(path, names, wanted)
+        labels = _lines(path, list(others) or paths)
+        if labels and others:
+            labels = [None] * len(paths)
+        labels = labels or _listing(path, paths, wanted, others)
         if wanted.task == "regression":
             for at, label in enumerate(labels):
                 if label and ((value := number(label)) is None or not np.isfinite(value)):
@@ -179,23 +187,25 @@ def _lines(path: Path, names: list[str]) -> list[str | None]:
     return [line or None for line in lines]
 
 
-def _listing(path: Path, names: list[str], wanted: Wanted) -> list[str | None]:
+def _listing(path: Path, names: list[str], wanted: Wanted, others: Sequence[str]) -> list[str | None]:
     grid = open_grid(path)
     every = range(grid.width)
     columns = Columns(grid, spelled=every)
     # Among words alone, a first row may be taken for a header.
     table = [[*(grid.names or ())[at : at + 1], *columns.as_words(at, ()).spelled().tolist()] for at in every]
-    rows = [_rows(cells, names) for cells in table]
+    rows = [_rows(cells, [*names, *others]) for cells in table]
     key = max(every, key=lambda at: len(rows[at]))
     if grid.width < 2 or not rows[key]:
-        raise BadInput(f"it must have a column of files, such as {names[0]}, and a column of their labels")
+        raise BadInput(
+            f"it must have a column of files, such as {_inner(names[0])}, and a column of their labels"
+        )
     at = max(set(every) - {key}, key=lambda at: (names_label(grid.name(at)), at))
     at = at if wanted.label is None else grid.find(wanted.label, "to take as the label")
-    labels = []
+    labels, taken = [], {row for name in others for row in rows[key].get(name, ())}
     for name in names:
-        found = {table[at][row] for row in rows[key].get(name, ())} - {""}
+        found = {table[at][row] for row in rows[key].get(name, ()) if row not in taken} - {""}
         if len(found) > 1 or (not found and wanted.needs_labels):
-            raise BadInput(f"it has {counted(len(found), 'label')} for {name}, and must have one")
+            raise BadInput(f"it has {counted(len(found), 'label')} for {_inner(name)}, and must have one")
         labels.append(next(iter(found), None))
     return labels
 
@@ -211,10 +221,14 @@ def _rows(cells: list[str], names: list[str]) -> dict[str, list[int]]:
     for name in names:
         own = _tails(name)
         own += [str(PurePosixPath(tail).with_suffix("")) for tail in own]
-        choices = [whole.get(own[0]), tails.get(own[0]), *map(whole.get, own)]
+        choices = [tails.get(own[0]), whole.get(own[1]), tails.get(own[1]), *map(whole.get, own)]
         if rows := next(filter(None, choices), None):
             found[name] = rows
     return found
+
+
+def _inner(path: str) -> str:
+    return path.partition("/")[2]
 
 
 def _tails(path: str) -> list[str]:

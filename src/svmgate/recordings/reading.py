@@ -1,6 +1,5 @@
 """A folder or a file is read for training, or for a trained model."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from svmgate.models.model import Model
 from svmgate.recordings import clock
 from svmgate.recordings.folder import is_sound, survey
 from svmgate.recordings.naming import Naming, check_sides, listed_labels, path_groups, path_labels
-from svmgate.recordings.recording import Key, Recording, Recordings, Wanted, counted
+from svmgate.recordings.recording import Key, Recording, Recordings, Wanted, check_runs, counted
 from svmgate.recordings.sheet import has_column
 from svmgate.recordings.stored import PCM_SCALE, Matrix, Sound
 from svmgate.recordings.tables import read_tables
@@ -40,8 +39,6 @@ def read_recordings(
     Labels come from the file `labels`, a label column, the subfolders or the files' names. `group` is a
     column or, for a folder, a regular expression that finds the group in each file's path.
     """
-    if rate is not None and not 0 < rate < math.inf:
-        raise BadInput(f"the rate must be above 0 Hz; got {rate}")
     return _read(Path(path), labels, Wanted(task, label, drop, keep, group, rate))
 
 
@@ -60,17 +57,21 @@ def read_for(
     drop: Sequence[Key] = (),
     keep: Sequence[Key] = (),
     group: Key | None = None,
+    beside: PathLike | None = None,
 ) -> Recordings:
     """Read recordings for a trained model, with or without labels. No sample is left out.
 
     The model's `classes` show which part of a path is the label, if any. `drop` and `keep` are those of its
     training, for files without a header, and so is `group`, whose column ends recordings where it changes.
+    The file `labels` may be for other recordings, `beside` these. It then labels only those that it names.
     """
     wanted = Wanted(task, label, drop, keep, group, rate, channels, names, full_scale, label_column, classes)
-    return _read(Path(path), labels, wanted)
+    return _read(Path(path), labels, wanted, beside)
 
 
-def read_model_recordings(path: PathLike, model: Model, label: Key | None = None) -> Recordings:
+def read_model_recordings(
+    path: PathLike, model: Model, label: Key | None = None, labels: PathLike | None = None
+) -> Recordings:
     """`read_for`, with all that a model of signals knows."""
     assert model.front
     schema, output, conventions = model.front.schema, model.output, model.conventions
@@ -82,28 +83,43 @@ def read_model_recordings(path: PathLike, model: Model, label: Key | None = None
         full_scale=conventions.full_scale,
         label_column=output.column,
         label=label,
+        labels=labels,
         task=output.task,
         classes=output.labels,
         **conventions.reading,
     )
 
 
-def _read(root: Path, labels: PathLike | None, wanted: Wanted) -> Recordings:
+def _files(root: Path, labels: PathLike | None) -> tuple[Path, list[Path], list[Path]]:
+    """The folder that the recordings are named from, their files, and those that are skipped."""
     files, skipped = survey(root)
     if labels is not None:
         listing = Path(labels).resolve()
         files, skipped = ([f for f in some if f.resolve() != listing] for some in (files, skipped))
         if not files:
             raise BadInput(f"{root} holds no recordings beside the labels")
-    base = root if root.is_dir() else root.parent
+    return root if root.is_dir() else root.parent, files, skipped
+
+
+def _full_names(root: Path, labels: PathLike | None) -> list[str]:
+    """With the folder's own name, which tells train/1.wav from test/1.wav."""
+    base, files, _ = _files(root, labels)
+    return [f"{base.resolve().name}/{file.relative_to(base).as_posix()}" for file in files]
+
+
+def _read(root: Path, labels: PathLike | None, wanted: Wanted, beside: PathLike | None = None) -> Recordings:
+    base, files, skipped = _files(root, labels)
     names = [file.relative_to(base).as_posix() for file in files]
     if not wanted.trained:
         check_sides(root, names)
     groups, wanted = _groups(root, files, names, wanted)
-    if labels is None:
-        naming = path_labels(root, names, groups, wanted)
-    else:
-        naming, wanted = listed_labels(Path(labels), names, wanted), replace(wanted, label=None)
+    naming = None
+    if labels is not None:
+        others = _full_names(Path(beside), labels) if beside and not root.samefile(beside) else []
+        naming = listed_labels(Path(labels), _full_names(root, labels), wanted, others)
+        wanted = replace(wanted, label=None)
+    if naming is None or (beside and not any(naming.labels)):
+        naming, labels = path_labels(root, names, groups, wanted), None
 
     found, pieces = _open(files, wanted, naming)
     if wanted.trained and found.channels != wanted.channels:
@@ -200,11 +216,7 @@ def _labelled(root: Path, items: list[Recording], task: str, remarks: list[str])
             key = float(word) if re.fullmatch(r"[-+]?\d{1,15}(\.0*)?", word) else word
             kept[at] = replace(item, label=spellings.setdefault(key, word))
     classes = sorted(spellings.values())
-    if len(kept) > max(sum(len(item.samples) for item in kept) / 2, 20):
-        raise BadInput(
-            f"{root}: its recordings would be about one sample long; predict a number with"
-            " --task regression, or leave out --window if each row has a class of its own"
-        )
+    check_runs(root, kept)
     if len(classes) < 2 and not any(item.targets is not None for item in kept):
         found = f"only the label {listed(classes)}" if classes else "no labels"
         advice = "; to learn from one class, use --task anomaly" * (task == "classification")

@@ -1,10 +1,12 @@
 """What reading is asked for, and what it gives."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from svmgate.base.arrays import Array
+from svmgate.base.errors import BadInput
 
 Key = str | int
 
@@ -58,6 +60,10 @@ class Wanted:
     label_column: str | None = None
     classes: Sequence[object] = ()
 
+    def __post_init__(self) -> None:
+        if self.rate is not None and not 0 < self.rate < math.inf:
+            raise BadInput(f"the rate must be above 0 Hz; got {self.rate}")
+
     @property
     def trained(self) -> bool:
         return self.channels is not None
@@ -69,6 +75,15 @@ class Wanted:
     @property
     def rate_source(self) -> str:
         return "the model takes" if self.trained else "--rate says"
+
+
+def check_runs(source: object, items: Sequence[Recording]) -> None:
+    """Labels that change from row to row are a table's."""
+    if len(items) > max(sum(len(item.samples) for item in items) / 2, 20):
+        raise BadInput(
+            f"{source}: its recordings would be about one sample long; predict a number with"
+            " --task regression, or leave out --window if each row has a class of its own"
+        )
 
 
 def counted(count: int, noun: str) -> str:

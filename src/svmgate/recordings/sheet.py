@@ -37,6 +37,11 @@ class Sheet:
                 grid = Grid(matrix.channels, iter([Block(list(map(pa.array, matrix[:].T)))]))
             else:
                 grid = open_grid(path, Request(names=frozenset(map(folded, wanted.names or ()))))
+        return cls.of(path, grid, wanted)
+
+    @classmethod
+    def of(cls, path: Path, grid: Grid, wanted: Wanted) -> Self:
+        with reading(path):
             every = range(grid.width)
             # Labels and groups keep their spelling, as in 007.
             given = {folded(str(key)) for key in (wanted.label, wanted.label_column, wanted.group)}

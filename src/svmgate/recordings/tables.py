@@ -25,22 +25,36 @@ def read_tables(
     """What the files have in common, and each one's recordings, which are named by their rows."""
     sheets = [Sheet.read(file, wanted) for file in files]
     roles = assign(sheets, wanted, known, settled)
-    times = {sheet: _times(roles.time, sheet) for sheet in roles.time.places} if roles.time else {}
-    remarks = list(dict.fromkeys(remark for sheet in sheets for remark in sheet.grid.remarks))[:5]
-    remarks += [f"Left out column {shown(track.name)}: {why}." for track, why in roles.left_out.items()]
-    rate = _rate(roles.time, times, wanted, remarks) if roles.time else wanted.rate
+    found, times = _common(sheets, roles, wanted)
     pieces = []
     for sheet in sheets:
         with reading(sheet.path):
             pieces.append(list(_cut(sheet, roles, times.get(sheet), wanted.task)))
     if not (roles.label or roles.group) and (gaps := [s for s in times if clock.jumps(times[s]).any()]):
-        remarks.append(
+        found.remarks.append(
             f"The time jumps within {counted(len(gaps), 'file')}, first in {gaps[0].path.name}."
             " Without a label column, a file stays one recording."
         )
+    return found, pieces
+
+
+def read_channels(
+    sheets: list[Sheet], wanted: Wanted, known: list[str | None]
+) -> tuple[Recordings, list[Floats]]:
+    """The same for tables that are one recording each, with the labels `known`."""
+    roles = assign(sheets, wanted, known, settled=True)
+    samples = [sheet.samples(track.places[sheet] for track in roles.channels) for sheet in sheets]
+    return _common(sheets, roles, wanted)[0], samples
+
+
+def _common(sheets: list[Sheet], roles: Roles, wanted: Wanted) -> tuple[Recordings, dict[Sheet, Floats]]:
+    times = {sheet: _times(roles.time, sheet) for sheet in roles.time.places} if roles.time else {}
+    remarks = list(dict.fromkeys(remark for sheet in sheets for remark in sheet.grid.remarks))[:5]
+    remarks += [f"Left out column {shown(track.name)}: {why}." for track, why in roles.left_out.items()]
+    rate = _rate(roles.time, times, wanted, remarks) if roles.time else wanted.rate
     names = tuple(track.name for track in roles.channels) if roles.channels[0].named else None
     label = roles.label.name if roles.label else None
-    return Recordings([], len(roles.channels), names, rate, None, label, remarks), pieces
+    return Recordings([], len(roles.channels), names, rate, None, label, remarks), times
 
 
 def _times(track: Track, sheet: Sheet) -> Floats:

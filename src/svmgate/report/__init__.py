@@ -10,17 +10,21 @@ import jinja2
 from svmgate.base.units import si
 from svmgate.data import describe
 from svmgate.models.model import Model
-from svmgate.report import charts, facts
+from svmgate.report import charts, facts, signals
 
 
 def render(model: Model, report: Mapping[str, Any]) -> str:
     """One HTML page, which loads nothing, for the report that `svmgate.build` returns."""
     scores, front, trace = report["train"], report["front"], report["waveform"]
-    data = model.notes.get("data", {})
+    data, classes = model.notes.get("data", {}), scores.get("confusion") or []
+    # A window that is answered ? counts towards its class, in a column of its own.
+    if unanswered := scores.get("unknown_by_label"):
+        classes = [[*counts, extra] for counts, extra in zip(classes, unanswered, strict=True)]
     return _template("report.html.j2", model, scores).render(
         report,
         stages=facts.stages(model),
-        classes=scores.get("confusion") or [],
+        classes=classes,
+        confused=facts.confused(classes),
         plot=charts.front(front) if front else None,
         wave=charts.waveform(trace),
         data=describe(data) if data else [],
@@ -46,4 +50,5 @@ def _template(name: str, model: Model, scores: Mapping[str, Any]) -> jinja2.Temp
     templates.filters["percent"] = facts.percent
     templates.globals |= {"interval": facts.interval, "charts": charts, "sqrt": math.sqrt, "model": model}
     templates.globals |= {"scores": scores, "regression": model.output.task == "regression"}
+    templates.globals |= {"signals": signals, "unit": "window" if model.front else "row"}
     return templates.get_template(name)

@@ -1,10 +1,13 @@
 """The figures that the report works out for itself."""
 
 import math
+from collections.abc import Sequence
 
 from svmgate.models.model import Model
 
 Z_95 = 1.959964
+# The most pairs of classes that are named as confused.
+PAIRS = 5
 DECISIONS = {
     "classification": "winning class",
     "regression": "the score itself",
@@ -29,4 +32,16 @@ def percent(share: float) -> str:
 def stages(model: Model) -> list[tuple[str, str]]:
     """Each stage of the pipeline, and what it does."""
     steps = (*model.machine.engine.steps, DECISIONS[model.output.task])
-    return list(zip(("encode", "kernel", "accumulate", "decide"), steps, strict=True))
+    listed = list(zip(("encode", "kernel", "accumulate", "decide"), steps, strict=True))
+    return [("front end", f"{model.front.features:,} features a window"), *listed] if model.front else listed
+
+
+def confused(confusion: Sequence[Sequence[int]]) -> list[tuple[int, int, float]]:
+    """The true class, the class answered and its share of the true one, for the commonest mistakes."""
+    mistakes = [
+        (true, answer, count / sum(counts))
+        for true, counts in enumerate(confusion)
+        for answer, count in enumerate(counts[: len(confusion)])
+        if count and answer != true
+    ]
+    return sorted(mistakes, key=lambda mistake: -mistake[2])[:PAIRS]

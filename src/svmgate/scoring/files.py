@@ -1,21 +1,25 @@
 """Score a model on a file of rows, or on a folder of recordings."""
 
-from typing import Any
-
 from svmgate.base.files import PathLike
 from svmgate.data import Dataset, read_all
 from svmgate.models.model import Model
 from svmgate.recordings import Recording, read_model_recordings
-from svmgate.scoring.scores import score
-from svmgate.scoring.windows import score_recordings
+from svmgate.scoring.scores import score, score_recordings
+from svmgate.scoring.windows import traces
 
 
-def score_file(model: Model, path: PathLike) -> tuple[dict[str, Any], Dataset | list[Recording]]:
-    """The scores, and what they were taken on."""
+def score_file(
+    model: Model, path: PathLike, labels: PathLike | None = None
+) -> tuple[Model, Dataset | list[Recording]]:
+    """The model with these scores in its notes, and what they were taken on."""
     if model.front:
-        recordings = read_model_recordings(path, model).items
-        return score_recordings(model, recordings) | {
-            "scored_on": "windows of the test recordings"
-        }, recordings
+        recordings = read_model_recordings(path, model, labels=labels).items
+        return with_scores(model, recordings, "the test recordings"), recordings
     rows = read_all(path, model)
-    return score(model, rows.table, rows.y) | {"scored_on": "rows of the test file"}, rows
+    scores = score(model, rows.table, rows.y) | {"scored_on": "rows of the test file"}
+    return model.with_notes(scores=scores), rows
+
+
+def with_scores(model: Model, recordings: list[Recording], source: str) -> Model:
+    scores = score_recordings(model, recordings) | {"scored_on": f"windows of {source}"}
+    return model.with_notes(scores=scores, traces=traces(model, recordings))

@@ -1,5 +1,6 @@
-"""How well a model does on rows, beside its float model."""
+"""How well a model does on rows or on recordings, beside its float model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ from svmgate.data import label_indices
 from svmgate.models.fitting.precision import recalls
 from svmgate.models.model import Model
 from svmgate.models.table import Table
+from svmgate.recordings import Recording
+from svmgate.recordings.given import given_recordings
 from svmgate.scoring.normality import anomalies
 from svmgate.scoring.targets import labelled, missing_codes
+from svmgate.scoring.windows import window_answers
 
 
 def score(model: Model, X: Any, y: Any = None) -> dict[str, Any]:
@@ -21,11 +25,35 @@ def score(model: Model, X: Any, y: Any = None) -> dict[str, Any]:
     RMS difference from the float model over that model's range. An anomaly model adds `false_alarms`,
     the share of `normal_rows` that raise one, and the `recall` of the `anomalous_rows`: a row is normal
     unless its label says otherwise. Without labels the accuracies are None. Rows without one are left out.
+
+    A model of signals takes recordings and labels as `train` does, and a row is then a window. It adds the
+    counts of `recordings`, `windows` and `unknown_windows`, and for classes `unknown_by_label`. An unknown
+    window is a wrong class, or an alarm. It is in no confusion matrix, agreement or RMS error.
     """
+    if model.front:
+        return score_recordings(model, given_recordings(X, y, None, model.output.task))
     table = model.schema.align(X)
     fixed = model.predict(table)
     exact = model.predict_float(table) if model.reference else fixed
     return score_answers(model, y, fixed, exact) | {"saturated": saturated(model, table)}
+
+
+def score_recordings(model: Model, recordings: Sequence[Recording]) -> dict[str, Any]:
+    parts = [window_answers(model, one) for one in recordings]
+    y, fixed, exact, unknown = map(np.concatenate, zip(*parts, strict=True))
+    counts = {"recordings": len(recordings), "windows": len(y), "unknown_windows": int(unknown.sum())}
+    if model.output.task == "regression":
+        if unknown.all():
+            return {"rows": 0, "accuracy": None, "float_accuracy": None, "agreement": 1.0} | counts
+        return score_answers(model, y[~unknown], fixed[~unknown], exact[~unknown]) | counts
+    scores = score_answers(model, y, fixed, exact) | counts
+    scores["agreement"] = 1 - float(np.sum((fixed != exact) & ~unknown) / max(np.sum(~unknown), 1))
+    if "confusion" in scores and model.output.task == "classification":
+        truth, confusion = label_indices(y[unknown], model.labels), np.array(scores["confusion"])
+        unanswered = np.bincount(truth[truth >= 0], minlength=len(model.labels))
+        lost = np.flatnonzero((confusion.sum(axis=1) + unanswered > 0) & (confusion.diagonal() == 0))
+        scores |= {"unknown_by_label": unanswered.tolist(), "never_found": [model.labels[at] for at in lost]}
+    return scores
 
 
 def score_answers(model: Model, y: Any, fixed: Array, exact: Array) -> dict[str, Any]:

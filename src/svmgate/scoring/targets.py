@@ -42,36 +42,36 @@ class Targets:
     conventions: Conventions = field(default_factory=Conventions)
 
 
-def read_targets(y: Any, rows: int, task: str, column: str | None = None) -> Targets:
-    """Sort out the rows that `task` cannot learn from."""
+def read_targets(y: Any, rows: int, task: str, column: str | None = None, unit: str = "row") -> Targets:
+    """Sort out the rows that `task` cannot learn from. Remarks call each a `unit`."""
     nothing = np.zeros(rows, dtype=bool)
     if y is None:
         return Targets(None, ~nothing, nothing)
     y, known = labelled(y, rows, task)
     if task == "anomaly":
-        return _normal_targets(y, known, column)
+        return _normal_targets(y, known, column, unit)
     if rows and not known.any():
-        raise BadInput("no row has a label")
-    remarks = [f"Left out {np.sum(~known):,} rows that have no label."] * (not known.all())
+        raise BadInput(f"no {unit} has a label")
+    remarks = [f"Left out {np.sum(~known):,} {unit}s that have no label."] * (not known.all())
     if task != "regression" or not (codes := missing_codes(y[known])):
         return Targets(y, known, nothing, remarks)
     coded, spelled = np.isin(y, codes), " or ".join(f"{code:.10g}" for code in codes)
-    remarks.append(f"Left out {coded.sum():,} rows whose label is {spelled}, a code for a missing value.")
+    remarks.append(f"Left out {coded.sum():,} {unit}s whose label is {spelled}, a code for a missing value.")
     return Targets(y, known & ~coded, nothing, remarks, Conventions(missing_codes=tuple(codes)))
 
 
-def _normal_targets(y: Array, known: Array, column: str | None) -> Targets:
+def _normal_targets(y: Array, known: Array, column: str | None, unit: str) -> Targets:
     meant = meanings(y[known], column, training=True)
     anomalous = np.isin(y.astype(str), [label for label, normal in meant.items() if not normal])
     if not meant:
-        remark = "The labels do not say which rows are normal, so all are taken to be."
+        remark = f"The labels do not say which {unit}s are normal, so all are taken to be."
         return Targets(y, ~anomalous, anomalous, [remark])
     if anomalous.all():
         raise BadInput(
-            f"an anomaly model learns from normal rows, and all are labelled {listed(list(meant))}"
+            f"an anomaly model learns from normal {unit}s, and all are labelled {listed(list(meant))}"
         )
     names = listed([label for label, normal in meant.items() if normal]) or "no label"
-    remark = f"Rows with {names} are normal; {anomalous.sum():,} others are not trained on."
+    remark = f"{unit.title()}s with {names} are normal; {anomalous.sum():,} others are not trained on."
     return Targets(
         y, ~anomalous, anomalous, [remark] * bool(anomalous.any()), Conventions(normal_labels=meant)
     )

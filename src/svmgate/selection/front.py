@@ -17,7 +17,9 @@ from svmgate.base.files import PathLike, outputs, refuse_foreign
 from svmgate.hardware import synthesize
 from svmgate.models.model import Model, load
 from svmgate.models.settings import Values
+from svmgate.recordings import Recording
 from svmgate.scoring.files import score_file
+from svmgate.scoring.scores import score_recordings
 from svmgate.selection.candidates import Job, jobs_for
 from svmgate.selection.goal import Goal
 from svmgate.selection.signals.training import SignalHoldout, split_folder
@@ -51,11 +53,14 @@ def search(
     They run in `jobs` processes, or on the Dask cluster at `scheduler`. Finished points in `folder` stay.
     """
     folder, given = Path(folder), FileOptions(**source)
-    options, read = (
-        jobs_for(engine, settings or {}, "classification"),
-        split_file if given.window is None else split_folder,
-    )
-    split = read(path, replace(given, test=None), "classification", input_formats, seed, Goal())
+    options, task = jobs_for(engine, settings or {}, "classification"), "classification"
+    split: Holdout | SignalHoldout
+    test: PathLike | list[Recording] | None = given.test
+    if given.window is None:
+        split = split_file(path, replace(given, test=None), task, input_formats, seed, Goal())
+    else:
+        split = split_folder(path, given, task, input_formats, seed, Goal(), also_held=True)
+        split, test = replace(split, test=None), split.test
     plans = dict(_plans(options, split, max_cells))
     stamps = {name: course.stamp for name, (course, _) in plans.items()}
     found = {name: _finished(folder / f"{name}.safetensors", stamps[name]) for name in plans}
@@ -78,7 +83,7 @@ def search(
                     models[name].save(scratch / f"{name}.safetensors")
                 log.info("Finished %s", name)
 
-    points = [_row(name, model, given.test) for name, model in models.items()]
+    points = [_row(name, model, test) for name, model in models.items()]
     points = [point for point in points if not max_cells or point["cells"] <= max_cells]
     points.sort(key=lambda point: (point["cells"], -point["accuracy"], point["model"]))
     if not points:
@@ -89,7 +94,7 @@ def search(
     rows = next(iter(models.values())).notes["scores"]["rows"]
     result = {"points": points, "resumed": resumed, "rows": rows}
     with outputs(folder) as scratch:
-        _write(scratch, result)
+        _write(scratch, result, "rows" if given.window is None else "windows")
     return result
 
 
@@ -154,14 +159,16 @@ def _connect(address: str) -> Any:
         raise BadInput(f"cannot reach the Dask scheduler at {address}: {error}") from error
 
 
-def _row(name: str, model: Model, test: PathLike | None) -> dict[str, Any]:
+def _row(name: str, model: Model, test: PathLike | list[Recording] | None) -> dict[str, Any]:
     scores = {key: model.notes["scores"][key] for key in ("accuracy", "balanced_accuracy")}
-    if test is not None:
-        scores["test_accuracy"] = score_file(model, test)[0]["accuracy"]
+    if isinstance(test, list):
+        scores["test_accuracy"] = score_recordings(model, test)["accuracy"]
+    elif test is not None:
+        scores["test_accuracy"] = score_file(model, test)[0].notes["scores"]["accuracy"]
     return {"model": f"{name}.safetensors", "engine": model.engine, **model.notes["size"], **scores}
 
 
-def _write(folder: Path, result: dict[str, Any]) -> None:
+def _write(folder: Path, result: dict[str, Any], unit: str) -> None:
     import pandas
     from matplotlib.figure import Figure
 
@@ -172,7 +179,7 @@ def _write(folder: Path, result: dict[str, Any]) -> None:
     for engine, own in table.groupby("engine"):
         axes.plot(own.cells, 100 * own.accuracy, "o", label=engine)
     axes.set(xscale="log", xlabel="iCE40 logic cells")
-    axes.set(ylabel=f"accuracy on {result['rows']:,} held-back rows, %")
+    axes.set(ylabel=f"accuracy on {result['rows']:,} held-back {unit}, %")
     axes.grid(alpha=0.3, which="both")
     axes.legend()
     picture, rows, facts = (folder / name for name in FRONT_FILES)

@@ -18,10 +18,12 @@ from svmgate.models.fitting.problem import Problem
 from svmgate.models.model import Conventions, Model, Output
 from svmgate.models.settings import Values, check_seed
 from svmgate.models.table import Table
+from svmgate.recordings import Recordings, read_recordings
 from svmgate.scoring.scores import saturated, score
 from svmgate.scoring.targets import Targets, classes, read_targets
 from svmgate.selection.choice import choose
 from svmgate.selection.goal import Goal
+from svmgate.selection.raw_samples import window_advice
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +82,10 @@ class FileOptions:
             if self.window is None and vars(self)[name] is not None:
                 raise BadInput(f"--{name} is for recordings, and needs --window")
 
+    def recordings(self, path: PathLike, task: str) -> Recordings:
+        options = {key: vars(self)[key] for key in ("label", "drop", "keep", "group", "labels", "rate")}
+        return read_recordings(path, task=task, **options)
+
 
 @dataclass(frozen=True)
 class Holdout:
@@ -121,6 +127,9 @@ def split_file(
     )
     targets = read_targets(data.y, len(data), task, data.label)
     summary = data.summary | {"remarks": [*data.summary["remarks"], *targets.remarks]}
+    if advice := window_advice(data, task, lambda: source.recordings(path, task).rate):
+        summary["window_advice"] = advice
+        summary["remarks"].append(f"{advice[0].upper()}{advice[1:]}.")
     for line in describe(summary):
         log.info("%s", line)
     y, usable = targets.y, targets.usable

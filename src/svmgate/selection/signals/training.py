@@ -14,14 +14,15 @@ from svmgate.hardware import estimate
 from svmgate.hdl.frontend.processor import Processor
 from svmgate.models.fitting.channels import channel_schema
 from svmgate.models.fitting.problem import Problem
+from svmgate.models.folded import ENGINE as FOLDED
 from svmgate.models.frontend.windows import MAX_BLOCKS, MAX_WINDOW, Windows
 from svmgate.models.model import Conventions, Model
 from svmgate.models.settings import Values
 from svmgate.models.table import Table
-from svmgate.recordings import Recording, Recordings, read_model_recordings, read_recordings
+from svmgate.recordings import Recording, Recordings, read_for
 from svmgate.recordings.stored import PCM_SCALE
+from svmgate.scoring.files import with_scores
 from svmgate.scoring.targets import read_targets
-from svmgate.scoring.windows import score_recordings
 from svmgate.selection.candidates import jobs_for
 from svmgate.selection.choice import choose, measured_cells
 from svmgate.selection.goal import Goal
@@ -62,7 +63,7 @@ def cut_windows(window: int | str, hop: int | str | None, rate: float | None) ->
 class SignalHoldout:
     """As a `Holdout`, with the table of a front end's features for its `problem`.
 
-    `goal` asks for at least as many results a second as there are windows.
+    `goal` asks for at least as many results a second as there are windows. `test` is only scored.
     """
 
     plan: Plan
@@ -71,7 +72,7 @@ class SignalHoldout:
     conventions: Conventions
     column: str | None
     held_back: list[Recording]
-    source: FileOptions
+    test: list[Recording] | None = None
 
     @property
     def problem(self) -> Problem:
@@ -85,12 +86,10 @@ class SignalHoldout:
     def train(self, engine: str, values: Values) -> Model:
         """`auto` is the design that the front end was chosen with, where that takes the task and `values`."""
         task, goal = self.problem.output.task, self.goal
-        if engine in ("auto", "folded") and "folded" in [
-            job.engine.name for job in jobs_for(engine, values, task)
-        ]:
-            engine, values = "folded", {**self.plan.settings, **values}
+        if engine == FOLDED.name or (engine == "auto" and _is_for_folded(values, task)):
+            engine, values = FOLDED.name, {**self.plan.settings, **values}
         inner = Goal(goal.board, prune=goal.prune)
-        if goal.max_cells and engine != "folded":
+        if goal.max_cells and engine != FOLDED.name:
             front = Processor(self.plan.front).cost(YARDSTICK.fabric).estimate(YARDSTICK.fabric, 1)
             inner = replace(inner, max_cells=max(goal.max_cells - round(AROUND * front.cells), 1))
         model = self.whole(choose(self.problem, engine, {"lanes": 1, **values}, inner, tame=False))
@@ -106,28 +105,57 @@ class SignalHoldout:
         return model
 
     def rows_to_score(self, model: Model) -> list[Recording]:
-        if self.source.test is None:
-            return self.held_back
-        return read_model_recordings(self.source.test, model).items
+        return self.test or self.held_back
 
     def scored(self, model: Model) -> Model:
-        model = self.whole(model)
-        source = "held-back recordings" if self.source.test is None else "the test recordings"
-        scores = score_recordings(model, self.rows_to_score(model)) | {"scored_on": f"windows of {source}"}
-        return model.with_notes(scores=scores, estimate=estimate(model))
+        model, source = self.whole(model), "the test recordings" if self.test else "held-back recordings"
+        return with_scores(model, self.rows_to_score(model), source).with_notes(estimate=estimate(model))
+
+
+def _is_for_folded(values: Values, task: str) -> bool:
+    try:
+        return bool(jobs_for(FOLDED.name, values, task))
+    except BadInput:
+        return False
 
 
 def split_folder(
-    path: PathLike, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int, goal: Goal
-) -> SignalHoldout:
-    options = {key: vars(source)[key] for key in ("label", "drop", "keep", "group", "labels", "rate")}
-    found = read_recordings(path, task=task, **options)
+    path: PathLike, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int, goal: Goal,
+    also_held: bool = False,
+) -> SignalHoldout:  # fmt: skip
+    """Recordings are held back unless there is a test set, or else if they are to be `also_held`."""
+    found = source.recordings(path, task)
     if task == "classification":
         labels = plain_labels(np.array([one.label for one in found.items])).tolist()
         found = replace(
             found, items=[replace(one, label=y) for one, y in zip(found.items, labels, strict=True)]
         )
-    return split_recordings(found, source, task, formats, seed, goal, HELD_BACK * (source.test is None))
+    test = None if source.test is None else _test_recordings(path, found, source, task)
+    split = split_recordings(
+        found, source, task, formats, seed, goal, 0 if test and not also_held else HELD_BACK
+    )
+    return replace(split, test=test)
+
+
+def _test_recordings(path: PathLike, found: Recordings, source: FileOptions, task: str) -> list[Recording]:
+    """They are read as the model will read them, but before it is trained, so that a fault shows at once."""
+    assert source.test is not None
+    items = read_for(
+        source.test, channels=found.channels, names=found.names, rate=found.rate, full_scale=found.full_scale,
+        label_column=found.label, label=source.label if source.labels else None, labels=source.labels,
+        beside=path, task=task, classes=list({one.label: None for one in found.items}), **_reading(source),
+    ).items  # fmt: skip
+    if task != "anomaly" and _labels(items) is None:
+        advice = "label its recordings as those for training are"
+        if source.labels:
+            advice = "give --labels a table of files and labels that lists its recordings too"
+        raise BadInput(f"{source.test} has none of the labels to score with; {advice}")
+    return items
+
+
+def _reading(source: FileOptions) -> dict[str, Any]:
+    given = {key: vars(source)[key] for key in ("drop", "keep", "group")}
+    return {key: value for key, value in given.items() if value not in (None, (), [])}
 
 
 def split_recordings(
@@ -143,12 +171,13 @@ def split_recordings(
         raise BadInput(
             f"a window of {windows.length:,} samples is far longer than any recording, at {longest:,}"
         )
-    targets = read_targets(_labels(parts), len(parts), task, found.label)
+    if task != "anomaly" and _labels(parts) is None:
+        raise BadInput(f"{task} needs a label for each recording")
+    targets = read_targets(_labels(parts), len(parts), task, found.label, "recording")
     remarks = [*found.remarks, *targets.remarks]
     if len(parts) > len(found.items):
-        remarks.append(
-            "A recording that is alone in its class is cut in time; new recordings may score lower."
-        )
+        which = "The only recording" if len(found.items) == 1 else "A recording that is alone in its class"
+        remarks.append(f"{which} is cut in time for the splits; new recordings may score lower.")
     for line in remarks:
         log.info("%s", line)
     held = [one for one, odd in zip(parts, targets.anomalous, strict=True) if odd]
@@ -168,11 +197,8 @@ def split_recordings(
     del tables, samples
     goal = replace(goal, min_rate=max(goal.min_rate or 0, (found.rate or 0) / windows.hop) or None)
     plan = Designer(Copies(chosen, levels, listed, schema, windows), found.rate, goal).plan()
-    reading = {
-        key: vars(source)[key] for key in ("drop", "keep", "group") if vars(source)[key] not in (None, (), [])
-    }
-    conventions = replace(targets.conventions, full_scale=found.full_scale, reading=reading)
-    return SignalHoldout(plan, goal, {"remarks": remarks}, conventions, found.label, held, source)
+    conventions = replace(targets.conventions, full_scale=found.full_scale, reading=_reading(source))
+    return SignalHoldout(plan, goal, {"remarks": remarks}, conventions, found.label, held)
 
 
 def _labels(recordings: Sequence[Recording]) -> list[Any] | None:
@@ -189,31 +215,3 @@ def _listed(recordings: Sequence[Recording], task: str, seed: int) -> Problem:
     labels = None if task == "anomaly" else _labels(recordings)
     labelled = make_problem(numbers, labels, task, None, None, seed)
     return excerpts.listing(recordings, labelled.y, labelled.output, excerpts.units(recordings), seed)
-
-
-def given_recordings(X: Any, y: Any, groups: Any, rate: float | None, task: str) -> Recordings:
-    """Arrays or data frames of samples by channels. For regression, a label may have a value a sample."""
-    if hasattr(X, "columns") or not len(X) or not np.ndim(next(iter(X))):
-        raise BadInput("with a window, give a list of recordings, each an array of samples by channels")
-    for name, values in {"labels": y, "groups": groups}.items():
-        if values is not None and len(values) != len(X):
-            raise BadInput(f"{len(X)} recordings need as many {name}; got {len(values)}")
-    if rate is not None and not 0 < rate < np.inf:
-        raise BadInput(f"the rate must be above 0 Hz; got {rate}")
-    items, nothing = [], list[Any]([None] * len(X))
-    for at, (samples, label, group) in enumerate(
-        zip(X, nothing if y is None else y, nothing if groups is None else groups, strict=True)
-    ):
-        one = Recording(f"recording {at}", samples, label, None if group is None else str(group))
-        if not len(samples):
-            raise BadInput(f"{one.name} has no samples")
-        if np.ndim(label):
-            if task != "regression" or np.shape(label) != (len(samples),):
-                raise BadInput(f"{one.name} needs one label or, for regression, one for each sample")
-            one = replace(one, label=None, targets=np.asarray(label, dtype=float))
-        items.append(one)
-    first, *others = (excerpts.read(one, slice(1)) for one in items)
-    for one, table in zip(items[1:], others, strict=True):
-        if (table.values.shape[1], table.names) != (first.values.shape[1], first.names):
-            raise BadInput(f"{one.name} has other channels than recording 0")
-    return Recordings(items, first.values.shape[1], first.names, rate)
