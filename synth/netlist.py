@@ -8,7 +8,7 @@ from typing import Any
 from svmgate.synth.families import Family
 
 STAGES = {"input": "encode", "encode": "encode", "fetch": "kernel", "kernel": "kernel"}
-STAGES |= {"weights": "accumulate", "accumulate": "accumulate", "decide": "decide"}
+STAGES |= {"weights": "accumulate", "accumulate": "accumulate", "decide": "decide", "front": "front end"}
 
 
 def _kind(primitive: str, family: Family) -> tuple[str, int]:

@@ -1,6 +1,7 @@
 """The report as a browser shows it, and the other views of a model."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -12,7 +13,10 @@ from scipy.stats import binomtest
 
 import svmgate
 from svmgate.base.units import si
+from svmgate.export.manifest import manifest
+from svmgate.recordings import Recording
 from svmgate.report import charts, facts, render
+from svmgate.scoring.files import with_scores
 
 LABELS = ['<b>"x"</b>', "</table><script>alert(1)</script>", "{{ a }} &amp; é"]
 COLUMN = '<img src="pixel.png">\x1b[2J'
@@ -59,6 +63,36 @@ def test_the_page_is_whole_and_text_stays_text(built, browser, width):
     assert cells == np.ravel(report["train"]["confusion"]).tolist()
     assert f"{report['train']['accuracy']:.1%}" in page.locator(".tiles").inner_text()
     assert page.locator(".wave .word").count() == report["core"]["beats_per_row"] + 1
+
+
+def test_the_page_of_a_model_of_signals(built, browser):
+    """The second recording goes on with the first one's sound, and then with silence."""
+    rng, names = np.random.default_rng(0), sorted(LABELS)[:2]
+    takes = [np.sin(np.arange(256) * step) + rng.normal(0, 0.1, 256) for step in (0.3, 1.5) * 5]
+    model = svmgate.train(takes, names * 5, window=64, rate=1000)
+    mixed = np.concatenate([takes[1], takes[0][:128], np.zeros(128)])
+    model = with_scores(
+        model, [Recording(COLUMN, takes[0], names[0]), Recording("b", mixed, names[1])], "some"
+    )
+    report = built[1] | {
+        "train": model.notes["scores"],
+        "core": manifest(model, svmgate.core(model), "top", []),
+    }
+    report |= {"simulate": report["simulate"] | {"samples": 768}, "command": []}
+    page = browser.new_page(viewport={"width": 360, "height": 800})
+    page.set_content(render(model, report))
+
+    assert not re.search(r"(?i)\brows?\b", page.inner_text("body"))
+    assert page.locator("script, img").count() == 0 and page.evaluate("document.body.scrollWidth") <= 360
+    assert page.locator("#bands .trace").count() == len(model.front.bands)
+    cells = [int(text or 0) for text in page.locator("#confusion td").all_inner_texts()]
+    assert (cells[:3], cells[4], sum(cells[3:])) == ([4, 0, 0], 4, 8) and cells[3] and cells[5]
+    assert "8\t50.0%" in page.inner_text("#recall")
+    assert f"{names[1]} is taken for {names[0]}" in page.inner_text("#confused")
+    runs = page.locator(".timeline").nth(1).locator(".answers span").all()
+    assert [run.get_attribute("class") for run in (runs[0], runs[-1])] == ["right", "unknown"]
+    assert runs[0].get_attribute("style") == "left:0.0%;width:50.0%"
+    assert page.locator(".answers .wrong").inner_text() == names[0]
 
 
 def test_the_verdict_follows_the_results(built):

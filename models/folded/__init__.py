@@ -11,7 +11,7 @@ ENGINE = Engine(
         "folded": ("svmgate.models.folded.machine:FoldedMachine", "svmgate.hdl.folded.core:FoldedCore")
     },
     references={"folded": "svmgate.models.folded.machine:FoldedReference"},
-    steps=("row into block RAM", "products and ramp", "weighted sum"),
+    steps=("features into block RAM", "products and ramp", "weighted sum"),
     tasks=("classification", "regression"),
     size="vectors",
     sizes=LADDER,

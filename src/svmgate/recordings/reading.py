@@ -115,8 +115,8 @@ def _read(root: Path, labels: PathLike | None, wanted: Wanted, beside: PathLike 
     groups, wanted = _groups(root, files, names, wanted)
     naming = None
     if labels is not None:
-        others = _full_names(Path(beside), labels) if beside and not root.samefile(beside) else []
-        naming = listed_labels(Path(labels), _full_names(root, labels), wanted, others)
+        taken = _full_names(Path(beside), labels) if beside and not root.samefile(beside) else []
+        naming = listed_labels(Path(labels), _full_names(root, labels), wanted, taken)
         wanted = replace(wanted, label=None)
     if naming is None or (beside and not any(naming.labels)):
         naming, labels = path_labels(root, names, groups, wanted), None

@@ -34,7 +34,7 @@ def bands(front: FrontEnd) -> dict[str, Any]:
         return LEFT + (RIGHT - LEFT) * np.log(share / least) / np.log(0.5 / least)
 
     def named(share: float) -> str:
-        return f"{float(f'{share * rate:.3g}'):,g}" + " Hz" * bool(front.rate)
+        return f"{float(f'{share * rate:.3g}'):g}"
 
     response = gains(front.bands, shares)
     drops = -20 * np.log10(response / response.max(axis=1, keepdims=True))
@@ -69,7 +69,7 @@ def timeline(model: Model, trace: Mapping[str, Any]) -> dict[str, Any]:
             for own in _heights(values)
         )
         limits = (known.min(), known.max()) if len(known) else None
-        picture["values"] = {"got": got, "expected": expected, "limits": limits}
+        picture |= {"answer_line": got, "label_line": expected, "limits": limits}
     return picture | {"runs": _runs(model, trace, starts, ends)}
 
 

@@ -164,7 +164,7 @@ def _motion(cuts: Cuts) -> tuple[bool, bool]:
         least = max(0.15, 6 / np.sqrt(len(own) * length))
         moves |= (np.abs(likeness) > least).any(axis=0)
         swings |= ((np.minimum.accumulate(likeness) < -least) & (likeness > least)).any(axis=0)
-    unsorted, varying = np.minimum(ups, downs) > (ups + downs) / 4, max(np.count_nonzero(ups + downs), 1)
+    unsorted, varying = np.minimum(ups, downs) > (ups + downs) / 4, int(np.sum(ups + downs > 0)) or 1
     return bool(2 * np.sum(moves & unsorted) >= varying), bool(2 * np.sum(swings & unsorted) >= varying)
 
 

@@ -4,7 +4,6 @@ import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -58,7 +57,9 @@ def splittable(recordings: Sequence[Recording], length: int, by_label: bool) -> 
         alone = one.group is None and counts[one.label if by_label else None] == 1
         count = int(np.clip(len(one.samples) // length, 1, PARTS)) if alone else 1
         cuts = np.linspace(0, len(one.samples), count + 1).astype(int).tolist()
-        parts += [stretch(one, *ends) for ends in pairwise(cuts)] if count > 1 else [one]
+        names = [one.name + f", part {at + 1} of {count}" for at in range(count)]
+        pieces = [replace(stretch(one, *cuts[at : at + 2]), name=name) for at, name in enumerate(names)]
+        parts += pieces if count > 1 else [one]
     return parts
 
 
