@@ -49,13 +49,15 @@ class Recipe(NamedTuple):
     noise: float = 0.15
 
 
-# Each setting is tried in turn, with the others as they then stand.
+FEWER_BANDS = (6, 1), (3, 1)
+# Each setting is tried in turn, with the others as they then stand. With fewer values than this, twice.
+TWICE_VALUES = 1_000_000
 CHOICES: Sequence[tuple[str, Sequence[Any]]] = (
     ("statistics", (1, 3)),
     ("frames", (4, 16)),
     ("relative", (True,)),
     ("statistics", (0, 1)),
-    ("bank", ((6, 1), (16, 3), (24, 3), (3, 1))),
+    ("bank", (*FEWER_BANDS, (16, 3), (24, 3))),
     ("lowest", (0.005, 0.0013)),
     ("frames", (2, 8, 32)),
     ("variation", (Variation(), Variation(0.25, 0.1), Variation(0.25, 0.1, 0.1))),
@@ -115,7 +117,11 @@ class Designer:
         log.info("Choosing the front end")
         with one_thread(), ThreadPoolExecutor(thread_count()) as pool:
             judge = cache(partial(self._judge, pool))
-            for name, values in CHOICES:
+            # With many channels, the usual bands alone would fill the block RAM.
+            starts = [best._replace(bank=bank) for bank in (best.bank, *FEWER_BANDS)]
+            best = next((start for start in starts if judge(start).parts is not None), starts[-1])
+            small = copies.counts.sum() * copies.windows.length * len(copies.schema.columns) < TWICE_VALUES
+            for name, values in [*CHOICES] * (1 + small):
                 if judge(best).merit < 1 - WORTHWHILE:
                     others = [best._replace(**{name: value}) for value in values]
                     better = [other for other in others if judge(other).beats(judge(best))]
