@@ -109,14 +109,16 @@ def _channel(
         update(swing, swing + scaled(high, a, b, sign))
         energies.append(over_block("energy", abs(swing.shift_right(shift)), (reach >> shift) + 1))
     before = state("before", SAMPLE_BITS, sample, sample)
-    step, rest = state("step", signed(SAMPLE_BITS + 1), sample - before), state("rest", high.shape(), high)
+    step = state("step", signed(SAMPLE_BITS + 1), sample - before)
+    size = abs(step.shift_right(FRACTION_BITS))
+    earlier = state("earlier", range(FULL + 2), size)
     level = before[FRACTION_BITS:]
     greatest, depth = (
         over_block(name, term, FULL, True) for name, term in {"greatest": level, "depth": ~level}.items()
     )
-    steps = over_block("steps", abs(step.shift_right(FRACTION_BITS)), FULL + 1)
-    flat = over_block(
-        "flat", Mux(step == 0, abs(rest.shift_right(FRACTION_BITS)), 0), (reach >> FRACTION_BITS) + 1
+    steps, flat = (
+        over_block("steps", size, FULL + 1),
+        over_block("flat", Mux(step == 0, earlier, 0), FULL + 1),
     )
     words = [
         (greatest - ~depth)[: len(level)],

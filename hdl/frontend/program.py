@@ -26,6 +26,7 @@ class Program(Assembler):
         # The records of a window's blocks, the oldest first. The last is the one being summed.
         self.history = self.table([0] * (windows.blocks * self.record_words))
         self.record = self.history[(windows.blocks - 1) * self.record_words]
+        self.steps = self.table([0] * front.channels)
         self.swings, self.lows = (self.table([0] * (front.channels * bands)) for _ in range(2))
         self.highs, self.samples, self.befores = (
             self.table([0] * count) for count in (bands, front.channels, front.channels)
@@ -49,7 +50,7 @@ class Program(Assembler):
             return clocks
 
         self.label("start")
-        self._clear(self.record_words + len(channels) * len(self.front.bands))
+        self._clear(self.record_words + len(channels) * (1 + len(self.front.bands)))
         self.set(left, -windows.first_run)
         self.set(skipping, -(windows.lead > 0))
         self.set(due, -windows.blocks)
@@ -138,9 +139,10 @@ class Program(Assembler):
         self._raise(greatest, level)
         self.do(Action.TEST, depth, level, -FULL)
         self.set(depth, FULL, -level, flagged=True)
-        self.set(steps, abs(step) >> FRACTION_BITS, steps)
         self.do(Action.TEST, abs(step), -1)
-        self.set(flat, abs(self.highs[len(self.front.bands) - 1]) >> FRACTION_BITS, flat, flagged=True)
+        self.set(flat, self.steps[channel], flat, flagged=True)
+        self.set(self.steps[channel], abs(step) >> FRACTION_BITS)
+        self.set(steps, steps, keep=True)
 
     def _guard(self) -> None:
         """Mark the window, and leave the logarithm of each channel's span in `spans`."""

@@ -57,9 +57,9 @@ class FrontEnd:
     the `STATISTICS` as `scales` has a shift and an offset for, by channel.
 
     A window's signs are the logarithms of its blocks' greatest span, energies, steps and flat, with the
-    energies and steps counted from the span. Flat is not: a live signal stands still the more rarely the
-    louder it is, and a clipped one the more often. The window is unknown if a sign lies outside its
-    `bounds`, which are by channel and sign.
+    energies and steps counted from the span. Flat is not: the larger a live signal's steps, the more rarely
+    it stands still after one, so only clipping makes that sum large. The window is unknown if a sign lies
+    outside its `bounds`, which are by channel and sign.
     """
 
     schema: Schema
@@ -130,7 +130,7 @@ class FrontEnd:
     def hear(self, pieces: Iterable[Ints]) -> Iterator[Heard]:
         """The windows that each piece of one recording's levels completes, if it does."""
         windows, bands = self.windows, np.ascontiguousarray(self.bands.T, np.int32)
-        state = np.zeros((self.channels, 3, len(self.bands)), np.int32)
+        state = np.zeros((self.channels, 4, len(self.bands)), np.int32)
         shifts = (SAMPLE_BITS - self.schema.widths[:, None]).astype(np.int32)
         record = np.zeros((self.channels, self.slots), np.int64)
         kept, passed = np.empty((self.channels, 0, self.slots), np.int64), 0

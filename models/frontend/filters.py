@@ -25,7 +25,7 @@ STABLE = 3.8
 HIGHEST, TOP_BAND = 0.4, (0, 1, 1, 1)
 
 # A block's record has its span (greatest less least) and each band's sum of magnitudes, and then these:
-# the sum of its steps, that of its distance from rest wherever it stands still, the sum of its samples,
+# the sum of its steps, that of the steps after which it stands still, the sum of its samples,
 # its greatest sample, and how far its least is below FULL.
 STEPS, FLAT, TOTAL, GREATEST, DEPTH = range(-5, 0)
 OTHER_SLOTS = 6
@@ -90,19 +90,19 @@ def energy_shift(q: int) -> int:
 def sum_blocks(samples: Array, ends: Ints, bands: Array, state: Array, record: Ints) -> Ints:
     """The record of one channel at each of `ends`. What follows the last stays in `record`.
 
-    `bands` has a column a band. `state` has each one's low and band, and then the sample before.
+    `bands` has a column a band. `state` has each one's low and band, and then the last sample and step.
     """
     count = bands.shape[1]
     records = np.empty((len(ends), len(record)), np.int64)
     # Arrays made here overlap no other, so the loop over bands vectorises.
     first, second, sign, q = bands[0].copy(), bands[1].copy(), bands[2].copy(), bands[3].copy()
     lows, swings, energies = state[0].copy(), state[1].copy(), record[1 : 1 + count].copy()
-    before, start = state[2, 0], 0
+    before, step, start = state[2, 0], state[3, 0], 0
     for segment in range(len(ends) + 1):
         stop = ends[segment] if segment < len(ends) else len(samples)
         steps, flat, total, greatest, depth = record[STEPS:]
         for at in range(start, stop):
-            sample, slowest = samples[at], swings[count - 1]
+            sample = samples[at]
             for n in range(count):
                 swing, a, b = swings[n], first[n] & 7, second[n] & 7
                 low = np.int32(lows[n] + (swing >> a) + sign[n] * (swing >> b))
@@ -110,10 +110,9 @@ def sum_blocks(samples: Array, ends: Ints, bands: Array, state: Array, record: I
                 swing = np.int32(swing + (high >> a) + sign[n] * (high >> b))
                 lows[n], swings[n] = low, swing
                 energies[n] += abs(np.int32(swing >> (q[n] + FRACTION_BITS - 1 & 7)))
-            if sample == before:
-                flat += abs(sample - lows[count - 1] - (slowest >> q[count - 1]) >> FRACTION_BITS)
-            level = sample >> FRACTION_BITS
-            steps, total, before = steps + abs(sample - before >> FRACTION_BITS), total + level, sample
+            flat += step * (sample == before)
+            level, step = sample >> FRACTION_BITS, abs(sample - before >> FRACTION_BITS)
+            steps, total, before = steps + step, total + level, sample
             greatest, depth = max(greatest, level), max(depth, FULL - level)
         record[0], record[1 : 1 + count] = greatest + depth - FULL, energies
         record[STEPS], record[FLAT], record[TOTAL] = steps, flat, total
@@ -121,5 +120,5 @@ def sum_blocks(samples: Array, ends: Ints, bands: Array, state: Array, record: I
         if segment < len(ends):
             records[segment] = record
             record[:], energies[:], start = 0, 0, stop
-    state[0], state[1], state[2, 0] = lows, swings, before
+    state[0], state[1], state[2, 0], state[3, 0] = lows, swings, before, step
     return records
