@@ -150,6 +150,7 @@ class Assembler:
             return word.indexed
         if not stores or word.operand in (Operand.NOTHING, Operand.INPUT):
             return False
-        if word.indexed or old.word.indexed:
+        # Two indexed words this close together have the same index.
+        if word.indexed != old.word.indexed:
             return not any(own.address in self._scalars and not own.indexed for own in (word, old.word))
         return word.address == old.word.address

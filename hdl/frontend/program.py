@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from svmgate.hdl.frontend.assembler import Action, Assembler, Operand, Word
 from svmgate.models.frontend import filters
@@ -26,11 +26,10 @@ class Program(Assembler):
         # The records of a window's blocks, the oldest first. The last is the one being summed.
         self.history = self.table([0] * (windows.blocks * self.record_words))
         self.record = self.history[(windows.blocks - 1) * self.record_words]
-        self.steps = self.table([0] * front.channels)
-        self.swings, self.lows = (self.table([0] * (front.channels * bands)) for _ in range(2))
-        self.highs, self.samples, self.befores = (
-            self.table([0] * count) for count in (bands, front.channels, front.channels)
-        )
+        # Like a record, these have `slots` words a channel, so that one index reaches all of a channel's own.
+        self.swings, self.lows = (self.table([0] * self.record_words) for _ in range(2))
+        self.step, self.sample, self.before = self.swings[bands], self.lows[bands], self.lows[bands + 1]
+        self.highs, self.channel = [self.variable() for _ in range(bands)], self.variable()
         self.value, self.other, self.place = (self.variable() for _ in range(3))
         self._run()
         largest = max(self.largest_sum, front.state_reach, *map(abs, self.memory))
@@ -42,7 +41,7 @@ class Program(Assembler):
 
         def read() -> None:
             for channel in channels:
-                self.set(self.samples[channel], Word(channel, Operand.INPUT))
+                self.set(self.sample[channel * self.front.slots], Word(channel, Operand.INPUT))
             self.set(goes_on, Word(len(channels), Operand.INPUT), -1)
 
         def lap() -> int:
@@ -50,33 +49,33 @@ class Program(Assembler):
             return clocks
 
         self.label("start")
-        self._clear(self.record_words + len(channels) * (1 + len(self.front.bands)))
+        self._clear(2 * self.record_words)
         self.set(left, -windows.first_run)
         self.set(skipping, -(windows.lead > 0))
         self.set(due, -windows.blocks)
         self.set(unanswered, -1)
         read()
-        for channel in channels:
-            self.set(self.befores[channel], self.samples[channel])
-            self.add(-self.samples[channel], keep=False)
+        with self._channels():
+            self.set(self._own(self.before), self._own(self.sample))
+            self.add(-self._own(self.sample), keep=False)
             for band in range(len(self.front.bands)):
-                self.set(self.lows[channel * len(self.front.bands) + band], keep=True)
+                self.set(self._own(self.lows[band]), keep=True)
         self.jump("sample")
         self.start_clocks = lap()
 
         self.label("next")
         read()
         self.label("sample")
-        for channel in channels:
-            self._filter(channel)
-            self._statistics(channel)
+        with self._channels():
+            self._filter()
+            self._statistics()
         self.count_up(left, "onward")
         self.sample_clocks = lap()
 
         self.do(Action.TEST, skipping)
         self.jump("clear", flagged=True)
-        for channel in channels:
-            self.set(self._slot(channel, 0), self._slot(channel, GREATEST), self._slot(channel, DEPTH), -FULL)
+        with self._channels():
+            self.set(self._slot(0), self._slot(GREATEST), self._slot(DEPTH), -FULL)
         self.count_up(due, "shift")
         self.block_clocks = lap()
 
@@ -110,27 +109,35 @@ class Program(Assembler):
         self.jump("start")
         self.start_clocks += lap()
 
-    def _slot(self, channel: int, slot: int) -> Word:
-        return self.record[channel * self.front.slots + slot % self.front.slots]
+    def _channels(self) -> AbstractContextManager[None]:
+        """Run the block for each channel, whose words are `_own`."""
+        count = self.front.channels
+        return self._each(self.channel, count, self.front.slots) if count > 1 else nullcontext()
 
-    def _filter(self, channel: int) -> None:
+    def _own(self, word: Word) -> Word:
+        return word.at_index if self.front.channels > 1 else word
+
+    def _slot(self, slot: int) -> Word:
+        return self._own(self.record[slot % self.front.slots])
+
+    def _filter(self) -> None:
         """A step at a time for all bands, so that none waits for its own result. `lows` are negated."""
         bands = list(enumerate(self.front.bands.tolist()))
-        swings, lows = self.swings[channel * len(bands)], self.lows[channel * len(bands)]
+        swings, lows = self._own(self.swings), self._own(self.lows)
         for n, (a, b, sign, q) in bands:
             second = {1: -swings[n] >> b, 0: 0, -1: swings[n] >> b}[sign]
             self.set(lows[n], -swings[n] >> a, second, lows[n])
-            self.set(self.highs[n], self.samples[channel], -swings[n] >> q, keep=True)
+            self.set(self.highs[n], self._own(self.sample), -swings[n] >> q, keep=True)
         for n, (a, b, sign, _) in bands:
             second = {1: self.highs[n] >> b, 0: 0, -1: -self.highs[n] >> b}[sign]
             self.set(swings[n], self.highs[n] >> a, second, swings[n])
         for n, (*_, q) in bands:
-            energy = self._slot(channel, 1 + n)
+            energy = self._slot(1 + n)
             self.set(energy, abs(swings[n]) >> filters.energy_shift(q), energy)
 
-    def _statistics(self, channel: int) -> None:
-        steps, flat, total, greatest, depth = (self._slot(channel, slot) for slot in range(STEPS, 0))
-        sample, before, step = self.samples[channel], self.befores[channel], self.value
+    def _statistics(self) -> None:
+        steps, flat, total, greatest, depth = (self._slot(slot) for slot in range(STEPS, 0))
+        sample, before, step = self._own(self.sample), self._own(self.before), self.value
         level = sample >> FRACTION_BITS
         self.set(step, sample, -before)
         self.set(before, sample)
@@ -140,8 +147,8 @@ class Program(Assembler):
         self.do(Action.TEST, depth, level, -FULL)
         self.set(depth, FULL, -level, flagged=True)
         self.do(Action.TEST, abs(step), -1)
-        self.set(flat, self.steps[channel], flat, flagged=True)
-        self.set(self.steps[channel], abs(step) >> FRACTION_BITS)
+        self.set(flat, self._own(self.step), flat, flagged=True)
+        self.set(self._own(self.step), abs(step) >> FRACTION_BITS)
         self.set(steps, steps, keep=True)
 
     def _guard(self) -> None:

@@ -63,6 +63,12 @@ def splittable(recordings: Sequence[Recording], length: int, by_label: bool) -> 
     return parts
 
 
+def has_groups_to_spare(recordings: Sequence[Recording], by_label: bool) -> bool:
+    """Whether there are no groups, or some class has two."""
+    pairs = {(one.label if by_label else None, one.group) for one in recordings if one.group is not None}
+    return not pairs or len(pairs) > len({label for label, _ in pairs})
+
+
 def read(recording: Recording, rows: slice = slice(None)) -> Table:
     table = Table.of(by_channels(recording.samples[rows]))
     if table.categories:

@@ -94,6 +94,7 @@ class SignalHoldout:
             inner = replace(inner, max_cells=max(goal.max_cells - round(AROUND * front.cells), 1))
         model = self.whole(choose(self.problem, engine, {"lanes": 1, **values}, inner, tame=False))
         design = goal.design(model)
+        model = design.model
         if design.rate < (goal.min_rate or 0):
             hop = self.plan.front.windows.hop
             raise DoesNotFit(
@@ -189,6 +190,12 @@ def split_recordings(
         held, parts = [*(parts[at] for at in rest), *held], [parts[at] for at in fit]
         parts = excerpts.splittable(parts, windows.length, by_label)
 
+    if not excerpts.has_groups_to_spare(parts, by_label):
+        remarks.append(
+            "Too few groups are left to choose settings on another, so those are chosen within them."
+        )
+        log.info("%s", remarks[-1])
+        parts = excerpts.splittable([replace(one, group=None) for one in parts], windows.length, by_label)
     chosen, listed = excerpts.excerpts(parts, _listed(parts, task, seed), windows, found.channels)
     tables = [excerpts.read(one) for one in chosen]
     samples = Table(np.concatenate([table.values for table in tables]), found.names)
