@@ -33,7 +33,7 @@ def logarithm(value: Value) -> Value:
 
 class Unrolled:
     # A filter's five additions depend on one another, and all lie within a clock.
-    clock_share = 0.35
+    clock_share = 0.45
 
     def __init__(self, front: FrontEnd) -> None:
         self.front, self.words = front, front.channels * channel_words(front)
@@ -55,7 +55,7 @@ class Unrolled:
         total = (front.state_reach * front.windows.block >> filters.FRACTION_BITS).bit_length()
         adders = sum(6 + 2 * abs(sign) for _, _, sign, _ in front.bands.tolist())
         own = front.channels * (adders * state + 220) + self.words * (2.2 * total + 8) + 18 * total + 150
-        return Cost(own) + costs.ram(self.history_blocks << ceil_log2(self.words), total, fabric)
+        return Cost(1.22 * own) + costs.ram(self.history_blocks << ceil_log2(self.words), total, fabric)
 
     def run(self, m: Module, samples: Any, channels: list[Value], unknown: Any) -> Any:
         """As `Processor.run`."""
