@@ -21,8 +21,9 @@ LENGTHS = (32, 128, 512, 2048)
 FEWEST_WINDOWS, MOST_WINDOWS, MOST_VALUES, PROBED_ROWS = 24, 900, 1 << 20, 6000
 # A model is poor that has this error: the share of a class that it misses, or of the variance that it leaves.
 POOR = {"classification": 0.2, "regression": 0.5}
-# Windows are far better if they take this much off the error, or leave less than this share of it.
-GAIN, LEFT = 0.25, 1 / 3
+# Windows are far better if they take this much off the error, or halve it. They also are if they take
+# half as much off and so double the share that is right.
+GAIN = 0.2
 # By the table's times, rows that come faster than this are samples, and those slower than this are not.
 FAST_HZ, SLOW_HZ = 20, 1
 BANDS = 12
@@ -85,15 +86,15 @@ def _down_the_rows(
         return None
     errors = [_error(_features(cuts), cuts.y) for cuts in found]
     after, best = next(pair for pair in zip(errors, found, strict=True) if pair[0] <= min(errors) + 0.01)
-    if not _is_far_better(after, before):
+    if not _is_far_better(after, before, task):
         return None
     hertz = rate()
     if hertz is not None and hertz < SLOW_HZ:
         return None
-    if not ((hertz or 0) >= FAST_HZ or noise or swings or (moves and level and _pitch_tells(best))):
+    if not ((hertz or 0) >= FAST_HZ or noise or swings or (moves and level and _pitch_tells(best, task))):
         return None
     return (
-        f"the rows look like samples of a signal: on validation, a model of single rows has"
+        f"the rows look like samples of a signal: in a quick trial, a model of single rows has"
         f" {_score(before, task)}, and one of {best.length:,} at a time {_score(after, task)};"
         f" give --window {best.length}"
     )
@@ -115,10 +116,10 @@ def _along_a_row(data: Dataset, numbers: list[int], y: Array, task: str) -> str 
     # Such a model learns much from more rows, so only a sample that is nearly all of them can condemn it.
     if count < len(y) / 2 and before < _error(np.ones((count, 1)), cuts.y) / 2:
         return None
-    if not _is_far_better(after := _error(_features(cuts), cuts.y), before):
+    if not _is_far_better(after := _error(_features(cuts), cuts.y), before, task):
         return None
     return (
-        f"each row looks like {len(numbers):,} samples of a signal: on validation, a model of the samples has"
+        f"each row looks like {len(numbers):,} samples of a signal: in a quick trial, a model of the samples has"
         f" {_score(before, task)}, and one of their spectrum {_score(after, task)}; write a sample a row,"
         f" each with its label, and give --window {len(numbers)}"
     )
@@ -186,11 +187,11 @@ def _features(cuts: Cuts) -> Floats:
     return np.concatenate(parts, axis=1).reshape(len(cuts.y), -1)
 
 
-def _pitch_tells(cuts: Cuts) -> bool:
+def _pitch_tells(cuts: Cuts, task: str) -> bool:
     """Whether the shape of the spectrum says much on its own, as it cannot where order means nothing."""
     bands = _bands(cuts)
     shapes = (bands - bands.mean(axis=1, keepdims=True)).reshape(len(bands), -1)
-    return _is_far_better(_error(shapes, cuts.y), _error(np.ones((len(bands), 1)), cuts.y))
+    return _is_far_better(_error(shapes, cuts.y), _error(np.ones((len(bands), 1)), cuts.y), task)
 
 
 def _error(X: Floats, y: Array) -> float:
@@ -209,8 +210,9 @@ def _error(X: Floats, y: Array) -> float:
     return min(float(np.mean((got - y[~fit]) ** 2) / (y[~fit].var() or 1)), 1)
 
 
-def _is_far_better(after: float, before: float) -> bool:
-    return after < max(before - GAIN, before * LEFT)
+def _is_far_better(after: float, before: float, task: str) -> bool:
+    doubled = task == "classification" and 1 - after > 2 * (1 - before)
+    return after < max(before - GAIN / (1 + doubled), before / 2)
 
 
 def _score(error: float, task: str) -> str:
