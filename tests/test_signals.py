@@ -287,6 +287,27 @@ def test_a_wrong_test_set_is_refused_before_training(trained, tmp_path, monkeypa
         svmgate.train_file(trained[0] / "pump", window=64, test=tmp_path)
 
 
+def test_no_recording_is_overwritten(tmp_path):
+    before = (path := folder(tmp_path) / "idle" / "0.wav").read_bytes()
+    with pytest.raises(svmgate.BadInput, match="would be overwritten"):
+        run("train", tmp_path, "--window", 64, "-o", path)
+    assert path.read_bytes() == before
+
+
+def test_recordings_without_a_window(trained):
+    for path in (trained[0] / "pump", trained[0] / "pump" / "idle" / "0.wav"):
+        with pytest.raises(svmgate.BadInput, match="give --window"):
+            svmgate.train_file(path)
+
+
+def test_a_search_leaves_whole_models(trained, tmp_path):
+    options = ["--engine", "folded", "--set", "vectors=0", "--jobs", 1, "-o", tmp_path / "front"]
+    test = folder(tmp_path / "test", takes=1, seed=9)
+    (point,) = facts("search", trained[0] / "pump", "--window", 64, "--test", test, *options)["points"]
+    assert point["measured"] and min(point["accuracy"], point["test_accuracy"]) > 0.9
+    assert run("predict", tmp_path / "front" / point["model"], test / "load").split() == ["load"] * 10
+
+
 def test_the_bands_are_drawn_where_they_peak():
     bands, shares = filters.bank(12, 2, 0.02), np.linspace(0.001, 0.5, 2000)
     assert shares[signals.gains(bands, shares).argmax(axis=1)] == pytest.approx(

@@ -63,9 +63,11 @@ def fail(message: str, status: int) -> NoReturn:
 
 
 def protect(output: Path, *inputs: Path | None) -> None:
-    """Refuse to write a result over one of the files that it is made from."""
-    for path in inputs:
-        if path is not None and path.exists() and output.exists() and output.samefile(path):
+    """Refuse to write a result over one of the files that it is made from, in a folder too."""
+    from svmgate.recordings import files_of
+
+    for path in inputs if output.exists() else ():
+        if path is not None and path.exists() and any(map(output.samefile, [path, *files_of(path)])):
             raise BadInput(f"the output {output} is also an input, and would be overwritten")
 
 

@@ -19,6 +19,7 @@ from svmgate.models.model import Conventions, Model, Output
 from svmgate.models.settings import Values, check_seed
 from svmgate.models.table import Table
 from svmgate.recordings import Recordings, read_recordings
+from svmgate.recordings.folder import is_sound
 from svmgate.scoring.scores import saturated, score
 from svmgate.scoring.targets import Targets, classes, read_targets
 from svmgate.selection.choice import choose
@@ -122,6 +123,8 @@ def split_file(
 ) -> Holdout:
     if Path(path).is_dir():
         raise BadInput(f"{path} is a folder; give --window to train on the recordings in it")
+    if is_sound(Path(path)):
+        raise BadInput(f"{path} is a recording; give --window to train on it")
     data = read_dataset(
         path, label=source.label, drop=source.drop, keep=source.keep, group=source.group, task=task
     )

@@ -84,15 +84,35 @@ class SignalHoldout:
         return model.with_notes(data=self.summary, signals=self.plan.notes)
 
     def train(self, engine: str, values: Values) -> Model:
-        """`auto` is the design that the front end was chosen with, where that takes the task and `values`."""
-        task, goal = self.problem.output.task, self.goal
-        if engine == FOLDED.name or (engine == "auto" and _is_for_folded(values, task)):
-            engine, values = FOLDED.name, {**self.plan.settings, **values}
-        inner = Goal(goal.board, prune=goal.prune)
-        if goal.max_cells and engine != FOLDED.name:
-            front = Processor(self.plan.front).cost(YARDSTICK.fabric).estimate(YARDSTICK.fabric, 1)
-            inner = replace(inner, max_cells=max(goal.max_cells - round(AROUND * front.cells), 1))
-        model = self.whole(choose(self.problem, engine, {"lanes": 1, **values}, inner, tame=False))
+        """`auto` is the design that the front end was chosen with, if that takes the task and `values`.
+
+        Where it is over the budget of cells, and the front end alone is not, every engine is tried.
+        """
+        if engine != "auto" or not _is_for_folded(values, self.problem.output.task):
+            return self._train(engine, values)
+        try:
+            return self._train(FOLDED.name, values)
+        except DoesNotFit:
+            if (self.goal.max_cells or 0) <= self._front_cells:
+                raise
+        return self._train(engine, values)
+
+    @property
+    def _front_cells(self) -> int:
+        fabric = YARDSTICK.fabric
+        return round(AROUND * Processor(self.plan.front).cost(fabric).estimate(fabric, 1).cells)
+
+    def _train(self, engine: str, values: Values) -> Model:
+        goal, inner = self.goal, Goal(self.goal.board, prune=self.goal.prune)
+        if engine == FOLDED.name:
+            values = {**self.plan.settings, **values}
+        elif goal.max_cells:
+            inner = replace(inner, max_cells=max(goal.max_cells - self._front_cells, 1))
+        try:
+            model = self.whole(choose(self.problem, engine, {"lanes": 1, **values}, inner, tame=False))
+        except DoesNotFit as error:
+            front = f"the front end takes about {self._front_cells:,} cells"
+            raise DoesNotFit(f"{front}, and behind it {error}") from error
         design = goal.design(model)
         model = design.model
         if design.rate < (goal.min_rate or 0):
