@@ -209,6 +209,14 @@ def test_anomalies(tmp_path):
     assert {(run["text"], run["kind"]) for run in lines[1]["runs"]} == {("anomaly", "right")}
 
 
+def test_a_detector_of_many_channels_fits_the_board():
+    X = list(np.random.default_rng(0).normal(size=(12, 1024, 6)))
+    model = svmgate.train(X[:10], task="anomaly", window=32)
+    assert svmgate.estimate(model, "up5k")["brams"] <= 30
+    assert svmgate.score(model, X[10:])["false_alarms"] < 0.1
+    assert svmgate.score(model, [3 * X[10]])["false_alarms"] > 0.9
+
+
 def test_a_number_for_each_recording(tmp_path):
     for hertz in range(200, 900, 50):
         write(tmp_path / "fan" / f"{hertz}rpm.wav", tone(hertz))

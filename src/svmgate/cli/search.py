@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from svmgate.cli import common, train
+from svmgate.cli import common, summary, train
 
 
 def search(
@@ -33,12 +33,12 @@ def search(
     from svmgate.selection import front
 
     result = front.search(data, output, jobs=jobs, scheduler=scheduler, **options)
-    lines = [f"{'':2}{'model':<28}{'cells':>8}{'RAMs':>6}{'clocks':>9}{'accuracy':>10}"]
+    lines = [f"{'':2}{'model':<28}{'cells':>8}{'RAMs':>6}{'clocks':>11}{'accuracy':>10}"]
     for point in result["points"]:
         cells = "~" * (not point["measured"]) + f"{point['cells']:,}"
         lines.append(
             f"{'*' * point['on_front']:<2}{point['model']:<28}{cells:>8}{point['brams']:>6}"
-            f"{point['interval']:>9g}{point['accuracy']:>10.1%}"
+            f"{summary.clocks(point['interval']):>11}{point['accuracy']:>10.1%}"
         )
     lines.append(f"* on the front, ~ estimated. The files and front.png are in {output}")
     common.finish(result, json, lines)

@@ -98,8 +98,12 @@ def _score_lines(scores: dict[str, Any], labels: Sequence[object]) -> list[str]:
     return [*lines, *in_training, *_saturated(scores.get("saturated"), source)]
 
 
+def clocks(count: float) -> str:
+    return f"{count:g}" if count < 1000 else f"{count:,.0f}"
+
+
 def estimate_line(estimate: dict[str, Any]) -> str:
-    return line("estimate", f"{size(estimate)} on iCE40, a result every {estimate['interval']:g} clock(s)")
+    return line("estimate", f"{size(estimate)} on iCE40, a result every {clocks(estimate['interval'])} clock(s)")
 
 
 def simulation_lines(result: dict[str, Any]) -> list[str]:
@@ -115,7 +119,7 @@ def simulation_lines(result: dict[str, Any]) -> list[str]:
     if (compared := result.get("scores_compared")) is not None:
         text = f"{compared:,} internal scores, and the answers" if compared else "the answers only"
         lines.append(line("compared", text))
-    latency = f"{result['latency_cycles']:,} clocks; a result every {result['interval_cycles']:g}"
+    latency = f"{result['latency_cycles']:,} clocks; a result every {clocks(result['interval_cycles'])}"
     return [*lines, *_saturated(result.get("saturated"), "simulated rows"), line("latency", latency)]
 
 

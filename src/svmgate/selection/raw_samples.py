@@ -119,7 +119,7 @@ def _along_a_row(data: Dataset, numbers: list[int], y: Array, task: str) -> str 
     if not _is_far_better(after := _error(_features(cuts), cuts.y), before, task):
         return None
     return (
-        f"each row looks like {len(numbers):,} samples of a signal: in a quick trial, a model of the samples has"
+        f"each row looks like {len(numbers):,} samples of a signal: in a quick trial, a model of them has"
         f" {_score(before, task)}, and one of their spectrum {_score(after, task)}; write a sample a row,"
         f" each with its label, and give --window {len(numbers)}"
     )

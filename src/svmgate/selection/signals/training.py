@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 
 # The front end with its queue and ports, over its processor alone.
 AROUND = 1.4
+# With fewer, a detector could not place its threshold.
+FEWEST_WINDOWS = 100
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "min": 60.0}
 
 
@@ -109,7 +111,7 @@ class SignalHoldout:
         elif goal.max_cells:
             inner = replace(inner, max_cells=max(goal.max_cells - self._front_cells, 1))
         try:
-            model = self.whole(choose(self.problem, engine, {"lanes": 1, **values}, inner, tame=False))
+            model = self._choose(engine, {"lanes": 1, **values}, inner)
         except DoesNotFit as error:
             front = f"the front end takes about {self._front_cells:,} cells"
             raise DoesNotFit(f"{front}, and behind it {error}") from error
@@ -124,6 +126,18 @@ class SignalHoldout:
         if goal.max_cells and (cells := measured_cells(model)) > goal.max_cells:
             raise DoesNotFit(f"no design fits {goal.max_cells:,} cells; the smallest found takes {cells:,}")
         return model
+
+    def _choose(self, engine: str, values: Values, inner: Goal) -> Model:
+        """A detector keeps a share of its windows, so `auto` gives it fewer until the whole core fits."""
+        problem, goal = self.problem, replace(self.goal, max_cells=None)
+        while True:
+            model = self.whole(choose(problem, engine, values, inner, tame=False))
+            if (engine, problem.output.task) != ("auto", "anomaly") or len(problem) <= FEWEST_WINDOWS:
+                return model
+            if goal.admits(design := goal.design(model)):
+                return model
+            excess = max(design.load, (goal.min_rate or 0) / design.rate, 1.2)
+            problem = problem.sample(max(int(len(problem) / excess**2), FEWEST_WINDOWS))
 
     def rows_to_score(self, model: Model) -> list[Recording]:
         return self.test or self.held_back
