@@ -212,7 +212,7 @@ def test_anomalies(tmp_path):
 def test_a_detector_of_many_channels_fits_the_board():
     X = list(np.random.default_rng(0).normal(size=(12, 1024, 6)))
     model = svmgate.train(X[:10], task="anomaly", window=32)
-    assert svmgate.estimate(model, "up5k")["brams"] <= 30
+    assert svmgate.estimate(model, "up5k")["brams"] < 30
     assert svmgate.score(model, X[10:])["false_alarms"] < 0.1
     assert svmgate.score(model, [3 * X[10]])["false_alarms"] > 0.9
 

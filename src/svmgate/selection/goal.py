@@ -63,7 +63,9 @@ class Goal:
             model = model.with_options({"lanes": lanes})
             core = build_core(model) if lanes > 1 else core
         size = core.estimate(device.fabric)
-        loads = [(size.cells + bridge_size(core)) / device.placeable, size.brams / device.brams]
+        # The bridge buffers the samples of signals in a block RAM.
+        brams = size.brams + bool(model.front)
+        loads = [(size.cells + bridge_size(core)) / device.placeable, brams / device.brams]
         if self.max_cells:
             loads.append(core.estimate(YARDSTICK.fabric).cells / (self.max_cells * ESTIMATE_SLACK))
         return Design(model, size, clock / size.interval, max(loads), device.share(vars(size)))
