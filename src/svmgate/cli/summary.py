@@ -103,7 +103,9 @@ def clocks(count: float) -> str:
 
 
 def estimate_line(estimate: dict[str, Any]) -> str:
-    return line("estimate", f"{size(estimate)} on iCE40, a result every {clocks(estimate['interval'])} clock(s)")
+    return line(
+        "estimate", f"{size(estimate)} on iCE40, a result every {clocks(estimate['interval'])} clock(s)"
+    )
 
 
 def simulation_lines(result: dict[str, Any]) -> list[str]:
