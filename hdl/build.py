@@ -7,6 +7,8 @@ from svmgate.hdl.core import Core
 from svmgate.hdl.frontend.core import SignalCore
 from svmgate.models.model import Model
 
+NO_RELOAD = "a model of signals has its front end wired in, so it cannot be reloaded"
+
 
 def build_core(model: Model) -> Core:
     """The core that the model's engine declares for its machine, as an Amaranth component."""
@@ -15,7 +17,7 @@ def build_core(model: Model) -> Core:
         raise BadInput(f"the {engine.name} engine's model is wired into its logic, so it cannot be reloaded")
     if model.front:
         if model.options.reload:
-            raise BadInput("a model of signals has its front end wired in, so it cannot be reloaded")
+            raise BadInput(NO_RELOAD)
         return SignalCore(model, build_core(model.classifier))
     core = engine.core_type(model.machine.kind)(model)
     return Reloadable(core) if model.options.reload else core

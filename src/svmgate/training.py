@@ -9,8 +9,9 @@ from svmgate.base.errors import BadInput, CheckFailed
 from svmgate.base.files import PathLike
 from svmgate.data import Dataset, read_frame
 from svmgate.data.groups import contiguous_blocks
+from svmgate.hdl.build import NO_RELOAD
 from svmgate.models.model import Model
-from svmgate.models.settings import Values, keys
+from svmgate.models.settings import CoreOptions, Values, keys, parse
 from svmgate.recordings import Recording
 from svmgate.recordings.given import given_recordings, with_channels
 from svmgate.recordings.recording import Wanted
@@ -118,4 +119,5 @@ def _check_job(engine: str, settings: Values | None, task: str) -> None:
     """A wrong task or setting is refused before recordings are read and a front end is searched for."""
     if task not in TASKS:
         raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
-    jobs_for(engine, settings or {}, task)
+    if parse(CoreOptions, jobs_for(engine, settings or {}, task)[0].options).reload:
+        raise BadInput(NO_RELOAD)

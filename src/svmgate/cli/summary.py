@@ -51,7 +51,7 @@ def model_lines(model: Any) -> list[str]:
 
 
 def _front_lines(front: Any) -> list[str]:
-    windows, rate = front.windows, f" at {front.rate:,g} Hz" if front.rate else ""
+    windows, rate = front.windows, f" at {front.rate:,.10g} Hz" if front.rate else ""
     parts = [f"{len(front.bands)} bands", f"{windows.frames} frame{'s' * (windows.frames > 1)}"]
     parts += ["gain cancelled"] * front.relative + [f"{front.features:,} features"]
     channels = f"{front.channels} channel{'s' * (front.channels > 1)}"

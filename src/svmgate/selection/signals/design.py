@@ -47,6 +47,7 @@ class Recipe(NamedTuple):
     drift: float = 0.0
     vectors: int = 32
     noise: float = 0.15
+    wide: bool = False
 
 
 FEWER_BANDS = (6, 1), (3, 1)
@@ -63,6 +64,7 @@ CHOICES: Sequence[tuple[str, Sequence[Any]]] = (
     ("variation", (Variation(), Variation(0.25, 0.1), Variation(0.25, 0.1, 0.1))),
     ("drift", (0, 0.5, 2)),
     ("vectors", (0, 64)),
+    ("wide", (True,)),
     ("noise", (0.03, 0.4)),
 )
 
@@ -70,12 +72,14 @@ CHOICES: Sequence[tuple[str, Sequence[Any]]] = (
 class Verdict(NamedTuple):
     """A recipe's merit on validation, and each recording's or group's part in it.
 
-    A design that misses the goal has no parts, and a merit far below any other, by how far it misses.
+    A design that misses the goal has no parts, and a merit far below any other, by how far it misses. An
+    `unrolled` one pays cells for each band, so fewer are tried even where it could do no better.
     """
 
     merit: float
     parts: Array | None = None
     features: int = 0
+    unrolled: bool = False
 
     def beats(self, other: Verdict) -> bool:
         if self.parts is None or other.parts is None:
@@ -122,7 +126,7 @@ class Designer:
             best = next((start for start in starts if judge(start).parts is not None), starts[-1])
             small = copies.counts.sum() * copies.windows.length * len(copies.schema.columns) < TWICE_VALUES
             for name, values in [*CHOICES] * (1 + small):
-                if judge(best).merit < 1 - WORTHWHILE:
+                if judge(best).merit < 1 - WORTHWHILE or (name == "bank" and judge(best).unrolled):
                     others = [best._replace(**{name: value}) for value in values]
                     better = [other for other in others if judge(other).beats(judge(best))]
                     best = max(better, key=lambda other: judge(other).merit, default=best)
@@ -190,7 +194,10 @@ class Designer:
             merits = (got == y) * (1 + counts.mean() / counts[index]) / 2
         log.debug("%s: %.4f", recipe, merits.mean())
         return Verdict(
-            float(merits.mean()), np.bincount(self._units(source), merits) / len(y), front.features
+            float(merits.mean()),
+            np.bincount(self._units(source), merits) / len(y),
+            front.features,
+            design.model.options.unroll,
         )
 
     def _units(self, excerpts: Ints) -> Ints:
@@ -198,8 +205,10 @@ class Designer:
         return self.copies.listed.groups[excerpts]
 
     def _settings(self, recipe: Recipe, front: FrontEnd) -> dict[str, Any]:
-        """Many weights are made narrow, since block RAM is what a small chip runs out of."""
-        bits = (4 if front.features * recipe.vectors > 4000 else 8) + 4 * (self.task == "regression")
+        """Many weights are narrow unless `wide`, since block RAM is what a small chip runs out of."""
+        bits = (4 if front.features * recipe.vectors > 4000 and not recipe.wide else 8) + 4 * (
+            self.task == "regression"
+        )
         return {"vectors": recipe.vectors, "weight_bits": bits, "noise": recipe.noise}
 
     def _front(self, recipe: Recipe) -> FrontEnd | None:
