@@ -1,7 +1,7 @@
 """Choose a front end, and the variations to train it with, on recordings that its classifier never saw."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -51,14 +51,14 @@ class Recipe(NamedTuple):
 
 
 FEWER_BANDS = (6, 1), (3, 1)
-# Each setting is tried in turn, with the others as they then stand. With fewer values than this, twice.
-TWICE_VALUES = 1_000_000
+# With fewer values than this, the search starts again from few bands in many frames.
+TWICE_VALUES = 12_000_000
 CHOICES: Sequence[tuple[str, Sequence[Any]]] = (
     ("statistics", (1, 3)),
     ("frames", (4, 16)),
     ("relative", (True,)),
     ("statistics", (0, 1)),
-    ("bank", (*FEWER_BANDS, (16, 3), (24, 3))),
+    ("bank", (*FEWER_BANDS, (12, 2), (16, 3), (24, 3))),
     ("lowest", (0.005, 0.0013)),
     ("frames", (2, 8, 32)),
     ("variation", (Variation(), Variation(0.25, 0.1), Variation(0.25, 0.1, 0.1))),
@@ -100,6 +100,16 @@ class Plan:
     notes: dict[str, Any]
 
 
+def _climb(best: Recipe, judge: Callable[[Recipe], Verdict]) -> Recipe:
+    """Try each setting in turn, with the others as they then stand."""
+    for name, values in CHOICES:
+        if judge(best).merit < 1 - WORTHWHILE or (name == "bank" and judge(best).unrolled):
+            others = [best._replace(**{name: value}) for value in values]
+            better = [other for other in others if judge(other).beats(judge(best))]
+            best = max(better, key=lambda other: judge(other).merit, default=best)
+    return best
+
+
 class Designer:
     def __init__(self, copies: Copies, rate: float | None, goal: Goal) -> None:
         self.copies, self.rate, self.goal, self.task = copies, rate, goal, copies.listed.output.task
@@ -109,27 +119,30 @@ class Designer:
 
     def plan(self) -> Plan:
         copies = self.copies
-        best = Recipe(lowest=max(Recipe().lowest, min(1 / copies.windows.length, 0.1)))
+        usual = Recipe(lowest=max(Recipe().lowest, min(1 / copies.windows.length, 0.1)))
         if self.task == "anomaly":
             # Nothing says what an anomaly is like, so there is nothing to choose by.
-            return self._plan(best._replace(statistics=1, variation=Variation(0.15)), None)
+            return self._plan(usual._replace(statistics=1, variation=Variation(0.15)), None)
         if self.task == "regression":
-            best = best._replace(variation=Variation(), noise=0.03)
+            usual = usual._replace(variation=Variation(), noise=0.03)
         elif copies.counts.sum() > 4 * len(np.unique(self._units(np.arange(len(copies.counts))))):
             # Over several windows, a recording's mean shows more of the recording than of chance.
-            best = best._replace(drift=2.0)
+            usual = usual._replace(drift=2.0)
         log.info("Choosing the front end")
         with one_thread(), ThreadPoolExecutor(thread_count()) as pool:
             judge = cache(partial(self._judge, pool))
             # With many channels, the usual bands alone would fill the block RAM.
-            starts = [best._replace(bank=bank) for bank in (best.bank, *FEWER_BANDS)]
-            best = next((start for start in starts if judge(start).parts is not None), starts[-1])
-            small = copies.counts.sum() * copies.windows.length * len(copies.schema.columns) < TWICE_VALUES
-            for name, values in [*CHOICES] * (1 + small):
-                if judge(best).merit < 1 - WORTHWHILE or (name == "bank" and judge(best).unrolled):
-                    others = [best._replace(**{name: value}) for value in values]
-                    better = [other for other in others if judge(other).beats(judge(best))]
-                    best = max(better, key=lambda other: judge(other).merit, default=best)
+            starts = [usual._replace(bank=bank) for bank in (usual.bank, *FEWER_BANDS)]
+            best = _climb(next((one for one in starts if judge(one).parts is not None), starts[-1]), judge)
+            values = copies.counts.sum() * copies.windows.length * len(copies.schema.columns)
+            other = usual._replace(frames=16, bank=FEWER_BANDS[-1])
+            if (
+                values < TWICE_VALUES
+                and judge(best).merit < 1 - WORTHWHILE
+                and judge(other).parts is not None
+            ):
+                other = _climb(other, judge)
+                best = other if judge(other).beats(judge(best)) else best
         return self._plan(best, judge(best).merit)
 
     def _plan(self, recipe: Recipe, merit: float | None) -> Plan:
