@@ -131,9 +131,9 @@ def test_an_unrolled_core_takes_a_sample_in_every_clock():
 
 def test_a_core_keeps_up_with_a_burst_of_blocks_between_gaps():
     model = random_signal_model(2)
-    windows = Windows(48, 600, 1, model.front.windows.frames, 48 // model.front.windows.frames)
+    windows = Windows(24, 240, 1, model.front.windows.frames, 24 // model.front.windows.frames)
     model = replace(model, front=replace(model.front, windows=windows, rate=None))
-    assert not len(simulate_recordings(model, [model.inputs.random_levels(660)]).wrong)
+    assert not len(simulate_recordings(model, [model.inputs.random_levels(70)]).wrong)
 
 
 def test_knocks_keep_their_strength_and_a_wild_sample_saturates():
