@@ -146,10 +146,10 @@ def _given(
     else:
         model = model.with_options({"lanes": None, **(settings or {})})
         model = Goal(board, min_rate=min_rate).design(model).model
+    if test is None and model.front:
+        return model, [hard_recording(model.front) // 2]
     if test is None:
-        return model, [hard_recording(model.front) // 2] if model.front else model.schema.random_levels(
-            RANDOM_ROWS
-        )
+        return model, model.schema.random_levels(RANDOM_ROWS)
     from svmgate.scoring.files import score_file
 
     model, held = score_file(model, test, labels)

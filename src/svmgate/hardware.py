@@ -130,10 +130,8 @@ def _check_signals(
     if level == "rtl":
         features = model.front.levels(model.front.hear_all(recordings[:1]))[:1]
         inner = check(model.classifier, features, simulator=options.get("simulator"))[0]
-        if first := inner["first_mismatch"]:
-            result["first_mismatch"] = result["first_mismatch"] or first | {
-                "row": len(run.expected) + first["row"]
-            }
+        if (first := inner["first_mismatch"]) and not result["first_mismatch"]:
+            result["first_mismatch"] = first | {"row": len(run.expected) + first["row"]}
         result |= {key: result[key] + inner[key] for key in ("added_rows", "scores_compared", "mismatches")}
     return result, run.waveform
 
@@ -156,10 +154,11 @@ def _mismatch(model: Model, run: Simulation, row: int) -> dict[str, Any]:
     """A row's answers or, if those are equal, the number and the values of a score that differs."""
 
     def spelled(answers: Array) -> Any:
-        known = not model.labels or answers[row] < max(len(model.labels), bool(model.front) + model.unknown)
-        return np.asarray(
-            model.decode(answers[row : row + 1])[0] if known else f"index {answers[row]}"
-        ).tolist()
+        if model.labels and answers[row] >= len(model.labels) + (
+            model.front is not None and model.unknown > 0
+        ):
+            return f"index {answers[row]}"
+        return model.decode(answers[row : row + 1]).tolist()[0]
 
     if np.array_equal(run.answers[row], run.expected[row]):
         return {"row": row} | dict(zip(("score", "hardware", "model"), run.wrong_scores[row], strict=True))
