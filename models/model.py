@@ -109,7 +109,7 @@ class Model:
         """The fields that the core takes: a row's, or a sample's."""
         return self.front.schema if self.front else self.schema
 
-    @property
+    @cached_property
     def classifier(self) -> Model:
         """What lies behind the front end, as a model of a table."""
         return replace(self, front=None)
@@ -120,12 +120,21 @@ class Model:
         codes = {"regression": -1 << SIGNAL_VALUE_BITS - 1, "anomaly": 0}
         return codes.get(self.output.task, len(self.labels))
 
+    def guarded_answers(self, features: Ints, unknown: Array) -> Ints:
+        """The raw answers to windows with these features, of which some are unknown."""
+        return np.where(unknown, self.unknown, self.machine.predict(features))
+
     def listen(self, pieces: Iterable[Ints]) -> Iterator[Ints]:
         """The raw answers to a recording, as each piece of its levels brings some."""
         assert self.front
         for heard in self.front.hear(pieces):
-            answers = self.machine.predict(self.front.levels(heard))
-            yield np.where(self.front.unknown(heard), self.unknown, answers)
+            yield self.guarded_answers(self.front.levels(heard), self.front.unknown(heard))
+
+    def listen_float(self, pieces: Iterable[Ints]) -> Iterator[Array]:
+        """What the floating-point model answers to the same pieces."""
+        assert self.front
+        for heard in self.front.hear(pieces):
+            yield self.classifier.predict_float(self.front.levels(heard))
 
     def level_answers(self, levels: Any) -> Ints:
         """The raw answers to a table's levels or, behind a front end, to a list of recordings' levels."""
@@ -154,8 +163,7 @@ class Model:
     def predict_float(self, X: Any) -> Array:
         """What the floating-point model answers: behind a front end, to the same features, and never `?`."""
         if self.front:
-            heard = self.front.hear(self.front.pieces(X))
-            return np.concatenate([self.classifier.predict_float(self.front.levels(part)) for part in heard])
+            return np.concatenate(list(self.listen_float(self.front.pieces(X))))
         if self.reference is None:
             raise BadInput("this model holds no floating-point model")
         answers = self._map(X, self.reference.predict)

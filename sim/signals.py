@@ -57,7 +57,7 @@ def simulate_recordings(
     core, front = build_core(model), model.front
     assert front and isinstance(core, SignalCore)
     windows, first = front.windows, recordings[0]
-    expected = np.concatenate([part for levels in recordings for part in model.listen([levels])])
+    expected = model.level_answers(recordings)
     false_start = sample_beats(core, ~first[: min(BROKEN_OFF, windows.length)], STALL)
     false_start[-1, -1] = RESET
     stalled = [sample_beats(core, levels, STALL) for levels in recordings[1:]]
@@ -76,7 +76,6 @@ def simulate_recordings(
     out = {name: vars(trace)[name][own] for name in ("data", "clocks", "last", "error")}
     answers, ends = read_answers(replace(trace, **out), core, len(expected))
     taken = trace.starts[len(false_start) > 1 :][: len(first)]
-    # The core may still be starting up as the first samples come.
     if (longest := np.diff(taken).max(initial=0)) > core.clocks_per_sample:
         raise CheckFailed(
             f"the core held a sample back for {longest:,} clocks, not {core.clocks_per_sample:,}"

@@ -11,7 +11,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from svmgate.hdl.bridge.parts import Counter, Reader, RewindingQueue, Unpacker
+from svmgate.hdl.bridge.parts import Counter, Reader, RewindingQueue, Unpacker, request_ports
 from svmgate.hdl.frontend.core import SignalCore
 from svmgate.host.protocol import BUSY, CRC_BYTES, HEADER, SYNC, Framing, Kind
 
@@ -39,11 +39,7 @@ class Listener(wiring.Component):
         self.description, self.model_hash, self.patience = description, model_hash, patience
         super().__init__(
             {
-                "received": In(stream.Signature(8, always_ready=True)),
-                "reply": Out(stream.Signature(8)),
-                "first": Out(1),
-                "checksum": Out(1),
-                "rows": Out(stream.Signature(core.i.payload.shape())),
+                **request_ports(core),
                 "orders": Out(stream.Signature(Order)),
                 "answer": In(len(core.o.payload.data)),
             }

@@ -9,6 +9,7 @@ from amaranth.lib.crc.catalog import CRC32_ISO_HDLC
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from svmgate.hdl.core import Core
 from svmgate.hdl.parts.tables import logic_table
 from svmgate.host.protocol import SYNC
 from svmgate.models.packing import Packing
@@ -17,6 +18,17 @@ from svmgate.models.packing import Packing
 CROSSING_CLOCKS = 5
 # The block RAM of an iCE40 reads as zero for about 3 microseconds after configuration.
 SETTLING_SECONDS = 15e-6
+
+
+def request_ports(core: Core) -> dict[str, Any]:
+    """The ports of a state machine that takes requests, replies to them, and passes their rows to `core`."""
+    return {
+        "received": In(stream.Signature(8, always_ready=True)),
+        "reply": Out(stream.Signature(8)),
+        "first": Out(1),
+        "checksum": Out(1),
+        "rows": Out(stream.Signature(core.i.payload.shape())),
+    }
 
 
 class RewindingQueue(wiring.Component):

@@ -11,7 +11,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.fifo import SyncFIFOBuffered
 from amaranth.lib.wiring import In, Out
 
-from svmgate.hdl.bridge.parts import Counter, Reader, Unpacker
+from svmgate.hdl.bridge.parts import Counter, Reader, Unpacker, request_ports
 from svmgate.hdl.core import Core
 from svmgate.host import protocol
 from svmgate.host.protocol import CRC_BYTES, HASH_BYTES, HEADER, TRAILER, Framing, Kind
@@ -30,11 +30,7 @@ class Server(wiring.Component):
         self.model_hash = int.from_bytes(model_hash, "little")
         super().__init__(
             {
-                "received": In(stream.Signature(8, always_ready=True)),
-                "reply": Out(stream.Signature(8)),
-                "first": Out(1),
-                "checksum": Out(1),
-                "rows": Out(stream.Signature(core.i.payload.shape())),
+                **request_ports(core),
                 "answers": In(stream.Signature(core.o.payload.shape())),
                 "writes": Out(stream.Signature(8 * protocol.WRITE.size)),
                 "refused": In(1),

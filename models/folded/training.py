@@ -23,7 +23,6 @@ from svmgate.models.folded.machine import MAX_WEIGHT_BITS, FoldedMachine, Folded
 from svmgate.models.model import Model
 
 WEIGHT_BITS = (4, 6, 8, 12, 16)
-NOISES = (0.0, 0.05, 0.1, 0.2, 0.4)
 CLASS_BITS, VALUE_BITS = 8, 12
 # The share of the steps that come before the weights are rounded.
 FLOAT_SHARE = 0.7

@@ -127,6 +127,10 @@ class FrontEnd:
         for start in range(0, len(recording), step):
             yield self.schema.levels(by_channels(recording[start : start + step]))
 
+    def sample_levels(self, recording: Any) -> Ints:
+        """All `pieces` of a recording at once."""
+        return np.concatenate(list(self.pieces(recording)))
+
     def hear(self, pieces: Iterable[Ints]) -> Iterator[Heard]:
         """The windows that each piece of one recording's levels completes, if it does."""
         windows, bands = self.windows, np.ascontiguousarray(self.bands.T, np.int32)

@@ -115,7 +115,7 @@ def _levels(model: Model, held: Dataset | list[Recording]) -> Levels:
     assert model.front
     chosen = in_turn(held)[:SAMPLED]
     length = model.front.windows.length + 2 * model.front.windows.hop
-    return [np.concatenate(list(model.front.pieces(one.samples[:length]))) for one in chosen]
+    return [model.front.sample_levels(one.samples[:length]) for one in chosen]
 
 
 def _refuse_slow(built: dict[str, Any], min_rate: float) -> None:

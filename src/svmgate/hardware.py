@@ -36,7 +36,7 @@ def input_levels(model: Model, X: Any) -> Levels:
     if not model.front:
         return model.schema.levels(X)
     several = isinstance(X, list | tuple) and len(X) and not isinstance(X[0], Real | list | tuple)
-    return [np.concatenate(list(model.front.pieces(one))) for one in (X if several else [X])]
+    return [model.front.sample_levels(one) for one in (X if several else [X])]
 
 
 def core(model: Model) -> Core:

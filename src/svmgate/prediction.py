@@ -63,9 +63,7 @@ def predict_file(
 
 def _streamed(model: Model, samples: Any, floating: bool) -> Iterator[tuple[Array, dict[str, int]]]:
     """A recording's answers, as they come."""
-    front = model.front
-    assert front
-    if floating:
-        heard = front.hear(front.pieces(samples))
-        return ((model.classifier.predict_float(front.levels(part)), {}) for part in heard)
-    return ((model.decode(answers), {}) for answers in model.listen(front.pieces(samples)))
+    assert model.front
+    pieces = model.front.pieces(samples)
+    parts = model.listen_float(pieces) if floating else map(model.decode, model.listen(pieces))
+    return ((answers, {}) for answers in parts)

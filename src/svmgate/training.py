@@ -20,7 +20,7 @@ from svmgate.selection.candidates import jobs_for
 from svmgate.selection.choice import choose
 from svmgate.selection.goal import Goal
 from svmgate.selection.signals.training import split_folder, split_recordings
-from svmgate.selection.split import TASKS, FileOptions, make_problem, split_file
+from svmgate.selection.split import FileOptions, check_task, make_problem, split_file
 from svmgate.synth.boards import DEFAULT_BOARD, Target, find_board
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,6 @@ def train_and_hold_back(
 
 def _check_job(engine: str, settings: Values | None, task: str) -> None:
     """A wrong task or setting is refused before recordings are read and a front end is searched for."""
-    if task not in TASKS:
-        raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
+    check_task(task)
     if parse(CoreOptions, jobs_for(engine, settings or {}, task)[0].options).reload:
         raise BadInput(NO_RELOAD)

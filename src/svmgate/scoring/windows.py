@@ -42,7 +42,7 @@ def window_answers(model: Model, recording: Recording) -> tuple[Array, Array, Ar
     assert front
     for heard in front.hear(front.pieces(recording.samples)):
         features, unknown = front.levels(heard), front.unknown(heard)
-        fixed = model.decode(np.where(unknown, model.unknown, model.machine.predict(features)))
+        fixed = model.decode(model.guarded_answers(features, unknown))
         parts.append((fixed, model.classifier.predict_float(features) if model.reference else fixed, unknown))
     fixed, exact, unknown = map(np.concatenate, zip(*parts, strict=True))
     if model.output.task == "regression":
@@ -68,7 +68,7 @@ def traces(model: Model, recordings: Sequence[Recording]) -> list[dict[str, Any]
     for one in in_turn(recordings)[: np.clip(labels, TRACES // 2, TRACES)]:
         one = replace(one, samples=one.samples[:length])
         y, answers, _, _ = window_answers(model, one)
-        levels = np.concatenate(list(front.pieces(one.samples)))
+        levels = front.sample_levels(one.samples)
         channel = int((np.ptp(levels, axis=0) / 2.0**front.schema.widths).argmax())
         field = front.schema.features[channel]
         values = field.offset + field.step * (levels[:, channel] + field.low)

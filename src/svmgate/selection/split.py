@@ -32,12 +32,16 @@ HELD_BACK = 0.3
 TASKS = ("classification", "regression", "anomaly")
 
 
+def check_task(task: str) -> None:
+    if task not in TASKS:
+        raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
+
+
 def make_problem(
     table: Table, y: Any, task: str, groups: Any, formats: Mapping[str, str] | None, seed: int
 ) -> Problem:
     """The rows that the labels or `Targets` in `y` leave to train on."""
-    if task not in TASKS:
-        raise BadInput(f"unknown task {task!r}; choose {', '.join(TASKS)}")
+    check_task(task)
     check_seed(seed)
     if not table.values.size:
         raise BadInput(f"there is nothing to train on: the features have shape {table.values.shape}")

@@ -76,6 +76,11 @@ def read(recording: Recording, rows: slice = slice(None)) -> Table:
     return table
 
 
+def numbers(count: int) -> Table:
+    """A table whose rows hold their own numbers."""
+    return Table(np.arange(count, dtype=float)[:, None])
+
+
 def listing(
     recordings: Sequence[Recording], y: Array, output: Output, units: Sequence[Any], seed: int
 ) -> Problem:
@@ -88,9 +93,7 @@ def listing(
     groups, copies = (
         np.unique(keys, return_inverse=True)[1] for keys in (units, list(map(mark, recordings)))
     )
-    return Problem(
-        Table(np.arange(len(y), dtype=float)[:, None]), y, output, groups, seed=seed, copies=copies
-    )
+    return Problem(numbers(len(y)), y, output, groups, seed=seed, copies=copies)
 
 
 def units(recordings: Sequence[Recording]) -> list[str]:
@@ -111,8 +114,6 @@ def excerpts(
     counts = np.array([windows.count(len(one.samples)) for one in found])
     values = channels * sum(max(len(one.samples), windows.length) for one in found)
     share = min(MOST_WINDOWS / counts.sum(), MOST_VALUES / values)
-    numbered = replace(
-        listed.take(np.array(sources)), table=Table(np.arange(len(found), dtype=float)[:, None])
-    )
+    numbered = replace(listed.take(np.array(sources)), table=numbers(len(found)))
     kept = numbered.sample(max(int(share * len(found)), fewest))
     return [found[int(at)] for at in kept.table.values[:, 0]], kept

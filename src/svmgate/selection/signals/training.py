@@ -206,9 +206,10 @@ def split_recordings(
         raise BadInput(
             f"a window of {windows.length:,} samples is far longer than any recording, at {longest:,}"
         )
-    if task != "anomaly" and _labels(parts) is None:
+    labels = _labels(parts)
+    if task != "anomaly" and labels is None:
         raise BadInput(f"{task} needs a label for each recording")
-    targets = read_targets(_labels(parts), len(parts), task, found.label, "recording")
+    targets = read_targets(labels, len(parts), task, found.label, "recording")
     remarks = [*found.remarks, *targets.remarks]
     if len(parts) > len(found.items):
         which = "The only recording" if len(found.items) == 1 else "A recording that is alone in its class"
@@ -252,7 +253,6 @@ def _mean(values: Any) -> float:
 
 
 def _listed(recordings: Sequence[Recording], task: str, seed: int) -> Problem:
-    numbers = Table(np.arange(len(recordings), dtype=float)[:, None])
     labels = None if task == "anomaly" else _labels(recordings)
-    labelled = make_problem(numbers, labels, task, None, None, seed)
+    labelled = make_problem(excerpts.numbers(len(recordings)), labels, task, None, None, seed)
     return excerpts.listing(recordings, labelled.y, labelled.output, excerpts.units(recordings), seed)
