@@ -317,3 +317,23 @@ def test_an_arff_integer_keeps_its_fractions(tmp_path):
     attributes = "@attribute 'an integer x' INTEGER [0,9]\n@attribute c {a,b}"
     (tmp_path / "a.arff").write_text(f"@relation r\n{attributes}\n@data\n1.75,a\n2,b\n")
     assert read_dataset(tmp_path / "a.arff").table.values[:, 0].tolist() == [1.75, 2]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "X_train y_train X_test y_test",
+        "train_images train_labels test_images test_labels",
+        "trainX trainY testX testY",
+    ],
+)
+def test_a_file_with_test_arrays_is_its_own_test_file(tmp_path, names):
+    y = np.arange(100) % 2
+    pictures = np.random.default_rng(0).integers(0, 99, (100, 2, 3, 2), np.uint8)
+    pictures[:, 1, 0, 1] = 200 * y
+    arrays = pictures[:70], y[:70, None], pictures[70:], 1 - y[70:, None]
+    np.savez(path := tmp_path / "a.npz", **dict(zip(names.split(), arrays, strict=True)))
+    np.testing.assert_array_equal(read_dataset(path).table.values, pictures[:70].reshape(70, 12))
+    model = svmgate.train_file(path, engine="lns")
+    assert (model.notes["scores"]["rows"], model.notes["scores"]["accuracy"]) == (30, 0)
+    assert next(svmgate.predict_file(model, path))[0].tolist() == y[70:].tolist()

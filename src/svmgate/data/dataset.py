@@ -15,7 +15,7 @@ class Dataset:
     """`y` holds labels as the file spells them, or floats for regression; None without a label column.
 
     Rows with the same number in `groups` belong on one side of a split. `summary` holds JSON values;
-    its `layout` goes into a model's `conventions`.
+    its `layout` goes into a model's `conventions`. A `tested` file also holds test rows, which are not here.
     """
 
     table: Table
@@ -23,6 +23,7 @@ class Dataset:
     label: str | None = None
     groups: Ints | None = None
     summary: dict[str, Any] = field(default_factory=dict)
+    tested: bool = False
 
     def __len__(self) -> int:
         return len(self.table)

@@ -11,7 +11,8 @@ from pyarrow import ArrowException
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.binary import read_arrays, read_parquet, read_sheet
+from svmgate.data.arrays import read_arrays
+from svmgate.data.binary import read_parquet, read_sheet
 from svmgate.data.grid import Grid, Request
 from svmgate.data.text import COMPRESSED, read_text
 

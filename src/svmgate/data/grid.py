@@ -74,6 +74,8 @@ class Grid:
     label: str | None = None
     marked: frozenset[int] = frozenset()
     skipped: tuple[str, ...] = ()
+    # Whether the file keeps test rows apart, which are what a model reads of it.
+    tested: bool = False
 
     def name(self, column: int) -> str:
         if self.label and column == self.width - 1:

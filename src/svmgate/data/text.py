@@ -22,7 +22,7 @@ from pyarrow import csv
 
 from svmgate.base.arrays import Ints
 from svmgate.base.errors import BadInput
-from svmgate.data.binary import matrix_blocks
+from svmgate.data.arrays import matrix_blocks
 from svmgate.data.grid import (
     MAX_LINE,
     MAX_PARSED_BYTES,

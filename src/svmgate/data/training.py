@@ -176,7 +176,7 @@ def _dataset(
         },
     }
     y = None if answers is None else answers.values if answers.words is None else answers.spelled()
-    return Dataset(table, y, None if answers is None else answers.name, groups, summary)
+    return Dataset(table, y, None if answers is None else answers.name, groups, summary, grid.tested)
 
 
 def _features(

@@ -57,7 +57,8 @@ def search(
     split: Holdout | SignalHoldout
     test: PathLike | list[Recording] | None = given.test
     if given.window is None:
-        split = split_file(path, replace(given, test=None), task, input_formats, seed, Goal())
+        split = split_file(path, given, task, input_formats, seed, Goal(), also_held=True)
+        split, test = replace(split, source=replace(given, test=None)), split.source.test
     else:
         split = split_folder(path, given, task, input_formats, seed, Goal(), also_held=True)
         split, test = replace(split, test=None), split.test

@@ -107,24 +107,26 @@ class Holdout:
         return choose(self.problem, engine, values, self.goal)
 
     def rows_to_score(self, model: Model) -> Dataset:
-        if self.source.test is not None:
-            return read_all(self.source.test, model)
-        assert self.held_back is not None
-        return self.held_back
+        if self.held_back is not None:
+            return self.held_back
+        assert self.source.test is not None
+        return read_all(self.source.test, model)
 
     def scored(self, model: Model) -> Model:
         """The model with the file's conventions, and its scores and estimated size in its notes."""
         model = replace(model, conventions=self.conventions).with_notes(data=self.summary)
         rows = self.rows_to_score(model)
         scores = score(model, rows.table, rows.y)
-        scores["scored_on"] = "held-back rows" if self.source.test is None else "rows of the test file"
+        scores["scored_on"] = "held-back rows" if rows is self.held_back else "rows of the test file"
         scores["saturated_in_training"] = saturated(model, self.problem.table)
         return model.with_notes(scores=scores, estimate=estimate(model))
 
 
 def split_file(
-    path: PathLike, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int, goal: Goal
-) -> Holdout:
+    path: PathLike, source: FileOptions, task: str, formats: Mapping[str, str] | None, seed: int, goal: Goal,
+    also_held: bool = False,
+) -> Holdout:  # fmt: skip
+    """Rows are held back where there is no test file, and with `also_held` even where there is."""
     if Path(path).is_dir():
         raise BadInput(f"{path} is a folder; give --window to train on the recordings in it")
     if is_sound(Path(path)):
@@ -132,6 +134,8 @@ def split_file(
     data = read_dataset(
         path, label=source.label, drop=source.drop, keep=source.keep, group=source.group, task=task
     )
+    if data.tested and source.test is None:
+        source = replace(source, test=path)
     targets = read_targets(data.y, len(data), task, data.label)
     summary = data.summary | {"remarks": [*data.summary["remarks"], *targets.remarks]}
     if advice := window_advice(data, task, lambda: source.recordings(path, task).rate):
@@ -145,7 +149,7 @@ def split_file(
         y = plain_labels(y, usable)
     problem = make_problem(data.table, replace(targets, y=y), task, data.groups, formats, seed)
     problem = replace(problem, output=replace(problem.output, column=data.label))
-    if source.test is not None:
+    if source.test is not None and not also_held:
         return Holdout(problem, summary, conventions, None, source, goal)
     fit, held = problem.hold_back(HELD_BACK)
     if len(fit) == len(problem):
