@@ -36,7 +36,7 @@ def compress_original(
         for index, feature in enumerate(fields.features)
         if feature.column in declared
     }
-    y = original.answers(values)
+    y = original.expected(table)
     # An imputed value may lie between two of a sensor's words.
     rows = np.where([str(index) in words for index in range(values.shape[1])], np.rint(values), values)
     problem = Problem(Table(rows), y, replace(original.output, task="classification"), None, words, seed)

@@ -6,93 +6,73 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import base, compose, linear_model, model_selection, pipeline, svm
+from sklearn import base
 
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
-from svmgate.models.fitting.svms import dense, read_svm, rescaled
+from svmgate.models.importing.blend import Blend
 from svmgate.models.importing.fold import Fold
 from svmgate.models.importing.original import Original
-from svmgate.models.importing.steps import describe, fold_step, require_fitted
+from svmgate.models.importing.steps import describe
+from svmgate.models.importing.wrappers import Unreadable, opened, read_blend
 from svmgate.models.model import Output
 from svmgate.models.table import Table
 
-KERNEL_MODELS = (svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM)
-LINEAR_MODELS: tuple[Any, ...] = (svm.LinearSVC, svm.LinearSVR, linear_model.LogisticRegression)
-LINEAR_MODELS += (linear_model.SGDClassifier, linear_model.RidgeClassifier, linear_model.RidgeClassifierCV)
-LINEAR_MODELS += (linear_model.Perceptron, linear_model.LinearRegression, linear_model.Ridge)
-LINEAR_MODELS += (linear_model.SGDRegressor,)
-USUAL_SCORE = 20.0
-
 
 def read_estimator(estimator: Any) -> Original:
-    """A fitted estimator, alone, at the end of a pipeline, or as the winner of a search."""
-    *steps, (name, last) = _chain("", estimator)
-    target = None
-    if isinstance(last, compose.TransformedTargetRegressor):
-        require_fitted(name, last)
-        target = fold_step("transformer", last.transformer_, Fold.identity(1))
-        *inner, (name, last) = _chain("regressor", last.regressor_)
-        steps += inner
-    if not isinstance(last, KERNEL_MODELS + LINEAR_MODELS):
-        known = ", ".join(kind.__name__ for kind in KERNEL_MODELS + LINEAR_MODELS)
-        raise BadInput(f"{describe(name, last)} cannot be imported; these can: {known}")
-    require_fitted(name, last)
-    if callable(kernel := getattr(last, "kernel", None)) or kernel == "precomputed":
-        kind = "callable" if callable(kernel) else kernel
-        raise BadInput(f"{describe(name, last)} has a {kind} kernel; use linear, rbf, poly or sigmoid")
-    model = read_svm(last)
-    if model.expansion.rule == "value" and (outputs := len(model.expansion.bias)) > 1:
-        raise BadInput(f"{describe(name, last)} has {outputs} outputs, and a core has one")
-    first = next((step for _, step in steps if hasattr(step, "n_features_in_")), last)
-    fold = Fold.identity(first.n_features_in_)
-    for step_name, step in steps:
-        fold = fold_step(step_name, step, fold)
-    if len(fold) != last.n_features_in_:
-        raise BadInput(f"{describe(name, last)} takes {last.n_features_in_} features and gets {len(fold)}")
-    if target is not None:
-        model = rescaled(model, 1 / target.matrix.data[0], -target.shift[0] / target.matrix.data[0])
-    vectors = dense(last.support_vectors_) if isinstance(last, KERNEL_MODELS) else None
-    # Stochastic descent stops anywhere, so its scores have no usual size.
-    exact = isinstance(last, svm.LinearSVC | linear_model.LogisticRegression | linear_model.RidgeClassifier)
-    usual = USUAL_SCORE if exact else np.inf
-    original = partial(Original, svm=model, output=_output(last), vectors=vectors, usual_score=usual)
-    if not hasattr(first, "feature_names_in_"):
-        columns = tuple(f"x{index}" for index in range(first.n_features_in_))
-        return original(columns, False, fold, predict=partial(_predict, estimator, fold, None))
-    # Named columns that a ColumnTransformer drops, such as an id, need not be in the data.
-    names = [str(column) for column in first.feature_names_in_]
-    used = sorted({source.column for source in fold.sources})
-    position = {column: index for index, column in enumerate(used)}
-    fold = replace(fold, sources=tuple(replace(s, column=position[s.column]) for s in fold.sources))
-    columns = tuple(names[column] for column in used)
-    return original(columns, True, fold, predict=partial(_predict, estimator, fold, names))
+    """A fitted SVM or linear model, alone or in pipelines, searches and other wrappers."""
+    name, last = opened("", estimator)[-1]
+    try:
+        first = _first(estimator)
+        blend = read_blend(estimator, Fold.identity(getattr(first, "n_features_in_", 0)))
+        output = _output(last, blend)
+        if len({m.kernel for m in blend.members if m.svm.expansion.weights.any()}) > 1:
+            raise Unreadable("its members have different kernels, and a core has one")
+    except Unreadable as reason:
+        raise BadInput(f"{describe(name, last)} cannot be imported: {reason}") from None
+    names, columns = None, tuple(f"x{index}" for index in range(first.n_features_in_))
+    if hasattr(first, "feature_names_in_"):
+        # Named columns that a ColumnTransformer drops, such as an id, need not be in the data.
+        names = [str(column) for column in first.feature_names_in_]
+        used = sorted({source.column for member in blend.members for source in member.fold.sources})
+        columns, places = tuple(names[column] for column in used), {old: at for at, old in enumerate(used)}
+        members = tuple(replace(member, fold=member.fold.renumbered(places)) for member in blend.members)
+        blend = replace(blend, members=members)
+    whole, predict = blend.merged(), partial(_predict, estimator, blend, names)
+    return Original(
+        columns, bool(names), whole.fold, whole.svm, output, predict, whole.vectors, whole.usual_score, blend
+    )
 
 
-def _chain(name: str, estimator: Any) -> list[tuple[str, Any]]:
-    """The steps that a row passes through, with pipelines and searches opened."""
-    if isinstance(estimator, pipeline.Pipeline):
-        return [*estimator.steps[:-1], *_chain(*estimator.steps[-1])]
-    if not isinstance(estimator, model_selection.GridSearchCV | model_selection.RandomizedSearchCV):
-        return [(name, estimator)]
-    require_fitted(name, estimator)
-    if not hasattr(estimator, "best_estimator_"):
-        raise BadInput(f"{describe(name, estimator)} holds no fitted model; fit it with refit=True")
-    return _chain(name, estimator.best_estimator_)
+def _first(estimator: Any) -> Any:
+    """The first part that knows the columns of a row."""
+    steps = [step for _, step in opened("", estimator)]
+    for step in steps:
+        if hasattr(step, "n_features_in_"):
+            return step
+    return _first(steps[-1].estimators_[0]) if hasattr(steps[-1], "estimators_") else steps[-1]
 
 
-def _output(estimator: Any) -> Output:
+def _output(estimator: Any, blend: Blend) -> Output:
     if base.is_regressor(estimator):
+        if len(blend.bias) > 1:
+            raise Unreadable(f"it has {len(blend.bias)} outputs, and a core has one")
         return Output("regression")
     if base.is_outlier_detector(estimator):
         return Output("anomaly", (-1, 1))
-    return Output("classification", tuple(np.array(estimator.classes_.tolist()).tolist()))
+    if not base.is_classifier(estimator):
+        raise Unreadable("it is no classifier, regressor or outlier detector")
+    if isinstance(estimator.classes_, list) and np.ndim(estimator.classes_[0]):
+        raise Unreadable(f"it has {len(estimator.classes_)} outputs, and a core has one")
+    if (classes := len(estimator.classes_)) != blend.classes or blend.rule == "value":
+        raise Unreadable(f"its scores are not those of its {classes} classes")
+    return Output("classification", tuple(np.array(np.asarray(estimator.classes_).tolist()).tolist()))
 
 
-def _predict(estimator: Any, fold: Fold, names: list[str] | None, table: Table) -> Array:
+def _predict(estimator: Any, blend: Blend, names: list[str] | None, table: Table) -> Array:
     """The estimator's own answers."""
     try:
-        rows: Any = _cells(fold, table)
+        rows: Any = _cells(blend, table)
         if names is not None:
             import pandas
 
@@ -104,9 +84,10 @@ def _predict(estimator: Any, fold: Fold, names: list[str] | None, table: Table) 
         raise BadInput(f"the estimator refuses these rows: {str(error).splitlines()[0]}") from error
 
 
-def _cells(fold: Fold, table: Table) -> Array:
+def _cells(blend: Blend, table: Table) -> Array:
     """The rows with each category as a word or as a number, whichever the estimator was fitted on."""
-    numbered = {source.column: source.numbered for source in fold.sources if source.codes is not None}
+    sources = (source for member in blend.members for source in member.fold.sources)
+    numbered = {source.column: source.numbered for source in sources if source.codes is not None}
     cells = table.values.astype(object if numbered else np.float64)
     for column, as_number in numbered.items():
         present = ~np.isnan(table.values[:, column])

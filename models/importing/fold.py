@@ -1,6 +1,6 @@
 """Preprocessing as one affine map from the user's columns to what the SVM saw."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -62,6 +62,15 @@ class Fold:
     def columnwise(self) -> bool:
         """Whether each output depends on exactly one source."""
         return bool(np.all(np.diff(self.matrix.indptr) == 1))
+
+    def equals(self, other: Fold) -> bool:
+        if self.sources != other.sources or not np.array_equal(self.shift, other.shift):
+            return False
+        return not (self.matrix != other.matrix).nnz
+
+    def renumbered(self, places: Mapping[int, int]) -> Fold:
+        """The same for rows that have each column at another place."""
+        return replace(self, sources=tuple(replace(s, column=places[s.column]) for s in self.sources))
 
     def scaled(self, scale: ArrayLike = 1.0, shift: ArrayLike = 0.0) -> Fold:
         """Each output times `scale`, plus `shift`."""

@@ -1,5 +1,6 @@
 """Read LIBSVM's model files and `svm-scale`'s range files."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from svmgate.base.files import readable
 from svmgate.models.arithmetic.expansion import Expansion
 from svmgate.models.fitting.svms import kernel_svm, rescaled
 from svmgate.models.importing.fold import Fold
-from svmgate.models.importing.original import Original
+from svmgate.models.importing.original import USUAL_SCORE, Original
 from svmgate.models.model import Output
 from svmgate.models.reference import Svm
 
@@ -42,16 +43,21 @@ class Ranges:
 
 @dataclass(frozen=True, eq=False)
 class LibsvmModel:
-    """A model file. It leaves zeros out, so it does not know how many features a row has.
+    """A model file of LIBSVM or LIBLINEAR. Rows may have more features than it shows.
 
-    `svm_of` gives the model for its `vectors` once they are written out.
+    `svm_of` gives the model for its `vectors` once they are written out. LIBLINEAR's are its weights, and
+    have no `first_index`.
     """
 
     vectors: sparse.csr_array
-    first_index: int
+    first_index: int | None
     svm_of: Callable[[Floats], Svm]
     output: Output
     ranges: Ranges | None
+
+    @property
+    def of_liblinear(self) -> bool:
+        return self.first_index is None
 
     def original(self, columns: int) -> Original:
         """The model for rows of `columns` features, or of as many as it needs."""
@@ -71,21 +77,17 @@ class LibsvmModel:
             scale, shift = self.ranges.target
             svm = rescaled(svm, 1 / scale, -shift / scale)
         names = tuple(f"x{index}" for index in range(columns))
+        if self.of_liblinear:
+            return Original(names, False, fold, svm, self.output, usual_score=USUAL_SCORE)
         return Original(names, False, fold, svm, self.output, vectors=vectors)
 
 
-def read_libsvm(path: Path, range_path: Path | None = None) -> LibsvmModel:
-    ranges = None if range_path is None else _read_ranges(range_path)
-    with _parsing(path, "a LIBSVM model"):
-        head, found, body = path.read_text().partition("\nSV\n")
-        if not found or body[-1:] not in "\n":
-            raise ValueError("it ends early")
-        header = {key: values for key, *values in map(str.split, filter(str.strip, head.splitlines()))}
+def read_libsvm(path: Path, ranges: Ranges | None) -> LibsvmModel:
+    with parsing(path, "a LIBSVM model"):
+        header, body = read_parts(path, "SV")
         if header["kernel_type"] == ["precomputed"]:
             raise BadInput(f"{path} has a precomputed kernel; use linear, rbf, polynomial or sigmoid")
-        if (classes := int(header["nr_class"][0])) < 2:
-            raise BadInput(f"{path} was trained on one class, so it has nothing to decide")
-        weights, vectors, first_index = _read_vectors(body, classes - 1)
+        weights, vectors, first_index = _read_vectors(body, count_classes(path, header) - 1)
         if len(weights) != int(header["total_sv"][0]):
             raise ValueError(f"it has {len(weights)} of {header['total_sv'][0]} support vectors")
         expansion, output = _decision(header, weights)
@@ -101,8 +103,23 @@ def read_libsvm(path: Path, range_path: Path | None = None) -> LibsvmModel:
     return LibsvmModel(vectors, first_index, svm_of, output, ranges)
 
 
+def read_parts(path: Path, divider: str) -> tuple[dict[str, list[str]], str]:
+    """The values of each key in the lines above `divider`, and the text below."""
+    head, *body = re.split(rf"(?m)^[ \t]*{divider}[ \t]*$", path.read_text("utf-8-sig"), maxsplit=1)
+    # A file that was cut within its last number would otherwise give another number.
+    if not body or not body[0][-1:].isspace():
+        raise ValueError("it ends early, or its last line has no end")
+    return {key: values for key, *values in map(str.split, filter(str.strip, head.splitlines()))}, body[0]
+
+
+def count_classes(path: Path, header: dict[str, list[str]]) -> int:
+    if (classes := int(header["nr_class"][0])) < 2:
+        raise BadInput(f"{path} was trained on one class, so it has nothing to decide")
+    return classes
+
+
 @contextmanager
-def _parsing(path: Path, kind: str) -> Iterator[None]:
+def parsing(path: Path, kind: str) -> Iterator[None]:
     try:
         with readable(path):
             yield
@@ -151,9 +168,9 @@ def _decision(header: dict[str, list[str]], weights: Floats) -> tuple[Expansion,
     return Expansion(weights, bias, "vote", groups), Output("classification", labels)
 
 
-def _read_ranges(path: Path) -> Ranges:
-    with _parsing(path, "an svm-scale range file"):
-        words = path.read_text().split()
+def read_ranges(path: Path) -> Ranges:
+    with parsing(path, "an svm-scale range file"):
+        words = path.read_text("utf-8-sig").split()
         target = (1.0, 0.0)
         if words[0] == "y":
             target = _line_through(*map(float, words[1:5]))

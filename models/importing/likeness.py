@@ -27,7 +27,9 @@ def require_like_training(original: Original, table: Table, y: Array | None) -> 
     values, vectors = original.values(table.take(rows)), original.vectors
     points, labels = original.points(values), None if y is None else y[rows].astype(str)
     stuck, wrong = _symptoms(original.output.task, original.answers(values), labels)
-    if vectors is None:
+    if vectors is None and original.output.task == "regression":
+        unlike = bool(np.isfinite(original.usual_score)) and _far_off(original.answers(values), labels)
+    elif vectors is None:
         least = np.abs(original.svm.expansion.sums(points)).max(axis=1).min()
         unlike = stuck and least > (SURE_SCORE if wrong else original.usual_score)
     elif len(vectors) < 2:
@@ -58,6 +60,14 @@ def _symptoms(task: str, answers: Array, labels: Array | None) -> tuple[bool, bo
     if labels is None:
         return stuck, False
     return (stuck and task == "classification" and _commonest(labels) <= 0.75,) * 2
+
+
+def _far_off(answers: Floats, labels: Array | None) -> bool:
+    """Whether a regressor misses by many times the size of the rows' own values."""
+    values = np.empty(0) if labels is None else labels.astype(np.float64)
+    if (known := np.isfinite(values)).sum() < FEW:
+        return False
+    return bool(np.median(np.abs(answers - values)[known]) > VERY_FAR * np.abs(values[known]).max() > 0)
 
 
 def _far(original: Original, points: Floats, vectors: Floats, nearest: float, stuck: bool) -> bool:

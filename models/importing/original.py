@@ -10,6 +10,7 @@ from svmgate.base.arrays import Array, Floats
 from svmgate.base.errors import BadInput
 from svmgate.models.arithmetic.expansion import Expansion
 from svmgate.models.fitting.fields import MAX_WIDTH, fit_schema, holds_counts, number_field
+from svmgate.models.importing.blend import Blend
 from svmgate.models.importing.fold import Fold, Source
 from svmgate.models.model import Output
 from svmgate.models.reference import KernelReference, LinearReference, Svm
@@ -23,6 +24,8 @@ RBF_HEADROOM, HEADROOM = 0.5, 1.0
 NOISE = 1e-5
 # Rows whose quartiles set a column's step.
 FIELD_ROWS = 20_000
+# The best linear classifier leaves some of its rows with scores below this.
+USUAL_SCORE = 20.0
 
 
 def unrounded(schema: Schema, values: Floats) -> Floats:
@@ -57,6 +60,7 @@ class Original:
 
     `predict` is the model's own code and `vectors` are its support vectors, where those are at hand.
     A linear classifier has no vectors, but its fit leaves some rows with scores within `usual_score`.
+    `blend` is what was read of an estimator. If `svm` only `stands_in` for that, `predict` has the last word.
     """
 
     columns: tuple[str, ...]
@@ -67,6 +71,8 @@ class Original:
     predict: Callable[[Table], Array] | None = None
     vectors: Floats | None = None
     usual_score: float = np.inf
+    blend: Blend | None = None
+    stands_in: bool = False
 
     @cached_property
     def _fold(self) -> Fold:
@@ -98,6 +104,27 @@ class Original:
     def answers(self, values: Floats) -> Array:
         """The float model's class index or value for each row of the sources' values."""
         return self.reference(self.blank_schema, values).predict(values)
+
+    def own_answers(self, table: Table) -> Array:
+        """As `answers`, from the estimator's own code."""
+        assert self.predict
+        own = self.predict(table)
+        if own.size != len(table):
+            raise BadInput(
+                f"the estimator gives {own.size // len(table)} answers a row, and a core gives one"
+            )
+        if self.output.task == "regression":
+            return own.ravel().astype(np.float64)
+        places = {label: at for at, label in enumerate(self.output.labels)}
+        if strange := set(answers := own.ravel().tolist()) - places.keys():
+            raise BadInput(f"the estimator answers {strange.pop()!r}, which is not one of its classes")
+        return np.array([places[answer] for answer in answers])
+
+    def expected(self, table: Table) -> Array:
+        """The answers that an import must give. An exact reading of an estimator is quicker than its code."""
+        if self.predict and (self.stands_in or not self.blend):
+            return self.own_answers(table)
+        return self.answers(self.values(table))
 
     def schema(
         self, values: Floats, declared: Mapping[int, Feature], resolution: int, widest: int = MAX_WIDTH

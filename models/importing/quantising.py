@@ -8,9 +8,10 @@ import msgspec
 import numpy as np
 
 from svmgate.base.arrays import Floats
-from svmgate.base.errors import BadInput, CheckFailed
+from svmgate.base.errors import CheckFailed
 from svmgate.models.fitting.fields import MAX_DECLARED_WIDTH, MAX_WIDTH
 from svmgate.models.importing.original import Original, unrounded
+from svmgate.models.importing.stand_in import unseen_trial
 from svmgate.models.lns.kernel.precision import (
     KERNEL_FRACTION_BITS,
     WIDEST_PRODUCT,
@@ -30,8 +31,6 @@ log = logging.getLogger(__name__)
 
 # Steps across the middle half of a real column.
 RESOLUTIONS = (32, 64, 128, 256, 512, 1024, 4096)
-# Rows on which the folded model is compared with the original's own code.
-SAMPLE_ROWS = 1000
 # Probes are harder than real rows, so only a share this low on them refuses a model.
 PROBE_FLOOR = 0.98
 
@@ -49,8 +48,8 @@ def quantise_original(
 ) -> Model:
     """The narrowest model that agrees with `original` on `table`, with a margin for rows not seen."""
     values, declared = original.values(table), original.declared(table, formats)
-    rows = Check(values, original.answers(values), min_agreement, min_agreement)
-    _compare_with_own_code(original, table, rows)
+    rows = Check(values, original.expected(table), min_agreement, min_agreement)
+    own = unseen_trial(original, table, min_agreement, seed) if original.stands_in else None
     probes = make_probes(values, original.svm, rows.expected, seed)
     margin = probe_agreement(min_agreement, len(table))
     rounding = Check(probes, original.answers(probes), (1 + margin) / 2)
@@ -69,7 +68,8 @@ def quantise_original(
         model = quantiser.narrowest([given] * strict + [unseen], **vars(widths), at_any_cost=strict)
         got = answers(model, given.real)
         overall, least = given.agreement(got)
-        on_probes = unseen.agreement(answers(model, unseen.real))[0]
+        trial = replace(own, real=unrounded(schema, own.real)) if own else unseen
+        on_probes = trial.agreement(answers(model, trial.real))[0]
         if given.meets(got) and on_probes >= min(min_agreement, PROBE_FLOOR):
             break
     else:
@@ -100,21 +100,3 @@ def _coarsest_schema(
             return schema
         tried[steps] = results, schema
     return max(tried.values(), key=lambda entry: entry[0])[1]
-
-
-def _compare_with_own_code(original: Original, table: Table, given: Check) -> None:
-    """Catch a model that was read wrongly, such as a subclass with its own `predict`."""
-    if original.predict is None:
-        return
-    rows = np.arange(0, len(table), -(-len(table) // SAMPLE_ROWS))
-    own, folded = original.predict(table.take(rows)), given.expected[rows]
-    if own.size != len(rows):
-        raise BadInput(f"the estimator gives {own.size // len(rows)} answers a row, and a core gives one")
-    if original.output.task == "regression":
-        share = Check(given.real[rows], folded, 1).agreement(own.ravel())[0]
-    else:
-        share = float(np.mean(original.output.decode(folded) == own.ravel()))
-    if share < min(given.overall, 1 - 1e-6):
-        raise CheckFailed(
-            f"the estimator's own predict agrees with its weights on only {share:.2%} of the rows"
-        )

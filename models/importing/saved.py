@@ -2,42 +2,63 @@
 
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
 
+import sklearn
+
 from svmgate.base.errors import BadInput
 from svmgate.base.files import readable
 from svmgate.models.importing.estimators import read_estimator
-from svmgate.models.importing.libsvm import LibsvmModel, read_libsvm
+from svmgate.models.importing.foreign import refuse_foreign_file
+from svmgate.models.importing.liblinear import read_liblinear
+from svmgate.models.importing.libsvm import LibsvmModel, read_libsvm, read_ranges
 from svmgate.models.importing.original import Original
 
+# Lines of a key and its values, of which one tells LIBSVM's files from LIBLINEAR's.
+TEXT_START = re.compile(rb"(?:\xef\xbb\xbf)?[\w\s.+-]*?\b(svm_type|solver_type)\s")
 # A pickle's first opcode, then the compressors that joblib writes: zlib, gzip, bzip2, xz, lzma and lz4.
 PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22\x4d\x18")
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")
 
 # Containers of numbers that skops does not trust in every version.
 HARMLESS = {"numpy.dtype", "scipy.sparse._csr.csr_array", "scipy.sparse._csr.csr_matrix"}
+# Parts of estimators that are too private or too new for it. They hold only numbers and other estimators.
+HARMLESS |= {
+    "sklearn._loss.loss.HalfTweedieLossIdentity",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.calibration._TemperatureScaling",
+    "sklearn.model_selection._search_successive_halving.HalvingGridSearchCV",
+    "sklearn.model_selection._search_successive_halving.HalvingRandomSearchCV",
+    "sklearn.multiclass._ConstantPredictor",
+}
 # Attributes that only fitting reads. They hold what could run code: scorers, splitters, distributions.
 FITTING_ONLY = {
     *("param_grid", "param_distributions", "cv", "_checked_cv_orig", "cv_results_", "best_params_", "refit"),
-    *("scoring", "scorer_", "score_func", "transformers"),
+    *("scoring", "scorer_", "score_func", "transformers", "named_estimators_"),
 }
 PLACEHOLDER = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode", "content": "true"}
+# imbalanced-learn's samplers act only in fitting. Without them, its pipeline is scikit-learn's.
+SAMPLERS = re.compile(r"imblearn\.(over_sampling|under_sampling|combine|base)\b")
 
 
 def open_saved(path: Path, range_path: Path | None, trust_pickle: bool) -> Original | LibsvmModel:
-    """A LIBSVM model, a skops file or, if trusted, a pickle. The contents tell which."""
+    """A model of LIBSVM or LIBLINEAR, a skops file or, if trusted, a pickle. The contents tell which."""
     with readable(path), path.open("rb") as file:
-        start = file.read(16)
-    if start.startswith(b"svm_type"):
-        return read_libsvm(path, range_path)
+        start = file.read(4096)
+    if key := TEXT_START.match(start):
+        reader = read_libsvm if key[1] == b"svm_type" else read_liblinear
+        return reader(path, None if range_path is None else read_ranges(range_path))
+    refuse_foreign_file(path, start)
     if range_path is not None:
-        raise BadInput(f"a range file goes with a LIBSVM model, and {path} is not one")
+        raise BadInput(f"a range file goes with a model of LIBSVM or LIBLINEAR, and {path} is not one")
     if start.startswith(b"PK") and zipfile.is_zipfile(path):
         return _read(_load_skops, path, trust_pickle)
     if not start.startswith(PICKLE_STARTS) and path.suffix not in PICKLE_SUFFIXES:
-        raise BadInput(f"{path} is not a skops file, a LIBSVM model or a pickle")
+        raise BadInput(f"{path} is not a skops file, a model of LIBSVM or LIBLINEAR, or a pickle")
     if not trust_pickle:
         raise BadInput(
             f"{path} is a pickle, which runs code when opened: save the model with "
@@ -75,9 +96,20 @@ def _load_skops(path: Path, trust_all: bool) -> Any:
 
 def _without_fitting(node: dict[str, Any]) -> dict[str, Any]:
     """A node of a skops file. What only fitting reads is never built, so it needs no trust."""
-    if node.get("__loader__") == "ObjectNode" and node["__module__"].startswith("sklearn."):
+    if node.get("__loader__") != "ObjectNode":
+        return node
+    if SAMPLERS.match(node["__module__"]):
+        return PLACEHOLDER | {"content": '"passthrough"'}
+    if (node["__module__"], node["__class__"]) == ("imblearn.pipeline", "Pipeline"):
+        node["__module__"] = "sklearn.pipeline"
+        # Each step still says which version fitted it.
+        version = PLACEHOLDER | {"content": json.dumps(sklearn.__version__)}
+        node["content"]["content"]["_sklearn_version"] = version
+        node["content"]["key_types"]["content"].append(node["content"]["key_types"]["content"][0])
+    if node["__module__"].startswith("sklearn."):
         attributes = node.get("content", {}).get("content", {})
-        attributes.update(dict.fromkeys(FITTING_ONLY & set(attributes), PLACEHOLDER))
+        if isinstance(attributes, dict):
+            attributes.update(dict.fromkeys(FITTING_ONLY & set(attributes), PLACEHOLDER))
     return node
 
 

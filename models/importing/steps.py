@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn import compose, decomposition, feature_selection, impute, pipeline, preprocessing
+from sklearn import compose, decomposition, feature_selection, frozen, impute, pipeline, preprocessing
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from svmgate.base.errors import BadInput
+from svmgate.models.importing.affine import affine_map
 from svmgate.models.importing.fold import Fold, Source
 
 
@@ -30,24 +31,28 @@ def require_fitted(name: str, step: Any) -> None:
         raise BadInput(f"{describe(name, step)} is not fitted; call its fit method first") from None
 
 
+def acting_steps(chain: pipeline.Pipeline) -> list[tuple[str, Any]]:
+    """The steps that `predict` runs. imbalanced-learn's pipelines run their samplers only to fit."""
+    return [(name, step) for name, step in chain.steps if not hasattr(step, "fit_resample")]
+
+
 def fold_step(name: str, step: Any, fold: Fold) -> Fold:
     """`fold` followed by a fitted transformer."""
     if step is None or step == "passthrough":
         return fold
-    if type(step) is pipeline.Pipeline:
-        for inner_name, inner in step.steps:
+    if isinstance(step, frozen.FrozenEstimator):
+        return fold_step(name, step.estimator, fold)
+    if isinstance(step, pipeline.Pipeline):
+        for inner_name, inner in acting_steps(step):
             fold = fold_step(inner_name, inner, fold)
         return fold
-    try:
-        # By exact type, as a subclass may transform in its own way.
-        selector = type(step).transform is feature_selection.SelectorMixin.transform
-        rule = RULES[feature_selection.SelectorMixin if selector else type(step)]
-    except AttributeError, KeyError:
-        raise BadInput(
-            f"{describe(name, step)} cannot be folded into a core; scalers, SimpleImputer, feature "
-            "selectors, PCA, OneHotEncoder and ColumnTransformer can"
-        ) from None
-    require_fitted(name, step)
+    if not hasattr(step, "transform"):
+        raise BadInput(f"{describe(name, step)} cannot be folded into a core: it is no transformer")
+    # By exact type, as a subclass may transform in its own way.
+    selector = getattr(type(step), "transform", None) is feature_selection.SelectorMixin.transform
+    rule = RULES.get(feature_selection.SelectorMixin if selector else type(step), _measured)
+    if rule is not _measured:
+        require_fitted(name, step)
     try:
         return rule(step, fold)
     except Unfoldable as reason:
@@ -82,10 +87,10 @@ def _svd(step: Any, fold: Fold) -> Fold:
     return fold.projected(step.components_.T.astype(np.float64))
 
 
-def _function(step: Any, fold: Fold) -> Fold:
-    if step.func is not None:
-        raise Unfoldable("it calls a Python function")
-    return fold
+def _measured(step: Any, fold: Fold) -> Fold:
+    if (found := affine_map(step.transform, len(fold))) is None:
+        raise Unfoldable("it is not a linear map, a SimpleImputer or a OneHotEncoder")
+    return fold.projected(*found)
 
 
 def _imputer(step: Any, fold: Fold) -> Fold:
@@ -165,7 +170,7 @@ RULES: dict[type, Callable[[Any, Fold], Fold]] = {
     preprocessing.MinMaxScaler: lambda step, fold: _unclipped(step, fold).scaled(step.scale_, step.min_),
     preprocessing.MaxAbsScaler: lambda step, fold: _unclipped(step, fold).scaled(1 / step.scale_),
     feature_selection.SelectorMixin: lambda step, fold: fold.select(step.get_support(indices=True)),
-    preprocessing.FunctionTransformer: _function,
+    preprocessing.FunctionTransformer: lambda step, fold: _measured(step, fold) if step.func else fold,
     preprocessing.OneHotEncoder: _one_hot,
     impute.SimpleImputer: _imputer,
     decomposition.PCA: _pca,

@@ -15,11 +15,13 @@ from svmgate.data import read_all, read_dataset
 from svmgate.hardware import estimate
 from svmgate.models import sparse
 from svmgate.models.importing.estimators import read_estimator
+from svmgate.models.importing.liblinear import settled
 from svmgate.models.importing.libsvm import LibsvmModel
 from svmgate.models.importing.likeness import require_like_training
 from svmgate.models.importing.original import Original
 from svmgate.models.importing.quantising import Widths, quantise_original
 from svmgate.models.importing.saved import open_saved
+from svmgate.models.importing.stand_in import checked, require_close
 from svmgate.models.machine import Machine
 from svmgate.models.model import Conventions, Model
 from svmgate.models.settings import CoreOptions, Values, check_keys, check_seed, keys, parse
@@ -63,7 +65,11 @@ def convert(
     check_keys(values, keys(declaration) + keys(CoreOptions))
     core = vars(parse(CoreOptions, {key: values.pop(key) for key in keys(CoreOptions) if key in values}))
     chosen = parse(declaration, values)
+    agreement = min_agreement or MIN_AGREEMENT
+    original = checked(original, table, agreement, seed)
     require_like_training(original, table, None if y is None else np.asarray(y))
+    if original.stands_in:
+        require_close(original, table, agreement, seed)
 
     if compress:
         from svmgate.models.importing.compression import compress_original
@@ -74,13 +80,12 @@ def convert(
             faithful = quantise_original(original, table, MIN_AGREEMENT, formats, Widths(), seed)
             model = model.with_notes(uncompressed=estimate(faithful))
     else:
-        agreement = min_agreement or MIN_AGREEMENT
         model = quantise_original(original, table, agreement, formats, chosen, seed)
     model = model.with_options(core)
     scores = {"rows": len(table), "accuracy": None, "float_accuracy": None}
     if y is not None:
         scores = score(model, table, np.asarray(y))
-    scores |= {"scored_on": "given rows"} | model.notes["scores"]
+    scores |= {"scored_on": "given rows", "stand_in": original.stands_in} | model.notes["scores"]
     return model.with_notes(scores=scores, estimate=estimate(model))
 
 
@@ -93,23 +98,30 @@ def import_file(
     label: str | int | None = None,
     **options: Any,
 ) -> Model:
-    """`convert` for a skops file or a LIBSVM model, with the rows of the file `data`.
+    """`convert` for a skops file or a model of LIBSVM or LIBLINEAR, with the rows of the file `data`.
 
     `range_file` is what `svm-scale -s` saved; `data` is then unscaled. A pickle runs code when it is
     opened, so it is refused without `trust_pickle`.
     """
-    original = open_saved(Path(path), None if range_file is None else Path(range_file), trust_pickle)
-    first_index = None
-    if isinstance(original, LibsvmModel) or not original.named:
-        width, first_index = _extent(data, label, original.output.task)
-        if isinstance(original, LibsvmModel):
-            first_index, original = original.first_index, original.original(width)
+    saved = open_saved(Path(path), None if range_file is None else Path(range_file), trust_pickle)
+    width, first_index = 0, None
+    if isinstance(saved, LibsvmModel) or not saved.named:
+        width, first_index = _extent(data, label, saved.output.task)
+    if not isinstance(saved, LibsvmModel):
+        original = saved
+    elif saved.of_liblinear:
+        # LIBLINEAR passes over later features. A table's spare column may be anywhere.
+        original = saved.original(0 if first_index is None else width)
+    else:
+        original, first_index = saved.original(width), saved.first_index
     blank = Model(
         original.blank_schema, Machine(), original.output, conventions=Conventions(first_index=first_index)
     )
     rows = read_all(data, blank, label=label)
     for line in rows.describe():
         log.info("%s", line)
+    if isinstance(saved, LibsvmModel) and saved.of_liblinear:
+        original = settled(original, rows.table)
     model = convert(original, rows.table, rows.y, **options)
     return replace(model, conventions=blank.conventions).with_notes(data=rows.summary)
 

@@ -7,7 +7,9 @@ import typer
 
 from svmgate.cli import common, summary, train
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A skops file or a LIBSVM model.")]
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A skops file, or a model of LIBSVM or LIBLINEAR.")
+]
 Data = Annotated[Path, typer.Option(help="Raw rows like those to come, with or without labels.")]
 Range = Annotated[Path | None, typer.Option("--range", help="The file that svm-scale -s saved.")]
 MinAgreement = Annotated[
@@ -33,7 +35,7 @@ def import_(
     sets: common.Sets = None,
     json: common.Json = False,
 ) -> None:
-    """Make a model of an SVM that scikit-learn or LIBSVM fitted."""
+    """Make a model of an SVM or linear model that scikit-learn, LIBSVM or LIBLINEAR fitted."""
     common.protect(output, file, data, range_file)
     settings, formats = common.pairs(sets), common.pairs(input_format, "--input-format")
     from svmgate.conversion import import_file
@@ -58,6 +60,9 @@ def import_(
     if model.labels:
         held = f", both on {scores['held_back']:,} rows that it did not learn from" if compress else ""
         lines.append(f"{'':12}{scores['class_agreement']:.1%} in the class that agrees least{held}")
+    if scores["stand_in"] and not compress:
+        share = scores["probe_agreement"]
+        lines.append(f"{'':12}the nearest single SVM stands in, and agrees on {share:.1%} of new mixed rows")
     lines.append(summary.estimate_line(notes["estimate"]))
     if whole := notes.get("uncompressed"):
         result["cells_saved"] = whole["cells"] - notes["estimate"]["cells"]
