@@ -16,7 +16,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import svmgate
 from svmgate.base.errors import BadInput
-from svmgate.data import Columns, grid, open_grid, read_dataset, read_rows, read_vectors, text
+from svmgate.data import Columns, decoding, grid, open_grid, read_dataset, read_rows, read_vectors
 
 NAMES = ["température", "gain", "count", "mode", "state"]
 
@@ -123,7 +123,7 @@ def test_chunks_join_up(tmp_path, monkeypatch):
     for row in rows[100::3]:
         row[3] = "two\nlines"
     content = delimited(rows).encode()
-    monkeypatch.setattr(text, "CHUNK", content.index("é".encode(), 900) + 1)
+    monkeypatch.setattr(decoding, "CHUNK", content.index("é".encode(), 900) + 1)
     (tmp_path / "log.csv").write_bytes(content)
     assert_holds(read_dataset(tmp_path / "log.csv"), rows)
 
@@ -192,21 +192,18 @@ GOOD = "".join(f"{n % 7}.5,{n % 5},{'ab'[n % 2]}\n" for n in range(30))
     [
         ("", "it is empty"),
         ("x,y,class\n", "no rows of data"),
-        (f"x,y,class\n{GOOD}\n1.5,ERR,a\n", r"row 31 \(line 33\), column 'y': 'ERR' is not a number"),
-        (f"1.5,ERR,a\n{GOOD}", "row 1 .*'ERR' is not a number"),
-        (f"x,y,class\n{GOOD}1.5,2\n", "line 32 has 2 cells, but the table has 3"),
-        (f"x,y,class\n{GOOD}1,5,2,a\n{GOOD}", "line 32 has 4 cells"),
+        ("x,y,class\n" + f"{GOOD[:40]}1.5,2\n" * 9, "9 of its 54 .* line 7 has 2 cells, but the table has 3"),
+        (f"x,y,class\n{GOOD}" + "1.5,2,c,d\n" * 40 + GOOD * 20, "40 lines go on after 'c'"),
         (f"x,y,z,w,class\n{GOOD}", "line 1 has 5 cells, but the rows below it have 3"),
         (f'x,y,class\n{GOOD}1.5,2,"a\n{GOOD}', "line 32 opens a quote"),
         (f'x,y,class\n{GOOD}1.5, 2, "a\n{GOOD}', "line 32 opens a quote"),
-        (f"x,y,class\n{GOOD}inf,2,a\n", "column 'x': the value is infinite"),
         ("x\tclass\n1,234\ta\n2,345\tb\n", "could be 1.234 or 1234"),
-        ("x,class\n" + "".join(f"{n}.5 V,{n % 2}\n" for n in range(40)), "not plain numbers"),
+        ("x,class\n" + "".join(f"{n}.5 {'VA'[n % 2]},{n % 2}\n" for n in range(40)), "not plain numbers"),
         ('[{"x": 1}]', "JSON"),
         ("1 1:0.5 2:1\n-1 1:2 999999999:1\n", "limit of 32,768 columns"),
         ("@relation r\n@attribute x real\n@attribute c {a}\n@data\n1,b\n", "line 5 is not valid ARFF"),
     ],
-    ids=range(15),
+    ids=range(12),
 )
 def test_refusals_name_the_cause(tmp_path, content, message):
     (tmp_path / "a.csv").write_text(content)

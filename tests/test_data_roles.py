@@ -8,7 +8,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from svmgate.base.errors import BadInput
-from svmgate.data import label_indices, read_all, read_dataset, read_frame, read_rows, text
+from svmgate.data import decoding, label_indices, read_all, read_dataset, read_frame, read_rows
 from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.machine import Machine
@@ -194,7 +194,7 @@ def test_rows_of_words_alone_are_not_a_header(frame, save):
 
 def test_chunks_count_rows_through_the_file(frame, save, monkeypatch):
     model = model_of(read_dataset(save(frame)))
-    monkeypatch.setattr(text, "CHUNK", 1000)
+    monkeypatch.setattr(decoding, "CHUNK", 1000)
     chunks = list(read_rows(save(frame), model))
     assert len(chunks) > 2
     assert np.concatenate([chunk.table.values[:, 0] for chunk in chunks]).tolist() == frame.volts.tolist()

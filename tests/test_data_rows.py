@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import svmgate
 from svmgate.base.errors import BadInput
-from svmgate.data import read_all, read_dataset, read_frame, read_rows, text
+from svmgate.data import decoding, read_all, read_dataset, read_frame, read_rows
 from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.machine import Machine
 from svmgate.models.model import Conventions, Model, Output
@@ -82,7 +82,7 @@ def test_an_unreadable_row_is_refused_by_its_line(write, header, place, odd):
 def test_a_row_of_missing_cells_keeps_its_place(write, monkeypatch, header, place, odd):
     model, lines = trained_on(write, header), lines_of(READINGS)
     lines[place:place] = [odd] * 100 * (place == 30) or [odd]
-    monkeypatch.setattr(text, "CHUNK", 100)
+    monkeypatch.setattr(decoding, "CHUNK", 100)
     values = np.vstack([rows.table.values for rows in read_rows(write([*header, *lines, ";;"]), model)])
     assert np.isnan(values[:, 0]).tolist() == [line == odd for line in lines]
 

@@ -346,7 +346,7 @@ def test_the_models_classes_find_the_label_in_a_path(tmp_path):
         assert labels(for_model(path, found, classes=["run", "walk"])) == [label]
 
 
-def test_a_missing_cell_is_nan_and_a_word_is_refused(tmp_path):
+def test_a_missing_cell_is_nan_and_a_word_ends_the_recording(tmp_path):
     cells = NOISE[:, 0].astype(object)
     cells[300] = ""
     path = put(tmp_path, "a.csv", AXES | {"ax": cells})
@@ -354,8 +354,9 @@ def test_a_missing_cell_is_nan_and_a_word_is_refused(tmp_path):
         [300, 0]
     ]
     cells[300] = "ERR"
-    with pytest.raises(BadInput, match=r"a.csv: row 301 \(line 302\), column 'ax'"):
-        read_recordings(put(tmp_path, "a.csv", AXES | {"ax": cells}), task="anomaly")
+    found = read_recordings(put(tmp_path, "a.csv", AXES | {"ax": cells}), task="anomaly")
+    assert cuts(found) == [(None, 300), (None, len(cells) - 301)]
+    assert "line 302 has 'ERR' in column 'ax'" in found.remarks[1]
 
 
 def test_one_number_spelled_in_two_ways_is_one_class(tmp_path):

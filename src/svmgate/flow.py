@@ -134,13 +134,14 @@ def _given(
     settings: Any = None,
     min_rate: float | None = None,
     labels: PathLike | None = None,
+    test_labels: PathLike | None = None,
     **training: Any,
 ) -> tuple[Model, Levels]:
     unset: Any = (None, (), [], {}, 0, "auto", "classification")
     if used := [name for name, value in training.items() if value not in unset]:
         raise BadInput(f"a model is already trained, so it takes no {used[0].replace('_', '-')}")
-    if labels is not None and not (model.front and test):
-        raise BadInput("with a model, --labels is for the recordings that --test names")
+    if (labels := labels or test_labels) and not test:
+        raise BadInput("with a model, --labels is for the data that --test names")
     if min_rate is None:
         model = model.with_options(settings)
     else:
@@ -165,7 +166,7 @@ def _trained(path: Path, board: Target, options: dict[str, Any]) -> tuple[Model,
         levels = _levels(model, held)
         np.savez(folder / "levels.npz", *(levels if model.front else [levels]))
 
-    given = [Path(file) for file in (path, options.get("test"), options.get("labels")) if file is not None]
+    given = [Path(file) for file in (path, *map(options.get, ("test", "labels", "test_labels"))) if file]
     files = [_digest(one, options.get("window") is not None) for one in given]
     trained = cached("train", (files, board, sorted(options.items()), source_digest()), make)
     with np.load(trained / "levels.npz") as stored:
@@ -174,13 +175,11 @@ def _trained(path: Path, board: Target, options: dict[str, Any]) -> tuple[Model,
 
 
 def _digest(path: Path, recordings: bool) -> object:
-    """The paths of recordings count, since they hold labels."""
-    if recordings:
-        return [(file.absolute(), _digest(file, False)) for file in files_of(path)]
+    """The paths in a folder count, since they hold labels."""
     if path.is_dir():
-        return None
+        return [(file.absolute(), _digest(file, False)) for file in [*files_of(path), *path.glob("*.labels")]]
     with readable(path):
-        return path.suffixes, digest(path)
+        return path.absolute() if recordings else path.suffixes, digest(path)
 
 
 def _check(model: Model, levels: Levels, device: Device) -> dict[str, Any]:

@@ -22,6 +22,7 @@ def predict_file(
     on: str = "golden",
     port: str | None = None,
     label: str | int | None = None,
+    array: str | None = None,
 ) -> Iterator[tuple[Array, dict[str, int]]]:
     """The answers, a few thousand rows at a time, each with `Schema.surprises` for those rows.
     A model of signals takes a file or a folder of recordings, and answers for each window of each in turn.
@@ -48,13 +49,17 @@ def predict_file(
         if model.front:
             from svmgate.recordings import read_model_recordings
 
-            recordings = [one.samples for one in read_model_recordings(path, model, label).items]
+            found = read_model_recordings(path, model, label, array=array)
+            for remark in (remark for remark in found.remarks if "damaged line" in remark):
+                log.warning("%s", remark)
+            recordings = [one.samples for one in found.items]
             if on == "sim":
                 yield simulated(recordings), {}
             for samples in recordings if on != "sim" else ():
                 yield from [(answer(samples), {})] if port else _streamed(model, samples, on == "float")
             return
-        chunks = [read_all(path, model, label=label)] if on == "sim" else read_rows(path, model, label=label)
+        options: dict[str, Any] = {"label": label, "array": array}
+        chunks = [read_all(path, model, **options)] if on == "sim" else read_rows(path, model, **options)
         for at, rows in enumerate(chunks):
             for remark in () if at else rows.summary.get("remarks", ()):
                 log.info("%s", remark)

@@ -28,6 +28,10 @@ Sets = Annotated[
 LabelColumn = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="A name, or a position from 0. [default: the last]")
 ]
+ArrayName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The array with the rows, in a file of several; * is a wildcard."),
+]
 InputFormats = Annotated[
     list[str] | None,
     typer.Option("--input-format", metavar="COLUMN=u12", help="A column is a sensor's word; * names all."),

@@ -9,13 +9,20 @@ import svmgate
 from svmgate.cli import common, summary
 
 
-def _inputs(path: Path, model: Any, label: str | None = None) -> Any:
+def _inputs(path: Path, model: Any, label: str | None = None, array: str | None = None) -> Any:
     from svmgate.data import read_all
     from svmgate.recordings import read_model_recordings
 
     if model.front:
-        return [one.samples for one in read_model_recordings(path, model, label).items]
-    return read_all(path, model, label=label).table
+        found = read_model_recordings(path, model, label, array=array)
+        inputs: Any = [one.samples for one in found.items]
+        remarks = found.remarks
+    else:
+        rows = read_all(path, model, label=label, array=array, tolerant=True)
+        inputs, remarks = rows.table, rows.summary.get("remarks", [])
+    for remark in (remark for remark in remarks if "damaged line" in remark):
+        typer.echo(common.plain(remark), err=True)
+    return inputs
 
 
 def generate(
@@ -40,6 +47,7 @@ def simulate(
     level: Annotated[str, typer.Option(help="rtl, netlist or bitstream.")] = "rtl",
     board: common.BoardName = "icebreaker",
     label: common.LabelColumn = None,
+    array: common.ArrayName = None,
     simulator: Annotated[
         str | None, typer.Option(help="iverilog or verilator. [default: by the run's length]")
     ] = None,
@@ -53,7 +61,7 @@ def simulate(
     if waves:
         common.protect(waves, model, data)
     loaded = svmgate.load(model).with_options(common.pairs(sets))
-    rows = _inputs(data, loaded, label)
+    rows = _inputs(data, loaded, label, array)
     result = svmgate.simulate(loaded, rows, level=level, board=board, simulator=simulator, waves=waves)
     common.finish(result, json, summary.simulation_lines(result))
     if result["mismatches"]:

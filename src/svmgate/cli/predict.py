@@ -22,13 +22,14 @@ def predict(
     on: Annotated[str, typer.Option(help="golden, float, sim or board.")] = "golden",
     port: Annotated[str | None, typer.Option(help="The board's serial port.")] = None,
     label: common.LabelColumn = None,
+    array: common.ArrayName = None,
     json: common.Json = False,
 ) -> None:
     """Print one answer a line, for each row or window in order."""
     from svmgate import load, predict_file
 
     rows, counts, texts = 0, Counter[str](), dict[object, str]()
-    for answers, surprises in predict_file(load(model), data, on=on, port=port, label=label):
+    for answers, surprises in predict_file(load(model), data, on=on, port=port, label=label, array=array):
         # Answers are printed as they come, so that a file of any length takes little memory.
         if json and answers.dtype.kind == "f":
             answers = answers.astype(object)

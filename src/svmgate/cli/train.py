@@ -35,8 +35,9 @@ Hop = Annotated[
 Rate = Annotated[float | None, typer.Option(metavar="HZ", help="Samples a second, if the files do not say.")]
 Labels = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="A table of recordings and their labels, or a label a line."),
+    typer.Option(metavar="FILE", help="A label for each row or file, or a table of files and labels."),
 ]
+TestLabels = Annotated[Path | None, typer.Option(metavar="FILE", help="The same for --test.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 
 
@@ -46,6 +47,7 @@ def train(
     engine: EngineName = "auto",
     task: TaskName = "classification",
     label: common.LabelColumn = None,
+    array: common.ArrayName = None,
     test: Test = None,
     drop: Drop = None,
     keep: Keep = None,
@@ -54,6 +56,7 @@ def train(
     hop: Hop = None,
     rate: Rate = None,
     labels: Labels = None,
+    test_labels: TestLabels = None,
     input_format: common.InputFormats = None,
     board: common.BoardName = "icebreaker",
     max_cells: MaxCells = None,
@@ -65,7 +68,7 @@ def train(
 ) -> None:
     """Train a model on a data file, or on recordings."""
     options = training_options(locals())
-    common.protect(output, data, test, labels)
+    common.protect(output, data, test, labels, test_labels)
     from svmgate.training import train_file
 
     model = train_file(data, **options)
@@ -79,8 +82,8 @@ def train(
 def training_options(given: dict[str, Any]) -> dict[str, Any]:
     """The library's keyword arguments, from those of a command's arguments that are about training."""
     same = ("engine", "task", "label", "test", "group", "board", "max_cells", "min_rate", "prune", "seed")
-    signals = ("window", "hop", "rate", "labels")
-    return {name: given[name] for name in (*same, *signals) if name in given} | {
+    files = ("window", "hop", "rate", "labels", "test_labels", "array")
+    return {name: given[name] for name in (*same, *files) if name in given} | {
         "drop": given["drop"] or [],
         "keep": given["keep"] or [],
         "input_formats": common.pairs(given["input_format"], "--input-format"),

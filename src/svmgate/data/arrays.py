@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -12,35 +12,28 @@ import pyarrow as pa
 
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
-from svmgate.data.binary import check_archive, plain
+from svmgate.data.binary import plain
+from svmgate.data.containers import load_arrays
 from svmgate.data.grid import (
     BLOCK_CELLS,
-    MAX_UNPACKED_BYTES,
+    MAX_CHANNELS,
     Block,
     Grid,
     Request,
     check_size,
     distinct,
     listed,
+    shown,
 )
-from svmgate.data.labels import spaced
+from svmgate.data.labels import names_label, spaced
 
 _PART = re.compile(r"(train|test|val)(?:ing|idation|id)?(?![b-df-hjkm-rt-w]|al|ue)")
 _ROWS = re.compile(r"x|data|features?|images?|inputs?")
 _LABELS = re.compile(r"y|targets?|labels?|class(es)?")
-
-
-def _numpy(path: Path) -> dict[str, Any]:
-    try:
-        if path.suffix.lower() == ".npy":
-            return {path.stem: np.lib.format.open_memmap(path, "r")}
-        check_archive(path, MAX_UNPACKED_BYTES)
-        with np.load(path) as arrays:
-            return {name: np.asarray(array) for name, array in arrays.items()}
-    except ValueError as error:
-        if "object" not in str(error).lower():
-            raise
-        raise BadInput("it holds pickled objects; save them as numbers, or text with astype(str)") from error
+_HEADINGS = re.compile(r"(feature|column|variable) ?names|columns")
+_RATE = re.compile(r"fs|sr|(sample|sampling)? ?rate")
+# A vector that is this short, beside longer ones, holds settings.
+SHORT = 16
 
 
 def _part(name: str) -> str | None:
@@ -48,48 +41,153 @@ def _part(name: str) -> str | None:
 
 
 def _role(name: str) -> str:
-    """What is left of `X_train` or `train_set_x` without its part."""
-    return _PART.sub("", spaced(name)).replace("set", "").strip()
+    """What is left of `X_train` or `set/train_set_x` without its group and its part."""
+    return _PART.sub("", spaced(name.rpartition("/")[2])).replace("set", "").strip()
+
+
+def counterpart(name: str) -> str:
+    """The name of a training array's test array."""
+    return re.sub("(T|t)rain", r"\1est", name.replace("TRAIN", "TEST"))
+
+
+def _length(array: Any) -> int | None:
+    """A vector's length, whether it stands or lies."""
+    return math.prod(array.shape) if array.ndim == 1 or (array.ndim == 2 and 1 in array.shape) else None
 
 
 def read_arrays(path: Path, request: Request) -> Grid:
     """A file with training and test arrays gives the first to train on, and the others to a model."""
-    arrays = _numpy(path)
-    holds = listed(list(arrays))
-    headings = next((arrays.pop(key) for key in ("feature_names", "columns") if key in arrays), None)
-    parts = {_part(key) for key, array in arrays.items() if array.ndim > 1}
-    part = "test" if request.answered and "test" in parts else "train"
-    if part in parts:
+    everything = load_arrays(path)
+    sizes = [f"{shown(key)} {array.shape or ''}".strip() for key, array in everything.items()]
+    holds = f"it holds {', '.join(sizes[:20]) or 'no arrays'}"
+    arrays = {key: array for key, array in everything.items() if array.ndim}
+    headings = [arrays.pop(key).ravel() for key in list(arrays) if _HEADINGS.fullmatch(_role(key))]
+    arrays, keys = _pick(arrays, request, holds)
+    tables = [_upright(arrays.pop(key), request if len(keys) == 1 else Request()) for key in keys]
+    label, labels = _labels(arrays, tables[0].shape, request, holds)
+    if tables[0].ndim == 2 and len(keys) == 1:
+        down, across = tables[0].shape
+        # MATLAB's toolboxes keep a sample in each column.
+        if len(labels) != down if label else request.signal and across > max(down, MAX_CHANNELS):
+            tables = [tables[0].T]
+    elif request.signal and tables[0].ndim > 2:
+        raise BadInput(f"a recording is samples by channels, but {shown(keys[0])} is {tables[0].shape}")
+    width = sum(math.prod(table.shape[1:]) for table in tables)
+    check_size(tables[0].shape[0] if request.whole else 0, width)
+    names = [key.rpartition("/")[2] for key in keys] if len(keys) > 1 else []
+    names = next((words.astype(str).tolist() for words in headings if len(words) == width), names)
+    last = [label] if label else []
+    return Grid(
+        width + len(last),
+        matrix_blocks([*tables, *[labels[:, None]] * len(last)]),
+        distinct(names + last) if names else None,
+        remarks=[f"Read the arrays {listed(keys + last)}."] * (len(keys + last + headings) < len(everything)),
+        label=label,
+        tested=all(counterpart(key) in everything.keys() - {key} for key in keys),
+        step=_step(everything),
+    )
+
+
+def _pick(arrays: dict[str, Any], request: Request, holds: str) -> tuple[dict[str, Any], list[str]]:
+    """The arrays of the part that is meant, and the names of those that hold its rows."""
+    picked = [key for key in arrays if request.array and _is_meant(key, request.array)]
+    parts = [_part(key) for key in picked or arrays]
+    wishes = ["test"] * request.answered + ["train", *parts[: len(picked)]]
+    if part := next((part for part in wishes if part in parts), None):
         arrays = {key: array for key, array in arrays.items() if _part(key) == part}
-    tables = [key for key, array in arrays.items() if array.ndim > 1]
-    tables = [key for key in tables if _ROWS.fullmatch(_role(key))] or tables
-    if len(tables) != 1:
-        raise BadInput(f"it must hold one matrix X and may hold labels y; it holds {holds}")
-    matrix = arrays.pop(tables[0])
-    rows, width = matrix.shape[0], math.prod(matrix.shape[1:])
-    labels = [key for key, array in arrays.items() if array.shape in ((rows,), (rows, 1))]
-    labels = [key for key in labels if _LABELS.fullmatch(_role(key))] or labels
-    if len(labels) > 1 or (not labels and "y" in map(_role, arrays)):
-        raise BadInput(f"it must hold one label for each row of X, as y; it holds {holds}")
-    check_size(rows if request.whole else 0, width)
-    names = None
-    if headings is not None and headings.shape == (width,):
-        names = distinct(chain(headings.astype(str).tolist(), labels))
-    blocks = matrix_blocks(matrix, arrays[labels[0]].ravel() if labels else None)
-    remarks = [f"Read the arrays {listed(tables + labels)}."] if len(parts) > 1 else []
-    tested = {"train", "test"} <= parts
-    label = next(iter(labels), None)
-    return Grid(width + len(labels), blocks, names, remarks=remarks, label=label, tested=tested)
+    keys = [key for key in picked if key in arrays] or _tables(arrays)
+    # A trained model remembers an array's name, which a file of no other rows need not share.
+    if request.array and not picked and not (request.answered and len(arrays) <= 2 and len(keys) == 1):
+        raise BadInput(f"it has no array {shown(request.array)}; {holds}")
+    if not keys:
+        raise BadInput(f"{holds}; save the rows as a plain array of numbers")
+    lengths = {_length(arrays[key]) for key in keys}
+    if len(keys) > 1 and (None in lengths or len(lengths) > 1):
+        raise BadInput(f"{holds}; pick the one with the rows with --array")
+    return arrays, keys
 
 
-def matrix_blocks(matrix: Any, labels: Array | None) -> Iterator[Block]:
-    """A picture becomes a row in C order."""
+def _upright(array: Any, request: Request) -> Any:
+    """A vector is a column, unless it is as long as a model's row."""
+    if (length := _length(array)) is None:
+        return array
+    is_row = length == len(request.indices or ()) and array.shape != (length, 1)
+    return array.reshape((1, length) if is_row else (length, 1))
+
+
+def _step(arrays: dict[str, Any]) -> float | None:
+    rates = (array for key, array in arrays.items() if _RATE.fullmatch(_role(key)) and array.size == 1)
+    return next((1 / rate.item() for rate in rates if rate.dtype.kind in "iuf" and rate > 0), None)
+
+
+def _is_meant(key: str, pattern: str) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for name in (key, key.rpartition("/")[2]))
+
+
+def _tables(arrays: dict[str, Any]) -> list[str]:
+    """The arrays that could hold the rows: a matrix, or else a vector for each column."""
+    keys = [key for key in arrays if not _LABELS.fullmatch(_role(key))] or list(arrays)
+    usual = [key for key in keys if _ROWS.fullmatch(_role(key))]
+    if matrices := [key for key in keys if _length(arrays[key]) is None]:
+        return [key for key in matrices if key in usual] or matrices
+    longest = max((_length(arrays[key]) or 0 for key in keys), default=0)
+    keys = [key for key in keys if (_length(arrays[key]) or 0) >= min(longest, SHORT + 1)]
+    if (
+        len(usual) == 1
+        and not any(_role(key) == "z" for key in keys)
+        and (len(keys) < 3 or arrays[usual[0]].ndim > 1)
+    ):
+        return usual
+    # Between x and z, y is an axis.
+    axes = any(_role(key) == "z" for key in keys)
+    keys = [key for key in arrays if key in keys or (axes and _role(key) == "y")]
+    return sorted(keys, key=lambda key: names_label(key) and _role(key) != "y")
+
+
+def _labels(
+    arrays: dict[str, Any], shape: tuple[int, ...], request: Request, holds: str
+) -> tuple[str | None, Array]:
+    """The array with a label for each row, or with a 1 in each row's class."""
+    counts = shape[:2] if len(shape) == 2 else shape[:1]
+    fitting = {
+        key: array.ravel()
+        for key, array in arrays.items()
+        if _length(array) in counts and not hasattr(array, "toarray")
+    }
+    usual = [key for key in arrays if _LABELS.fullmatch(_role(key))]
+    for key in usual:
+        for hot in (arrays[key], arrays[key].T) if arrays[key].ndim == 2 and key not in fitting else ():
+            if (
+                isinstance(hot, np.ndarray)
+                and len(hot) in counts
+                and np.isin(hot, (0, 1)).all()
+                and (hot.sum(1) == 1).all()
+            ):
+                fitting[key] = hot.argmax(axis=1)
+    wanted = str(request.label)
+    keys = [key for key in fitting if _is_meant(key, wanted) or _is_meant(key, counterpart(wanted))]
+    if not keys and request.label is not None and not request.answered:
+        return None, np.empty(0)
+    keys = keys or [key for key in usual if key in fitting]
+    if not keys and not request.signal:
+        keys = [key for key, labels in fitting.items() if len(labels) == shape[0]]
+    if len(keys) == 1:
+        return keys[0], fitting[keys[0]]
+    if not request.answered and (keys or "y" in map(_role, usual)):
+        advice = (
+            "pick the labels with --label" if keys else f"none has a label for each of the {shape[0]:,} rows"
+        )
+        raise BadInput(f"it holds {holds}; {advice}")
+    return None, np.empty(0)
+
+
+def matrix_blocks(tables: list[Any]) -> Iterator[Block]:
+    """The tables side by side. A picture becomes a row in C order."""
     # Each column of a block costs as much as thousands of its cells, so these blocks are long.
-    step = max(8 * BLOCK_CELLS // max(math.prod(matrix.shape[1:]), 1), 1)
-    for start in range(0, matrix.shape[0], step):
-        rows = matrix[start : start + step]
-        rows = rows.toarray() if hasattr(rows, "toarray") else rows
-        columns = list(np.ascontiguousarray(rows.reshape(len(rows), -1).T, rows.dtype.newbyteorder("=")))
-        if labels is not None:
-            columns.append(labels[start : start + step].astype(labels.dtype.newbyteorder("=")))
+    step = max(8 * BLOCK_CELLS // max(sum(math.prod(table.shape[1:]) for table in tables), 1), 1)
+    for start in range(0, tables[0].shape[0], step):
+        columns: list[Array] = []
+        for rows in (table[start : start + step] for table in tables):
+            rows = rows.toarray() if hasattr(rows, "toarray") else rows
+            columns += list(np.ascontiguousarray(rows.reshape(len(rows), -1).T, rows.dtype.newbyteorder("=")))
         yield Block([plain(pa.array(column), "an array") for column in columns])

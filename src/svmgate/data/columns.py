@@ -18,6 +18,7 @@ MAX_MIXED_CATEGORIES = 12
 MIN_MIXED_SHARE = 0.1
 # Whatever fails this is a word, which spares a million timestamps the slow path.
 _MAYBE_NUMBER = r"(?i)^[-+\x{2212}]?([\d.,'\x{a0}\x{202f}]+(e[-+]?\d+)?|0x[\da-f]+|inf|infinity|true|false)$"
+_USUAL_NUMBER = r"^-?\d+([{}]\d+)?([eE][-+]?\d\d?)?$"
 _ABSENT = strings(sorted(MISSING_NUMBER))
 
 
@@ -38,6 +39,18 @@ class Column:
         return np.array([*(self.words or ()), ""])[np.nan_to_num(self.values, nan=-1).astype(np.int64)]
 
 
+@dataclass(eq=False)
+class _Part:
+    """One block of a column. Its `cells` are kept only if they are wanted as text, or some are words."""
+
+    cells: pa.Array | None
+    parsed: tuple[Floats, Array | None] | None = None
+
+    def text(self) -> pa.Array:
+        cells: pa.Array = pa.array(self.parsed[0]) if self.cells is None and self.parsed else self.cells
+        return cells.cast(pa.string())
+
+
 class Columns:
     """A grid's columns, or those `wanted`. All but the `spelled` are parsed at once, to free their text."""
 
@@ -45,42 +58,50 @@ class Columns:
         self, grid: Grid, wanted: Iterable[int] = (), spelled: Collection[int] = (), first: int = 0
     ) -> None:
         self.grid, self.first, self.rows = grid, first, 0
-        self._parts: dict[int, list[Floats | pa.Array]] = {at: [] for at in wanted or range(grid.width)}
-        self._lines: list[Ints] = []
+        self._parts: dict[int, list[_Part]] = {at: [] for at in wanted or range(grid.width)}
+        lines = []
         for block in grid.blocks:
             self.rows += len(block)
             check_size(self.rows, len(self._parts))
-            self._lines += [block.lines] if len(block.lines) else []
+            lines.append(block.lines)
             for column, parts in self._parts.items():
-                parts.append(block.columns[column])
-                if column not in spelled:
-                    values, words = _numbers(parts[-1], grid.marks.get(column))
-                    parts[-1] = values if words is None else parts[-1]
+                cells = block.columns[column]
+                parsed = None if column in spelled else _numbers(cells, grid.marks.get(column))
+                parts.append(_Part(None if parsed and parsed[1] is None else cells, parsed))
         if not self.rows:
             raise BadInput("it has no rows of data")
-        self.kept = np.arange(self.rows)
+        self.kept, self._lines = np.arange(self.rows), np.concatenate(lines)
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._parts)
+
+    @property
+    def lines(self) -> Ints:
+        """Each row's line, if the file has lines."""
+        return self._lines[self.kept] if len(self._lines) else self._lines
 
     def leave_out(self, rows: Ints) -> None:
         self.kept = np.delete(self.kept, rows)
         self.rows = len(self.kept)
 
-    def matching(self, column: int, pattern: str) -> dict[int, str]:
-        """The cells of text that hold the pattern, by row."""
-        found: dict[int, str] = {}
-        first = 0
+    def words(self, column: int) -> tuple[Ints, pa.Array]:
+        """The rows that hold a word instead of a number, and those words."""
+        rows, words, first = [np.empty(0, np.int64)], [strings([])], 0
         for part in self._parts[column]:
-            if not isinstance(part, np.ndarray) and pa.types.is_string(part.type):
-                rows = pc.indices_nonzero(pc.match_substring_regex(part, pattern))
-                found |= {first + row: part[row].as_py() for row in rows.to_pylist()}
-            first += len(part)
-        return found
+            values, is_word = self._parsed(column, part)
+            if is_word is not None:
+                rows.append(first + np.flatnonzero(is_word))
+                words.append(part.text() if is_word.all() else taken(part.text(), rows[-1] - first))
+            first += len(values)
+        found, text = np.concatenate(rows), pa.concat_arrays(words)
+        if self.rows == first:
+            return found, text
+        kept = np.flatnonzero(np.isin(found, self.kept, kind="table"))
+        return np.searchsorted(self.kept, found[kept]), taken(text, kept)
 
     def place(self, row: int, column: int | None = None) -> str:
         row = int(self.kept[row])
-        line = f" (line {np.concatenate(self._lines)[row]})" if self._lines else ""
+        line = f" ({self.grid.line(int(self._lines[row]))})" if len(self._lines) else ""
         name = "" if column is None else f", column {shown(self.grid.name(column))}"
         return f"row {self.first + row + 1}{line}{name}"
 
@@ -128,18 +149,17 @@ class Columns:
 
     def numbers(self, column: int) -> tuple[Floats, Array]:
         """The values, and a mask of the cells that hold a word instead."""
-        mark = self.grid.marks.get(column)
-        parsed = [
-            (part, None) if isinstance(part, np.ndarray) else _numbers(part, mark)
-            for part in self._parts[column]
-        ]
+        parsed = [self._parsed(column, part) for part in self._parts[column]]
         masks = [np.zeros(len(values), dtype=bool) if mask is None else mask for values, mask in parsed]
         values, is_word = np.concatenate([values for values, _ in parsed]), np.concatenate(masks)
         return (values, is_word) if len(values) == self.rows else (values[self.kept], is_word[self.kept])
 
+    def _parsed(self, column: int, part: _Part) -> tuple[Floats, Array | None]:
+        part.parsed = part.parsed or _numbers(part.cells, self.grid.marks.get(column))
+        return part.parsed
+
     def _spellings(self, column: int) -> tuple[list[str], Ints]:
-        parts = [pa.array(part) if isinstance(part, np.ndarray) else part for part in self._parts[column]]
-        text = pa.concat_arrays([part.cast(pa.string()) for part in parts])
+        text = pa.concat_arrays([part.text() for part in self._parts[column]])
         return spellings(text if len(text) == self.rows else taken(text, self.kept))
 
     def _stray(self, column: int, is_word: Array) -> BadInput:
@@ -173,16 +193,16 @@ def _numbers(cells: pa.Array, mark: str | None) -> tuple[Floats, Array | None]:
         return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False), None
     if not cells.null_count and (values := _plain_numbers(cells, mark)) is not None:
         return values, None
-    cells = pc.utf8_trim(cells, PADDING)
-    present = pc.and_(pc.is_valid(cells), pc.invert(pc.is_in(cells, _ABSENT)))
-    values = np.full(len(cells), np.nan)
-    if (found := _plain_numbers(cells.filter(present), mark)) is not None:
-        values[view(present)] = found
-        return values, None
-    maybe = pc.and_kleene(present, pc.match_substring_regex(cells, _MAYBE_NUMBER))
-    words, codes = spellings(cells.filter(maybe))
-    values[view(maybe)] = np.array([number(word, mark) for word in words], dtype=float)[codes]
-    is_word = view(present) & np.isnan(values)
+    cells = pc.utf8_trim(pc.coalesce(cells, strings([""])[0]), PADDING)
+    values, is_word = np.full(len(cells), np.nan), np.zeros(len(cells), dtype=bool)
+    usual = pc.match_substring_regex(cells, _USUAL_NUMBER.format(mark or "."))
+    values[view(usual)] = _plain_numbers(cells.filter(usual), mark)
+    rest = np.flatnonzero(~view(usual))
+    encoded = pc.dictionary_encode(taken(cells, rest))
+    words, codes = encoded.dictionary, view(encoded.indices)
+    maybe, found = pc.match_substring_regex(words, _MAYBE_NUMBER), np.full(len(words), np.nan)
+    found[view(maybe)] = np.array([number(clean(w), mark) for w in words.filter(maybe).to_pylist()], float)
+    values[rest], is_word[rest] = found[codes], (np.isnan(found) & ~view(pc.is_in(words, _ABSENT)))[codes]
     return values, is_word if is_word.any() else None
 
 

@@ -13,8 +13,11 @@ from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data.arrays import read_arrays
 from svmgate.data.binary import read_parquet, read_sheet
+from svmgate.data.containers import CONTAINERS
+from svmgate.data.decoding import COMPRESSED
+from svmgate.data.edge_impulse import read_json
 from svmgate.data.grid import Grid, Request
-from svmgate.data.text import COMPRESSED, read_text
+from svmgate.data.text import read_text
 
 # Any other file is text, whose first lines show its format.
 READERS: dict[str, Callable[[Path, Request], Grid]] = {
@@ -22,8 +25,8 @@ READERS: dict[str, Callable[[Path, Request], Grid]] = {
     ".xlsm": read_sheet,
     ".parquet": read_parquet,
     ".pq": read_parquet,
-    ".npz": read_arrays,
-    ".npy": read_arrays,
+    ".json": read_json,
+    **dict.fromkeys(CONTAINERS, read_arrays),
 }
 # zipfile raises RuntimeError for damaged flags.
 _DAMAGE = (RuntimeError, EOFError, ValueError, zlib.error, LZMAError, BadZipFile, ArrowException)

@@ -1,7 +1,7 @@
 """What every file format is read into: blocks of cells that have no roles yet."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,12 +14,16 @@ from svmgate.models.words import clean, find_name
 # Rows and cells are limited only where a file is held in memory whole.
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 32_768
+MAX_CHANNELS = 64
 MAX_CELLS = 250_000_000
 MAX_LINE = 4 << 20
 MAX_UNPACKED_BYTES = 4 << 30
 # ARFF, LIBSVM and sheets are parsed whole, into Python objects many times their size.
 MAX_PARSED_BYTES = 512 << 20
 BLOCK_CELLS = 1 << 19
+NAMED_LINES = 5
+# Lines are numbered through all the files of a folder, with this many for each.
+FILE_LINES = 1 << 32
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,8 @@ class Request:
     """What the caller knows. A model's `names` and category `words` tell a header from a row of data.
 
     `indices` are a model's feature numbers, which a few rows of a sparse file do not reveal, and
-    `skipped` are the lines above the data in its training file.
+    `skipped` are the lines above the data in its training file. A `tolerant` reader counts the lines that
+    it cannot read, where another stops at the first. `array` picks one in a file of several.
     """
 
     whole: bool = True
@@ -35,10 +40,14 @@ class Request:
     words: frozenset[str] = frozenset()
     indices: range | None = None
     skipped: frozenset[str] = frozenset()
+    tolerant: bool = False
+    signal: bool = False
+    array: str | None = None
+    label: str | int | None = None
 
     @property
     def answered(self) -> bool:
-        """Whether each row gets an answer, so that none may be lost."""
+        """Whether the rows are for a trained model."""
         return self.indices is not None
 
 
@@ -56,7 +65,40 @@ class Block:
         """The rows of a mask, or those at some places."""
         if rows.dtype == bool:
             return self if rows.all() else self.take(np.flatnonzero(rows))
-        return Block([taken(column, rows) for column in self.columns], self.lines[rows])
+        return Block(
+            [taken(column, rows) for column in self.columns],
+            self.lines[rows] if len(self.lines) else self.lines,
+        )
+
+
+@dataclass(eq=False)
+class Lost:
+    """The lines among the data that are no whole rows, and what is wrong with the `first` few.
+
+    `spilled` counts what lines that are too long have in the table's last column, and `messages` are
+    some of the lines that are a single cell.
+    """
+
+    lines: list[int] = field(default_factory=list)
+    first: dict[int, str] = field(default_factory=dict)
+    spilled: Counter[str] = field(default_factory=Counter)
+    messages: set[str] = field(default_factory=set)
+    # By column, the lines whose first or last cell is empty, as after a cut at a separator.
+    open_ends: defaultdict[int, list[Ints]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, lines: Ints, fault: Callable[[int], str]) -> None:
+        self.lines += lines.tolist()
+        found = {int(line): fault(at) for at, line in enumerate(lines[:NAMED_LINES])}
+        self.first = dict(sorted((found | self.first).items())[:NAMED_LINES])
+
+    def take_over(self, other: Lost, first: int) -> None:
+        """Add another file's lines, numbered from `first`."""
+        faults = list(other.first.values())
+        self.add(first + np.sort(np.array(other.lines, dtype=np.int64)), faults.__getitem__)
+        self.spilled += other.spilled
+        self.messages |= other.messages
+        for column, lines in other.open_ends.items():
+            self.open_ends[column] += [first + some for some in lines]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +118,17 @@ class Grid:
     skipped: tuple[str, ...] = ()
     # Whether the file keeps test rows apart, which are what a model reads of it.
     tested: bool = False
+    lost: Lost | None = None
+    # For signals: the seconds between samples if a setting gives them, and the time in front of each line.
+    step: float | None = None
+    stamps: list[pa.Array] = field(default_factory=list)
+    # For a folder: its files, and their groups if their paths name them.
+    files: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+
+    def line(self, number: int) -> str:
+        file, line = divmod(number, FILE_LINES)
+        return f"line {line}" + (f" of {self.files[file]}" if self.files else "")
 
     def name(self, column: int) -> str:
         if self.label and column == self.width - 1:
@@ -113,6 +166,10 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
 
 def listed(words: list[str], most: int = 12) -> str:
     return ", ".join(map(shown, words[:most])) + (", ..." if len(words) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def shown(text: str) -> str:

@@ -24,6 +24,8 @@ NEAR = 0.4
 # A class with fewer runs cannot give one to each of training, validation and the score.
 MIN_RUNS = 3
 PIECES = 6
+# The name under which a folder's files compete with columns of ids.
+FILES = "(file)"
 
 
 def find_groups(
@@ -48,6 +50,7 @@ def find_groups(
                 if np.bincount(joined).max() <= len(table) / 5 and _can_split(joined, classes):
                     groups = joined
             reason = f"column {best!r} repeats its ids, which make {groups.max() + 1:,}"
+            reason = f"the files make {groups.max() + 1:,}" if best == FILES else reason
             return groups, {"kind": "groups", "reason": reason}
     if blocks:
         return blocks[0], {"kind": "contiguous blocks", "reason": blocks[1]}

@@ -11,11 +11,15 @@ import pyarrow as pa
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
+from svmgate.data.arrays import counterpart
 from svmgate.data.columns import Columns, completed, decimal_mark, spellings
+from svmgate.data.damage import leave_out_damage
 from svmgate.data.dataset import Dataset, table_of
-from svmgate.data.formats import open_grid, reading
+from svmgate.data.formats import reading
 from svmgate.data.grid import Block, Grid, Request
 from svmgate.data.labels import MAX_LABEL_LENGTH, read_labels
+from svmgate.data.naming import Asked
+from svmgate.data.sources import open_source
 from svmgate.data.totals import total_rows
 from svmgate.data.vectors import read_vectors
 from svmgate.models.words import MISSING, folded, label_indices
@@ -33,39 +37,62 @@ class Match:
     label: int | None
 
 
-def read_rows(path: PathLike, model: Model, *, label: str | int | None = None) -> Iterator[Dataset]:
+def read_rows(
+    path: PathLike, model: Model, *, label: str | int | None = None, array: str | None = None
+) -> Iterator[Dataset]:
     """The file's rows for `model`, a few thousand at a time, with or without labels.
 
     A row whose label is missing has "" in `y`, or NaN for regression.
     """
     if model.output.task == "search":
-        yield read_all(path, model)
+        yield read_all(path, model, array=array)
         return
     with reading(path):
-        grid, match = _open(path, model, label, whole=False)
+        grid, match = _open(path, model, replace(_request(model, label, array), whole=False), label)
         first = 0
         for block in grid.blocks:
             yield _dataset(replace(grid, blocks=iter([block])), match, model, first)
             first += len(block)
 
 
-def read_all(path: PathLike, model: Model, *, label: str | int | None = None) -> Dataset:
-    """All that `read_rows` gives, in one data set."""
+def read_all(
+    path: PathLike,
+    model: Model,
+    *,
+    label: str | int | None = None,
+    labels: PathLike | None = None,
+    array: str | None = None,
+    tolerant: bool = False,
+) -> Dataset:
+    """All that `read_rows` gives, in one data set. A `tolerant` reader leaves out damaged lines."""
+    request = replace(_request(model, label, array), tolerant=tolerant)
     if model.output.task == "search":
-        table = model.schema.align(read_vectors(path))
+        table = model.schema.align(read_vectors(path, request))
         return Dataset(table, summary={"rows": len(table), "features": len(model.schema.columns)})
     with reading(path):
-        grid, match = _open(path, model, label, whole=True)
+        grid, match = _open(path, model, request, label, labels)
         return _dataset(grid, match, model, scored=True)
 
 
-def _open(path: PathLike, model: Model, label: str | int | None, whole: bool) -> tuple[Grid, Match]:
+def _request(model: Model, label: str | int | None, array: str | None) -> Request:
+    schema, written = model.schema, model.conventions
+    first_index = 1 if written.first_index is None else written.first_index
+    return Request(
+        names=frozenset(map(folded, schema.columns if schema.named else ())),
+        words=frozenset(chain(map(str, model.labels), *schema.categories.values())),
+        indices=range(first_index, first_index + len(schema.columns)),
+        skipped=frozenset(written.skipped),
+        array=array or (written.reading.get("array") and counterpart(written.reading["array"])),
+        label=model.output.column if label is None else label,
+    )
+
+
+def _open(
+    path: PathLike, model: Model, request: Request, label: str | int | None, labels: PathLike | None = None
+) -> tuple[Grid, Match]:
     schema = model.schema
-    first_index = 1 if model.conventions.first_index is None else model.conventions.first_index
-    names = frozenset(map(folded, schema.columns if schema.named else ()))
-    words = frozenset(chain(map(str, model.labels), *schema.categories.values()))
-    indices = range(first_index, first_index + len(schema.columns))
-    grid = open_grid(path, Request(whole, names, words, indices, frozenset(model.conventions.skipped)))
+    grid = open_source(path, request, Asked(model.output.task, label, False, model.labels), labels)
+    label = None if labels else label
     if (block := next(grid.blocks, None)) is None:
         raise BadInput("it has no rows of data")
     grid = replace(grid, blocks=chain([block], grid.blocks))
@@ -174,6 +201,10 @@ def _dataset(grid: Grid, match: Match, model: Model, first: int = 0, scored: boo
     columns = Columns(grid, match.features + labelled, {*categories, *labelled}, first)
     # A total keeps its place among the rows, but it has no label to be scored on.
     totals = total_rows(columns) if scored and labelled else np.empty(0, np.int64)
+    totals = columns.kept[totals]
+    classes = [*categories, *labelled * (model.output.task != "regression")]
+    remarks = [*grid.remarks, *(leave_out_damage(columns, [*columns], classes) if scored else ())]
+    totals = np.flatnonzero(np.isin(columns.kept, totals))
     features = []
     for at, name in zip(match.features, model.schema.columns, strict=True):
         known = set(categories.get(at, ()))
@@ -197,6 +228,6 @@ def _dataset(grid: Grid, match: Match, model: Model, first: int = 0, scored: boo
         "features": len(features),
         "label": label,
         "left_out": {grid.name(at): "the model does not use it" for at in spare},
-        "remarks": grid.remarks,
+        "remarks": remarks,
     }
     return Dataset(table_of(features, columns.rows, model.schema.named), y, label, None, summary)

@@ -1,20 +1,17 @@
-"""Text files. chardet names the encoding, CleverCSV the separator, and Arrow cuts the cells.
+"""Text files. CleverCSV names the separator, and Arrow cuts the cells.
 
 Weka's ARFF and LIBSVM's sparse rows have parsers of their own.
 """
 
-import bz2
-import gzip
 import io
-import lzma
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,8 +20,8 @@ from pyarrow import csv
 from svmgate.base.arrays import Ints
 from svmgate.base.errors import BadInput
 from svmgate.data.arrays import matrix_blocks
+from svmgate.data.decoding import CHUNK, CUT, open_bytes, read_chunks
 from svmgate.data.grid import (
-    MAX_LINE,
     MAX_PARSED_BYTES,
     Block,
     Grid,
@@ -36,64 +33,67 @@ from svmgate.data.grid import (
     view,
 )
 from svmgate.data.rows import Piece, grid_of
+from svmgate.data.wrapping import find_wrapping
 
-COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-# One code page only: a few accents among numbers are too little to tell code pages apart.
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 SEPARATORS = "\t;,| "
-CHUNK = 4 << 20
-_LIBSVM_LINE = re.compile(r"\s*([-+]?[\d.][-+.\deE]*(?=\s|$))?((\s*(qid|\d+):[-+.\w]+(?=\s|$))*)\s*")
+_LIBSVM_LINE = re.compile(r"\s*([-+]?[\d.][-+.\deE]*(?=\s|$))?((\s*(qid|\d+): *[-+.\w]+(?=\s|$))*)\s*")
 _ALL_LINES = {"newlines_in_values": True, "ignore_empty_lines": False}
 
 
 def read_text(path: Path, request: Request) -> Grid:
-    with _open(path) as file:
-        raw = file.read(CHUNK)
-    found = chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=CHUNK, compat_names=False)["encoding"]
-    # No Western word has four accents in a row, and a garbled label must not reach a model.
-    if found == "cp1252" and re.search(rb"[\x80-\xff]{4}", raw):
-        raise BadInput("its text is neither Unicode nor Windows-1252; save it as UTF-8")
-    remarks = ["Read the text as Windows-1252, since it is not Unicode."] if found == "cp1252" else []
-    chunks = _chunks(path, "utf-8" if found in (None, "ascii") else found)
+    remarks: list[str] = []
+    chunks = read_chunks(path, remarks)
     chunks = chain([head := next(chunks, "")], chunks)
     lines = [line for line in head[: 1 << 16].splitlines() if line.strip() and line[0] not in "%#"][:20]
     if lines and lines[0].lstrip().lower().startswith("@relation"):
         return _read_arff(_whole(chunks))
-    if lines and lines[0].lstrip().startswith(("{", "[{", "[[", "<?xml")):
-        raise BadInput("JSON and XML are not read; save the table as CSV")
+    records = any(re.fullmatch(r"\s*\{[^{}\[]*\}\s*", line) for line in lines)
+    if lines and lines[0].lstrip().startswith(("[{", "[[", "<?xml", *["{"] * (not records))):
+        raise BadInput(
+            "XML is not read, and JSON only as an object a line or as Edge Impulse's; save it as CSV"
+        )
     sparse = [_LIBSVM_LINE.fullmatch(line.split("#")[0]) for line in lines[: max(len(lines) - 1, 1)]]
     if all(sparse) and any(match and match[2] for match in sparse):
         return _read_libsvm(_whole(chunks), request)
-    separator, quote, width = _dialect(head)
-    grid = grid_of(_pieces(chunks, separator, quote, width), request, remarks, separator == ";")
-    if request.whole and len(head) >= CHUNK:
+    long, stamps = len(head) >= CHUNK, list[pa.Array]()
+    if wrapping := find_wrapping(head, request):
+        remarks.append(wrapping.remark)
+        chunks = (wrapping.remove(chunk, stamps if request.signal else None) for chunk in chunks)
+        chunks = chain([head := next(chunks)], chunks)
+    elif request.tolerant:
+        chunks = _marking_cuts(chunks)
+    separator, quote, width = _dialect(head, "\t" if wrapping and wrapping.separator == "\t" else SEPARATORS)
+    if wrapping and wrapping.names:
+        request = replace(request, names=frozenset())
+    grid = grid_of(_pieces(chunks, separator, quote, width), request, remarks, separator)
+    grid = replace(grid, stamps=stamps, names=(wrapping and wrapping.names) or grid.names)
+    if request.whole and long:
         _check_lines(path, grid.width)
     return grid
 
 
-def _open(path: Path) -> IO[bytes]:
-    return COMPRESSED.get(path.suffix.lower(), open)(path, "rb")
+def _marking_cuts(chunks: Iterator[str]) -> Iterator[str]:
+    """Where all numbers have as many decimals, a first or last one with fewer was cut. It is made a word."""
 
+    def is_cut(line: str, others: list[str], pattern: str) -> bool:
+        own, *rest = ((found := re.search(pattern, one)) and len(found[1] or "") for one in (line, *others))
+        usual = rest[0] if len(rest) >= 20 and len(set(rest)) == 1 else None
+        return usual is not None and (own is None or own < usual)
 
-def _chunks(path: Path, encoding: str) -> Iterator[str]:
-    with io.TextIOWrapper(_open(path), encoding) as file:
-        while chunk := file.read(CHUNK):
-            chunk += (end := file.readline(MAX_LINE))
-            if len(end) == MAX_LINE:
-                raise BadInput(f"it has a line longer than the limit of {MAX_LINE >> 20} MiB")
-            # A quoted cell may hold line breaks.
-            if '"' in chunk and chunk.count('"') % 2:
-                for _ in range(100):
-                    chunk += (end := file.readline(MAX_LINE))
-                    if end.count('"') % 2 or len(chunk) > 2 * CHUNK:
-                        break
-            yield chunk
+    for at, chunk in enumerate(chunks):
+        if not at and re.match(r"\.?\d", chunk):
+            first, *others = chunk.split("\n", 100)[:-1] or [""]
+            chunk = CUT * is_cut(first, others[:-1], r"^-?\d+(\.\d\d+)?") + chunk
+        if not chunk.endswith("\n"):
+            *others, last = chunk.rsplit("\n", 100)[1:] or [""]
+            chunk += CUT * is_cut(last, others, r"(?:(\.\d\d+)|\d)$")
+        yield chunk
 
 
 def _check_lines(path: Path, width: int) -> None:
     """Counting lines is many times faster than parsing them, so a file too large is refused early."""
     lines = size = 0
-    with _open(path) as file:
+    with open_bytes(path) as file:
         while chunk := file.read(CHUNK):
             lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             size += len(chunk)
@@ -101,15 +101,17 @@ def _check_lines(path: Path, width: int) -> None:
             check_unpacked(size)
 
 
-def _dialect(head: str) -> tuple[str, str, int]:
+def _dialect(head: str, separators: str) -> tuple[str, str, int]:
     """The separator, where a space stands for any run of blanks; the quote; and a likely number of cells."""
-    lines = [line for line in head[: 1 << 18].replace("\0", "").split("\n", 100)[:100] if line.strip()]
+    lines = [line for line in head[: 1 << 18].replace("\0", "").split("\n", 200)[:200] if line.strip()]
     if not lines:
         raise BadInput("it is empty")
     # The later lines are past any title, and a part of a long line shows as much as all of it.
     lines = lines[len(lines) // 2 if len(lines) > 6 else 0 :][:30]
-    sample = "\n".join(line[:2000] for line in lines)
-    present = [separator for separator in SEPARATORS if separator in sample] or [","]
+    present = [mark for mark in separators if 2 * sum(mark in line for line in lines) >= len(lines)]
+    # A message or a broken line shows nothing.
+    lines = [line for line in lines if all(mark in line for mark in present)] or lines
+    sample, present = "\n".join(line[:2000] for line in lines), present or [","]
     separator, quote = present[0], '"'
     # With one candidate there is nothing to detect, and importing the detector takes longer than all else.
     if len(present) > 1 or {'"', "'"} & set(sample):
@@ -211,6 +213,8 @@ def _read_arff(content: str) -> Grid:
 def _read_libsvm(content: str, request: Request) -> Grid:
     from sklearn.datasets import load_svmlight_file
 
+    # LIBSVM's own reader passes over blanks in front of a value.
+    content = re.sub(r":[ \t]+", ":", content)
     rows = [row for line in content.splitlines() if (row := line.split("#")[0].strip())]
     labels = [row.split(None, 1)[0] for row in rows]
     labelled = not any(":" in label for label in labels)
@@ -228,6 +232,6 @@ def _read_libsvm(content: str, request: Request) -> Grid:
         remarks.append(f"Ignored the features after number {indices.stop - 1}, which the model lacks.")
     check_size(len(rows) if request.whole else 0, len(indices))
     matrix.resize(len(rows), indices.stop)
-    blocks = matrix_blocks(matrix[:, indices.start :], np.array(labels) if labelled else None)
+    blocks = matrix_blocks([matrix[:, indices.start :], *[np.array(labels)[:, None]] * labelled])
     label = "label" if labelled else None
     return Grid(len(indices) + labelled, blocks, remarks=remarks, indices=indices, label=label)

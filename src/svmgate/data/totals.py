@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.data.columns import Columns
+from svmgate.data.grid import view
 
 _CAPTION = (
     r"(?i)(^|[^\pL])((sub|grand)?tota(l|ls|le|al|ux)|sum(s|me|ma|a)?|somme|soma|gesamt\w*|overall|all|mean|"
@@ -27,7 +29,9 @@ def total_rows(columns: Columns) -> Ints:
     """The rows that hold the others' sums, means or the like. A caption alone never makes one."""
     captions: dict[str, set[int]] = defaultdict(set)
     for column in columns:
-        for row, word in columns.matching(column, _CAPTION).items():
+        places, words = columns.words(column)
+        hits = pc.match_substring_regex(words, _CAPTION)
+        for row, word in zip(places[view(hits)].tolist(), words.filter(hits).to_pylist(), strict=True):
             captions[word].add(row)
     # A word on many rows is a category.
     groups = [rows for rows in captions.values() if len(rows) <= min(columns.rows / 3, MAX_CAPTIONS)]

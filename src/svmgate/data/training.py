@@ -10,13 +10,17 @@ import pyarrow as pa
 from svmgate.base.arrays import Array, Ints
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data import labels, roles
+from svmgate.data import labels as labelling
+from svmgate.data import roles
 from svmgate.data.binary import table_grid
 from svmgate.data.columns import Column, Columns
+from svmgate.data.damage import leave_out_damage
 from svmgate.data.dataset import Dataset, table_of
-from svmgate.data.formats import open_grid, reading
-from svmgate.data.grid import Grid, listed, shown
-from svmgate.data.groups import find_groups
+from svmgate.data.formats import reading
+from svmgate.data.grid import FILE_LINES, Grid, Request, listed, shown
+from svmgate.data.groups import FILES, find_groups
+from svmgate.data.naming import Asked
+from svmgate.data.sources import open_source
 from svmgate.data.totals import total_rows
 from svmgate.models.table import Table
 from svmgate.models.words import folded
@@ -32,15 +36,20 @@ def read_dataset(
     keep: Sequence[Key] = (),
     group: Key | None = None,
     task: str = "classification",
+    labels: PathLike | None = None,
+    array: str | None = None,
 ) -> Dataset:
-    """Read a table for training. Columns are given by name, or by position counted from 0.
+    """Read a table or a folder of them for training. Columns are given by name, or by position from 0.
 
     The label is the last column unless `label` names another; the task "anomaly" needs none, but knows
     one when it sees it. Columns of ids, names and times are left out unless they are in `keep`. Rows with
     the same value in the `group` column, or else with the same id, stay on one side of every split.
+    `labels` is a file that holds the labels, and `array` picks one in a file of several.
     """
     with reading(path):
-        grid = open_grid(path)
+        request = Request(tolerant=True, array=array, label=None if labels else label)
+        grid = open_source(path, request, Asked(task, label, task != "anomaly"), labels, group)
+        label, group = None if labels else label, None if grid.groups else group
         target = None if label is None else grid.find(label, "to take as the label")
         if target is None and (task != "anomaly" or grid.label):
             target = grid.width - 1
@@ -65,6 +74,8 @@ def read_dataset(
         if answers and task != "anomaly" and not (rows := ~np.isnan(answers.values)).all():
             found.remarks.append(f"Left out {(~rows).sum():,} rows that have no label.")
         given = None if grouping is None else _groups(found.columns, grouping, rows)
+        if grid.groups:
+            given = _path_groups(found.columns, rows)
         return _dataset(found, answers, rows, task, given)
 
 
@@ -114,7 +125,7 @@ def _survey(
 ) -> _Survey:
     forced = {grid.find(key, "to keep") for key in keep}
     others = [at for at in range(grid.width) if at != target and at not in dropped]
-    suspects = [at for at in others if task == "anomaly" and labels.may_mark_anomalies(grid, at)]
+    suspects = [at for at in others if task == "anomaly" and labelling.may_mark_anomalies(grid, at)]
     # Dropping an id must not let its rows cross a split.
     hidden = [at for at in dropped if roles.names_source(grid.name(at))]
     special = [at for at in (target, grouping, *suspects, *hidden) if at is not None]
@@ -124,11 +135,13 @@ def _survey(
         places = ", ".join(map(columns.place, totals[:5].tolist())) + ", ..." * (len(totals) > 5)
         remarks.append(f"Left out the total or summary of other rows in {places}.")
         columns.leave_out(totals)
-    marks = [at for at in suspects if at not in forced and labels.marks_anomalies(columns, at)]
+    classes = [at for at in special if at != target or task != "regression"]
+    remarks += leave_out_damage(columns, [at for at in columns if at not in hidden], classes)
+    marks = [at for at in suspects if at not in forced and labelling.marks_anomalies(columns, at)]
     if target is not None:
-        marks = [at for at in marks if at != grid.width - 1 or labels.names_label(grid.name(at))]
+        marks = [at for at in marks if at != grid.width - 1 or labelling.names_label(grid.name(at))]
     elif marks:
-        target = max(marks, key=lambda at: (folded(grid.name(at)) in labels.SURE_NAMES, at))
+        target = max(marks, key=lambda at: (folded(grid.name(at)) in labelling.SURE_NAMES, at))
     left_out = dropped | {at: "it is another label" for at in marks if at != target}
 
     found, reasons = _features(columns, [at for at in others if at not in marks], forced)
@@ -140,6 +153,8 @@ def _survey(
     ids = [
         column for column in (*ids, *map(columns.as_words, hidden)) if not roles.names_counter(column.name)
     ]
+    if grid.files:
+        ids.append(Column(FILES, (columns.lines // FILE_LINES).astype(float)))
     time = next((found[at] for at, reason in reasons.items() if reason == roles.TIME), None)
     return _Survey(columns, target, features, left_out, ids, time, remarks)
 
@@ -190,8 +205,8 @@ def _features(
         columns.release(at)
     # Arrow keeps the memory of the parsed blocks, a third of the peak, unless it is asked for it.
     pa.default_memory_pool().release_unused()
-    # A format that keeps its labels apart holds nothing but features.
-    for at in [] if grid.label and not grid.names else candidates:
+    # An array or a LIBSVM file that keeps its labels apart holds nothing but features.
+    for at in [] if grid.label and not (grid.names or len(columns.lines)) else candidates:
         rivals = [column for other, column in found.items() if other != at] if at == 0 else []
         reason = at not in forced and roles.reason_to_leave_out(
             found[at], bool(grid.names), len(found) == 1, rivals
@@ -207,25 +222,25 @@ def _answers(columns: Columns, at: int, task: str, chosen: bool, features: list[
         if not len(column.present):
             raise BadInput(f"the label column {shown(column.name)} is empty")
         return column
-    column = labels.read_labels(columns, at)
+    column = labelling.read_labels(columns, at)
     chosen = chosen or columns.grid.label is not None
-    problem = labels.objection(column, chosen or folded(column.name) in labels.SURE_NAMES)
+    problem = labelling.objection(column, chosen or folded(column.name) in labelling.SURE_NAMES)
     if not (problem or chosen) and task == "classification":
-        problem = labels.doubt(column, features, columns.grid.names is not None)
+        problem = labelling.doubt(column, features, columns.grid.names is not None)
     if problem and (task == "classification" or not len(column.present)):
         advice = "name the label column with --label"
-        if likely := labels.likely_labels(features):
+        if likely := labelling.likely_labels(features):
             advice += f" (likely: {listed(likely, 4)})"
         if "different values" in problem or "readings" in problem:
             advice += ", or predict a number with --task regression"
         subject = "the label column" if chosen else "the last column,"
         raise BadInput(f"{subject} {shown(column.name)}{'' if chosen else ','} {problem}; {advice}")
-    return labels.one_spelling_each(column, columns, at)
+    return labelling.one_spelling_each(column, columns, at)
 
 
 def _other_label(grid: Grid, features: dict[int, Column]) -> list[str]:
-    names = [c.name for c in features.values() if folded(c.name) in labels.SURE_NAMES]
-    if not names or labels.names_label(grid.name(grid.width - 1)):
+    names = [c.name for c in features.values() if folded(c.name) in labelling.SURE_NAMES]
+    if not names or labelling.names_label(grid.name(grid.width - 1)):
         return []
     return [f"Column {shown(names[0])} is a feature; if it is the label, say so with --label."]
 
@@ -238,3 +253,13 @@ def _groups(columns: Columns, at: int, rows: Array) -> tuple[Ints, dict[str, str
     if (count := len(np.unique(groups))) < 2:
         raise BadInput(f"column {shown(column.name)} has one group only, so none can be held back")
     return groups, {"kind": "groups", "reason": f"column {column.name!r} has {count:,}"}
+
+
+def _path_groups(columns: Columns, rows: Array) -> tuple[Ints, dict[str, str]]:
+    names, groups = np.unique(columns.grid.groups, return_inverse=True)
+    if len(names) < 2:
+        raise BadInput(f"--group finds only {shown(str(names[0]))}, so none can be held back")
+    return groups[columns.lines // FILE_LINES][rows], {
+        "kind": "groups",
+        "reason": f"the paths name {len(names):,}",
+    }

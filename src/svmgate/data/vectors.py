@@ -8,21 +8,24 @@ from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data.columns import Columns
+from svmgate.data.containers import CONTAINERS
 from svmgate.data.dataset import table_of
 from svmgate.data.formats import open_grid, reading, suffix
-from svmgate.data.grid import check_size
+from svmgate.data.grid import Request, check_size
 from svmgate.data.roles import names_ids
 
 # TEXMEX files: each vector is its length as an int32, then its values.
 PACKED = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
 
 
-def read_vectors(path: PathLike) -> Array:
+def read_vectors(path: PathLike, request: Request | None = None) -> Array:
     """A float32 matrix from .npy, .fvecs or any table. A table's first or last column may hold ids."""
     with reading(path):
         kind = PACKED.get(suffix(Path(path)))
         with np.errstate(over="ignore"):
-            vectors = (_packed(Path(path), kind) if kind else _table(path)).astype(np.float32, order="C")
+            vectors = (_packed(Path(path), kind) if kind else _table(path, request)).astype(
+                np.float32, order="C"
+            )
         if not (finite := np.isfinite(vectors)).all():
             row, column = np.argwhere(~finite)[0]
             raise BadInput(f"row {row + 1}, dimension {column} is missing, NaN or infinite")
@@ -46,12 +49,12 @@ def _packed(path: Path, kind: str) -> Array:
     return records["values"]
 
 
-def _table(path: PathLike) -> Array:
-    grid = open_grid(path)
+def _table(path: PathLike, request: Request | None) -> Array:
+    grid = open_grid(path, request if suffix(Path(path)) in CONTAINERS else None)
     kept = list(range(grid.width - bool(grid.label)))
     columns = Columns(grid, kept)
     # Arrays hold nothing but vectors.
-    for end in (0, -1) if suffix(Path(path)) not in (".npy", ".npz") else ():
+    for end in (0, -1) if suffix(Path(path)) not in CONTAINERS else ():
         if len(kept) > 1 and _holds_ids(columns, kept[end]):
             kept.pop(end)
     return table_of([columns.as_numbers(at) for at in kept], columns.rows, named=False).values

@@ -85,9 +85,9 @@ def jumps(times: Floats) -> Array:
     return found[1:]
 
 
-def pace(path: Path, times: Floats) -> Rate | None:
+def pace(path: Path, times: Floats, breaks: Array) -> Rate | None:
     """Samples for each unit of time. It is measured from tick to tick, as a coarse clock repeats itself."""
-    stretch = np.append(0, np.cumsum(jumps(times)))
+    stretch = np.append(0, np.cumsum(jumps(times) | breaks))
     known = np.flatnonzero(~np.isnan(times))
     edges = known[1:][np.diff(times[known]) != 0]
     within = np.diff(stretch[edges]) == 0

@@ -10,11 +10,11 @@ import numpy as np
 
 from svmgate.base.errors import BadInput
 from svmgate.data.binary import table_grid
+from svmgate.data.grid import MAX_CHANNELS, counted
 from svmgate.models.frontend.features import by_channels
 from svmgate.models.table import Table
-from svmgate.recordings.recording import Recording, Recordings, Wanted, check_runs, counted
+from svmgate.recordings.recording import Recording, Recordings, Wanted, check_runs
 from svmgate.recordings.sheet import Sheet
-from svmgate.recordings.stored import MAX_CHANNELS
 from svmgate.recordings.tables import read_channels
 
 

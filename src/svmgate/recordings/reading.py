@@ -10,12 +10,15 @@ import numpy as np
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.grid import listed, shown
+from svmgate.data.apart import label_lines
+from svmgate.data.containers import CONTAINERS
+from svmgate.data.folder import files_beside, is_sound, skipped_remark
+from svmgate.data.formats import reading
+from svmgate.data.grid import counted, listed, shown
+from svmgate.data.naming import Naming, check_sides, full_names, listed_labels, path_groups, path_labels
 from svmgate.models.model import Model
 from svmgate.recordings import clock
-from svmgate.recordings.folder import is_sound, survey
-from svmgate.recordings.naming import Naming, check_sides, listed_labels, path_groups, path_labels
-from svmgate.recordings.recording import Key, Recording, Recordings, Wanted, check_runs, counted
+from svmgate.recordings.recording import Key, Recording, Recordings, Wanted, check_runs
 from svmgate.recordings.sheet import has_column
 from svmgate.recordings.stored import PCM_SCALE, Matrix, Sound
 from svmgate.recordings.tables import read_tables
@@ -33,13 +36,14 @@ def read_recordings(
     labels: PathLike | None = None,
     rate: float | None = None,
     task: str = "classification",
+    array: str | None = None,
 ) -> Recordings:
     """Read a folder or a file for training. Columns are given by name, or by position counted from 0.
 
     Labels come from the file `labels`, a label column, the subfolders or the files' names. `group` is a
     column or, for a folder, a regular expression that finds the group in each file's path.
     """
-    return _read(Path(path), labels, Wanted(task, label, drop, keep, group, rate))
+    return _read(Path(path), labels, Wanted(task, label, drop, keep, group, rate, array=array))
 
 
 def read_for(
@@ -58,6 +62,7 @@ def read_for(
     keep: Sequence[Key] = (),
     group: Key | None = None,
     beside: PathLike | None = None,
+    array: str | None = None,
 ) -> Recordings:
     """Read recordings for a trained model, with or without labels. No sample is left out.
 
@@ -65,12 +70,18 @@ def read_for(
     training, for files without a header, and so is `group`, whose column ends recordings where it changes.
     The file `labels` may be for other recordings, `beside` these. It then labels only those that it names.
     """
-    wanted = Wanted(task, label, drop, keep, group, rate, channels, names, full_scale, label_column, classes)
+    wanted = Wanted(
+        task, label, drop, keep, group, rate, channels, names, full_scale, label_column, classes, array
+    )
     return _read(Path(path), labels, wanted, beside)
 
 
 def read_model_recordings(
-    path: PathLike, model: Model, label: Key | None = None, labels: PathLike | None = None
+    path: PathLike,
+    model: Model,
+    label: Key | None = None,
+    labels: PathLike | None = None,
+    array: str | None = None,
 ) -> Recordings:
     """`read_for`, with all that a model of signals knows."""
     assert model.front
@@ -86,29 +97,19 @@ def read_model_recordings(
         labels=labels,
         task=output.task,
         classes=output.labels,
-        **conventions.reading,
+        **conventions.reading | ({"array": array} if array else {}),
     )
 
 
-def _files(root: Path, labels: PathLike | None) -> tuple[Path, list[Path], list[Path]]:
-    """The folder that the recordings are named from, their files, and those that are skipped."""
-    files, skipped = survey(root)
-    if labels is not None:
-        listing = Path(labels).resolve()
-        files, skipped = ([f for f in some if f.resolve() != listing] for some in (files, skipped))
-        if not files:
-            raise BadInput(f"{root} holds no recordings beside the labels")
-    return root if root.is_dir() else root.parent, files, skipped
-
-
 def _full_names(root: Path, labels: PathLike | None) -> list[str]:
-    """With the folder's own name, which tells train/1.wav from test/1.wav."""
-    base, files, _ = _files(root, labels)
-    return [f"{base.resolve().name}/{file.relative_to(base).as_posix()}" for file in files]
+    return full_names(*files_beside(root, labels)[:2])
 
 
 def _read(root: Path, labels: PathLike | None, wanted: Wanted, beside: PathLike | None = None) -> Recordings:
-    base, files, skipped = _files(root, labels)
+    base, files, skipped = files_beside(root, labels)
+    if labels is not None and _labels_samples(Path(beside or root), Path(labels)):
+        same = beside is None or root.samefile(beside)
+        wanted, labels = replace(wanted, label=None, row_labels=Path(labels) if same else None), None
     names = [file.relative_to(base).as_posix() for file in files]
     if not wanted.trained:
         check_sides(root, names)
@@ -116,10 +117,10 @@ def _read(root: Path, labels: PathLike | None, wanted: Wanted, beside: PathLike 
     naming = None
     if labels is not None:
         taken = _full_names(Path(beside), labels) if beside and not root.samefile(beside) else []
-        naming = listed_labels(Path(labels), _full_names(root, labels), wanted, taken)
+        naming = listed_labels(Path(labels), _full_names(root, labels), wanted.asked, taken)
         wanted = replace(wanted, label=None)
     if naming is None or (beside and not any(naming.labels)):
-        naming, labels = path_labels(root, names, groups, wanted), None
+        naming, labels = path_labels(root, names, groups, wanted.asked), None
 
     found, pieces = _open(files, wanted, naming)
     if wanted.trained and found.channels != wanted.channels:
@@ -144,11 +145,18 @@ def _read(root: Path, labels: PathLike | None, wanted: Wanted, beside: PathLike 
         source = f"column {shown(found.label or '')}" if by_column else f"the {naming.source}"
         words = listed(sorted({item.label for item in items if item.label}), 6)
         remarks.insert(0, f"Took the labels from {source}{': ' * bool(words)}{words}.".replace("....", "..."))
-    if skipped:
-        others = listed([file.relative_to(base).as_posix() for file in skipped], 3)
-        remarks.append(f"Skipped {counted(len(skipped), 'other file')}: {others}.")
+    remarks += skipped_remark(base, skipped)
     found = replace(found, items=items)
     return replace(found, remarks=[_summary(found, len(files)), *remarks])
+
+
+def _labels_samples(data: Path, labels: Path) -> bool:
+    """Whether the labels are for the rows of one table, and not for files."""
+    with reading(labels):
+        lines = label_lines(labels)
+    listing = lines is None or len(lines) < 3 or any(data.stem in line.split() for line in lines[:99])
+    by_row = labels.suffix.lower() in CONTAINERS or not (listing or data.name in " ".join(lines or ()))
+    return by_row and data.is_file() and not is_sound(data)
 
 
 def _groups(
@@ -157,7 +165,7 @@ def _groups(
     """The groups that the paths name. A `group` that is still wanted afterwards is a column."""
     if wanted.group is None or wanted.trained or not root.is_dir():
         return None, wanted
-    if not is_sound(files[0]) and has_column(files[0], wanted.group):
+    if not is_sound(files[0]) and has_column(files[0], wanted.group, wanted.array):
         return None, wanted
     return path_groups(names, str(wanted.group)), replace(wanted, group=None)
 
@@ -180,7 +188,7 @@ def _open(files: list[Path], wanted: Wanted, naming: Naming) -> tuple[Recordings
         )
         found = Recordings([], _channels(sounds, wanted), rate=rate, full_scale=scale)
         return found, [[Recording("", replace(one, full_scale=scale))] for one in sounds]
-    if all(file.suffix.lower() == ".npy" for file in files):
+    if all(file.suffix.lower() == ".npy" for file in files) and not wanted.row_labels:
         matrices = [Matrix.open(file) for file in files]
         first = matrices[0]
         if wanted.trained:

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
+from svmgate.data.naming import Asked
 
 Key = str | int
 
@@ -59,6 +61,9 @@ class Wanted:
     full_scale: float | None = None
     label_column: str | None = None
     classes: Sequence[object] = ()
+    array: str | None = None
+    # A file with a label for each sample.
+    row_labels: Path | None = None
 
     def __post_init__(self) -> None:
         if self.rate is not None and not 0 < self.rate < math.inf:
@@ -73,6 +78,10 @@ class Wanted:
         return not self.trained and self.task != "anomaly"
 
     @property
+    def asked(self) -> Asked:
+        return Asked(self.task, self.label, self.needs_labels, self.classes)
+
+    @property
     def rate_source(self) -> str:
         return "the model takes" if self.trained else "--rate says"
 
@@ -84,7 +93,3 @@ def check_runs(source: object, items: Sequence[Recording]) -> None:
             f"{source}: its recordings would be about one sample long; predict a number with"
             " --task regression, or leave out --window if each row has a class of its own"
         )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -10,12 +10,12 @@ import numpy as np
 from svmgate.base.arrays import Floats
 from svmgate.base.errors import BadInput
 from svmgate.data.formats import reading
-from svmgate.data.grid import listed, shown
+from svmgate.data.grid import counted, listed, shown
 from svmgate.data.labels import SURE_NAMES, names_label, spaced
 from svmgate.data.roles import names_counter, names_source
 from svmgate.models.words import find_name, folded
 from svmgate.recordings import clock
-from svmgate.recordings.recording import Key, Wanted, counted
+from svmgate.recordings.recording import Key, Wanted
 from svmgate.recordings.sheet import Sheet
 
 TIME, TEXT, IDS = "it holds times", "it holds text", "it holds ids"
@@ -24,7 +24,7 @@ MIN_RUN = 8
 _CLOCK_NAME = re.compile(r"(.* )?(time ?stamps?|date ?time)( .*)?|time|date")
 _TIME_NAME = re.compile(
     r"(.* )?(\w*time|time\w*|zeit|temps|tiempo|millis|micros|nanos|elapsed|epoch|ticks?|clock|seconds)( .*)?"
-    r"|(t|ts|[mun]s|secs?)( \w+)?"
+    r"|(t|ts|[mun]s|secs?)( \w+)?|x value( \d+)?"
 )
 _COUNTER_NAME = re.compile(r"(.* )?(samples?|counter|index|packet|frame|seq|sequence)( .*)?|n|i|nr?|no|count")
 # A device reports these of itself, beside its readings.

@@ -13,9 +13,9 @@ import numpy as np
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.data.formats import reading
+from svmgate.data.grid import MAX_CHANNELS
 
 PCM_SCALE = 32768.0
-MAX_CHANNELS = 64
 # A writer that cannot seek declares about the largest size there is.
 _UNKNOWN_SIZE = 0x7FFF0000
 

@@ -84,7 +84,7 @@ def search(
                     models[name].save(scratch / f"{name}.safetensors")
                 log.info("Finished %s", name)
 
-    points = [_row(name, model, test) for name, model in models.items()]
+    points = [_row(name, model, test, given.test_labels) for name, model in models.items()]
     points = [point for point in points if not max_cells or point["cells"] <= max_cells]
     points.sort(key=lambda point: (point["cells"], -point["accuracy"], point["model"]))
     if not points:
@@ -160,12 +160,14 @@ def _connect(address: str) -> Any:
         raise BadInput(f"cannot reach the Dask scheduler at {address}: {error}") from error
 
 
-def _row(name: str, model: Model, test: PathLike | list[Recording] | None) -> dict[str, Any]:
+def _row(
+    name: str, model: Model, test: PathLike | list[Recording] | None, labels: PathLike | None
+) -> dict[str, Any]:
     scores = {key: model.notes["scores"][key] for key in ("accuracy", "balanced_accuracy")}
     if isinstance(test, list):
         scores["test_accuracy"] = score_recordings(model, test)["accuracy"]
     elif test is not None:
-        scores["test_accuracy"] = score_file(model, test)[0].notes["scores"]["accuracy"]
+        scores["test_accuracy"] = score_file(model, test, labels)[0].notes["scores"]["accuracy"]
     return {"model": f"{name}.safetensors", "engine": model.engine, **model.notes["size"], **scores}
 
 

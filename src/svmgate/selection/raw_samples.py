@@ -13,9 +13,9 @@ import numpy as np
 from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.base.errors import BadInput
 from svmgate.data import Dataset
+from svmgate.data.grid import MAX_CHANNELS
 from svmgate.data.roles import TIME
 from svmgate.models.fitting.precision import recalls
-from svmgate.recordings.stored import MAX_CHANNELS
 
 LENGTHS = (32, 128, 512, 2048)
 FEWEST_WINDOWS, MOST_WINDOWS, MOST_VALUES, PROBED_ROWS = 24, 900, 1 << 20, 6000

@@ -12,14 +12,15 @@ import numpy as np
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data import Dataset, describe, read_all, read_dataset
+from svmgate.data import Dataset, describe, open_grid, read_dataset, reading
+from svmgate.data.grid import Request
 from svmgate.hardware import estimate
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.model import Conventions, Model, Output
 from svmgate.models.settings import Values, check_seed
 from svmgate.models.table import Table
 from svmgate.recordings import Recordings, read_recordings
-from svmgate.recordings.folder import is_sound
+from svmgate.scoring.files import rows_to_score
 from svmgate.scoring.scores import saturated, score
 from svmgate.scoring.targets import Targets, classes, read_targets
 from svmgate.selection.choice import choose
@@ -79,17 +80,24 @@ class FileOptions:
     hop: int | str | None = None
     rate: float | None = None
     labels: PathLike | None = None
+    test_labels: PathLike | None = None
+    array: str | None = None
 
     def __post_init__(self) -> None:
         if self.test is not None and not Path(self.test).exists():
             raise BadInput(f"the test file {self.test} does not exist")
-        for name in ("hop", "rate", "labels"):
+        if self.test_labels is not None and self.test is None:
+            raise BadInput("--test-labels needs --test")
+        for name in ("hop", "rate"):
             if self.window is None and vars(self)[name] is not None:
                 raise BadInput(f"--{name} is for recordings, and needs --window")
 
+    @property
+    def reading(self) -> dict[str, Any]:
+        return {key: vars(self)[key] for key in ("label", "drop", "keep", "group", "labels", "array")}
+
     def recordings(self, path: PathLike, task: str) -> Recordings:
-        options = {key: vars(self)[key] for key in ("label", "drop", "keep", "group", "labels", "rate")}
-        return read_recordings(path, task=task, **options)
+        return read_recordings(path, task=task, rate=self.rate, **self.reading)
 
 
 @dataclass(frozen=True)
@@ -110,7 +118,7 @@ class Holdout:
         if self.held_back is not None:
             return self.held_back
         assert self.source.test is not None
-        return read_all(self.source.test, model)
+        return rows_to_score(model, self.source.test, self.source.test_labels)
 
     def scored(self, model: Model) -> Model:
         """The model with the file's conventions, and its scores and estimated size in its notes."""
@@ -127,15 +135,11 @@ def split_file(
     also_held: bool = False,
 ) -> Holdout:  # fmt: skip
     """Rows are held back where there is no test file, and with `also_held` even where there is."""
-    if Path(path).is_dir():
-        raise BadInput(f"{path} is a folder; give --window to train on the recordings in it")
-    if is_sound(Path(path)):
-        raise BadInput(f"{path} is a recording; give --window to train on it")
-    data = read_dataset(
-        path, label=source.label, drop=source.drop, keep=source.keep, group=source.group, task=task
-    )
+    data = read_dataset(path, task=task, **source.reading)
     if data.tested and source.test is None:
         source = replace(source, test=path)
+    if source.labels and source.test and not source.test_labels:
+        source = replace(source, test_labels=_labels_for(source.test, source.labels, data))
     targets = read_targets(data.y, len(data), task, data.label)
     summary = data.summary | {"remarks": [*data.summary["remarks"], *targets.remarks]}
     if advice := window_advice(data, task, lambda: source.recordings(path, task).rate):
@@ -145,6 +149,7 @@ def split_file(
         log.info("%s", line)
     y, usable = targets.y, targets.usable
     conventions = replace(targets.conventions, **data.summary["layout"])
+    conventions = replace(conventions, reading={"array": source.array} if source.array else {})
     if y is not None and task == "classification":
         y = plain_labels(y, usable)
     problem = make_problem(data.table, replace(targets, y=y), task, data.groups, formats, seed)
@@ -157,6 +162,16 @@ def split_file(
     held = np.union1d(np.flatnonzero(usable)[held], np.flatnonzero(targets.anomalous))
     held_back = Dataset(data.table.take(held), None if y is None else y[held])
     return Holdout(problem.take(fit), summary, conventions, held_back, source, goal)
+
+
+def _labels_for(test: PathLike, labels: PathLike, data: Dataset) -> PathLike | None:
+    """A table of files may list a test folder's too. A test file needs a label column instead."""
+    if Path(test).is_dir():
+        return labels
+    with reading(test):
+        if open_grid(test, Request(tolerant=True)).width < data.summary["layout"]["width"]:
+            raise BadInput("it has no labels to score with; give a file of them with --test-labels")
+    return None
 
 
 def plain_labels(y: Array, usable: Array | bool = True) -> Array:

@@ -177,8 +177,9 @@ def _test_recordings(path: PathLike, found: Recordings, source: FileOptions, tas
     assert source.test is not None
     items = read_for(
         source.test, channels=found.channels, names=found.names, rate=found.rate, full_scale=found.full_scale,
-        label_column=found.label, label=source.label if source.labels else None, labels=source.labels,
-        beside=path, task=task, classes=list({one.label: None for one in found.items}), **_reading(source),
+        label_column=found.label, label=source.label if source.labels else None, task=task,
+        labels=source.test_labels or source.labels, beside=None if source.test_labels else path,
+        classes=list({one.label: None for one in found.items}), **_reading(source),
     ).items  # fmt: skip
     if task != "anomaly" and _labels(items) is None:
         advice = "label its recordings as those for training are"
@@ -189,7 +190,7 @@ def _test_recordings(path: PathLike, found: Recordings, source: FileOptions, tas
 
 
 def _reading(source: FileOptions) -> dict[str, Any]:
-    given = {key: vars(source)[key] for key in ("drop", "keep", "group")}
+    given = {key: vars(source)[key] for key in ("drop", "keep", "group", "array")}
     return {key: value for key, value in given.items() if value not in (None, (), [])}
 
 

@@ -1,4 +1,4 @@
-"""Which files of a folder are recordings."""
+"""Which files of a folder hold data."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,12 @@ from pathlib import Path
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
+from svmgate.data.edge_impulse import LABELS_FILE, is_sample
 from svmgate.data.formats import READERS, reading, suffix
-from svmgate.data.grid import listed
+from svmgate.data.grid import counted, listed
 
 SOUNDS = {".wav", ".wave", ".w64", ".rf64", ".flac", ".aif", ".aiff"}
-_TABLES = {".csv", ".tsv", ".arff", ".xls", ".ods", *READERS}
+_TABLES = {".csv", ".tsv", ".lvm", ".arff", ".xls", ".ods", *READERS}
 # Loggers and people both write these.
 _TEXTS = {".txt", ".log", ".dat", ".data", ".asc", ".tab", ""}
 _HIDDEN = (".", "~$", "__MACOSX", "__pycache__", "@eaDir")
@@ -45,6 +46,21 @@ def survey(path: Path) -> tuple[list[Path], list[Path]]:
     return files, skipped
 
 
+def files_beside(root: Path, labels: PathLike | None) -> tuple[Path, list[Path], list[Path]]:
+    """The folder that the files are named from, those other than the `labels`, and those that are skipped."""
+    files, skipped = survey(root)
+    listing = Path(labels or root / LABELS_FILE).resolve()
+    files, skipped = ([f for f in some if f.resolve() != listing] for some in (files, skipped))
+    if not files:
+        raise BadInput(f"{root} holds no recordings beside the labels")
+    return root if root.is_dir() else root.parent, files, skipped
+
+
+def skipped_remark(base: Path, skipped: list[Path]) -> list[str]:
+    others = listed([file.relative_to(base).as_posix() for file in skipped], 3)
+    return [f"Skipped {counted(len(skipped), 'other file')}: {others}."] if skipped else []
+
+
 def is_sound(file: Path) -> bool:
     return file.suffix.lower() in SOUNDS
 
@@ -62,6 +78,8 @@ def _is_recording(file: Path) -> bool:
         return not file.name.startswith(_HIDDEN)
     if _NOTES.fullmatch(file.name.split(".")[0]):
         return False
+    if suffix(file) == ".json":
+        return file.is_file() and is_sample(file)
     if suffix(file) in _TEXTS and file.suffix.lower() in _TEXTS:
         return file.is_file() and _holds_numbers(file)
     return suffix(file) in _TABLES or suffix(file) in _TEXTS - {""}

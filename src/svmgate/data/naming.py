@@ -9,12 +9,13 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from svmgate.base.errors import BadInput
+from svmgate.data.apart import label_lines
 from svmgate.data.columns import Columns
+from svmgate.data.edge_impulse import LABELS_FILE, exported_labels
 from svmgate.data.formats import open_grid, reading
-from svmgate.data.grid import listed, shown
+from svmgate.data.grid import counted, listed, shown
 from svmgate.data.labels import names_label, spaced
 from svmgate.models.words import clean, label_indices, number
-from svmgate.recordings.recording import Wanted, counted
 
 # More files than this, each with a number and a class of its own, are named but not labelled.
 MAX_NUMBERED_CLASSES = 20
@@ -41,6 +42,21 @@ class Naming:
     problem: str | None = None
 
 
+@dataclass(frozen=True)
+class Asked:
+    """The task, the `label` column that the user named, and a trained model's `classes`."""
+
+    task: str
+    label: str | int | None
+    needs_labels: bool
+    classes: Sequence[object] = ()
+
+
+def full_names(base: Path, files: list[Path]) -> list[str]:
+    """With the folder's own name, which tells train/1.wav from test/1.wav."""
+    return [f"{base.resolve().name}/{file.relative_to(base).as_posix()}" for file in files]
+
+
 def path_groups(names: list[str], pattern: str) -> list[str]:
     """The match in each path: that of the pattern's brackets, if it has any."""
     try:
@@ -54,7 +70,9 @@ def path_groups(names: list[str], pattern: str) -> list[str]:
     return [group for group in groups if group]
 
 
-def path_labels(root: Path, names: list[str], groups: list[str] | None, wanted: Wanted) -> Naming:
+def path_labels(root: Path, names: list[str], groups: list[str] | None, wanted: Asked) -> Naming:
+    if (root / LABELS_FILE).is_file():
+        return listed_labels(root / LABELS_FILE, full_names(root, [root / name for name in names]), wanted)
     paths = [PurePosixPath(clean(name)) for name in names]
     nothing: list[str | None] = [None] * len(paths)
     stems = [path.name.split(".")[0] for path in paths]
@@ -153,17 +171,21 @@ def _amounts(naming: Naming, names: list[str]) -> Naming:
     return Naming(amounts, naming.source, naming.settled)
 
 
-def listed_labels(path: Path, paths: list[str], wanted: Wanted, others: Sequence[str] = ()) -> Naming:
+def listed_labels(path: Path, paths: list[str], wanted: Asked, others: Sequence[str] = ()) -> Naming:
     """Labels from a table of files and their labels, or from a line for each file, in their order.
 
     Each of the `paths` begins with the folder that was given. What is said of the `others` is not of these.
     """
     names = list(map(_inner, paths))
     with reading(path):
-        labels = _lines(path, list(others) or paths)
-        if labels and others:
-            labels = [None] * len(paths)
-        labels = labels or _listing(path, paths, wanted, others)
+        if path.suffix == ".labels":
+            known = exported_labels(path, wanted.needs_labels)
+            rows, words = _rows(list(known), paths), list(known.values())
+            labels = [words[rows[name][0]] if name in rows else None for name in paths]
+        elif labels := _lines(path, list(others) or paths):
+            labels = [None] * len(paths) if others else labels
+        else:
+            labels = _listing(path, paths, wanted, others)
         if wanted.task == "regression":
             for at, label in enumerate(labels):
                 if label and ((value := number(label)) is None or not np.isfinite(value)):
@@ -173,10 +195,9 @@ def listed_labels(path: Path, paths: list[str], wanted: Wanted, others: Sequence
 
 
 def _lines(path: Path, names: list[str]) -> list[str | None]:
-    """The labels, if the file has nothing else. They may hold spaces, which in a table would split them."""
-    if re.search(rb"[,;\t\0]", path.read_bytes()):
+    """The labels, if the file has nothing else."""
+    if not (lines := label_lines(path)):
         return []
-    lines = list(map(clean, path.read_text("utf-8").strip().splitlines()))
     if any(" " in line for line in lines) and len(_rows([x.split(" ")[0] for x in lines], names)) == len(
         names
     ):
@@ -187,7 +208,7 @@ def _lines(path: Path, names: list[str]) -> list[str | None]:
     return [line or None for line in lines]
 
 
-def _listing(path: Path, names: list[str], wanted: Wanted, others: Sequence[str]) -> list[str | None]:
+def _listing(path: Path, names: list[str], wanted: Asked, others: Sequence[str]) -> list[str | None]:
     grid = open_grid(path)
     every = range(grid.width)
     columns = Columns(grid, spelled=every)

@@ -1,0 +1,114 @@
+"""Lines that have a row's length but are no rows, and the account of all that a log has lost."""
+
+from collections.abc import Callable, Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmgate.base.arrays import Array, Ints
+from svmgate.base.errors import BadInput
+from svmgate.data.columns import MIN_MIXED_SHARE, Columns
+from svmgate.data.grid import Lost, counted, shown, view
+from svmgate.data.roles import names_source
+from svmgate.models.words import clean, readings
+
+# A file may be damaged in this share of places. So many lines together, as of a boot banner, are one place.
+MOST_PLACES, BANNER_LINES = 0.1, 30
+MOST_LINES = 0.25
+# A word is common on this many rows, and a piece of it is rare on a hundredth of its rows.
+COMMON, RARE = 10, 0.01
+
+
+def leave_out_damage(columns: Columns, used: Collection[int], classes: Collection[int]) -> list[str]:
+    """Leave out the damaged rows, and say what is lost. The columns `classes` may mix words with numbers."""
+    grid, lost = columns.grid, columns.grid.lost
+    if lost is None:
+        return []
+    lines, damaged = columns.lines, np.zeros(columns.rows, dtype=bool)
+
+    def lose(rows: Ints, at: int, cell: Callable[[int], str]) -> None:
+        """`cell` describes what the column holds, by the place in `rows`."""
+        new = np.flatnonzero(~damaged[rows])
+        lost.add(lines[rows[new]], lambda n: f"has {cell(new[n])} in column {shown(grid.name(at))}")
+        damaged[rows] = True
+
+    def lose_words(rows: Ints, at: int, words: pa.Array, bad: Array) -> None:
+        places = np.flatnonzero(bad)
+        lose(rows[places], at, lambda n: shown(words[places[n]].as_py()))
+
+    wordy = []
+    for at in used:
+        values, (rows, words) = columns.numbers(at)[0], columns.words(at)
+        if at in classes or len(rows) >= MIN_MIXED_SHARE * (len(rows) + np.isfinite(values).sum()):
+            wordy.append((at, rows, words))
+        elif not (grid.names and names_source(grid.name(at))):
+            # A number with another decimal mark is no damage, but a cause to stop.
+            encoded = pc.dictionary_encode(words)
+            junk = np.array([not readings(clean(word)) for word in encoded.dictionary.to_pylist()], bool)
+            lose_words(rows, at, words, junk[view(encoded.indices)])
+            lose(np.flatnonzero(np.isinf(values)), at, lambda _: "an infinite value")
+    last = grid.width - 1 - bool(grid.label)
+    for at, rows, words in wordy:
+        if at in (0, last) and len(rows):
+            among_numbers = 2 * len(rows) < np.isfinite(columns.numbers(at)[0]).sum()
+            strays = _strays(words, at == last, bool(lost.lines) or (among_numbers and at in classes), lost)
+            if strays.sum() <= max(2, MOST_PLACES * (columns.rows if among_numbers else len(rows)) / 2):
+                lose_words(rows, at, words, strays)
+        if at == last:
+            _check_spill(lost, words, columns.rows)
+    for at, parts in lost.open_ends.items():
+        rows = np.flatnonzero(np.isin(lines, np.concatenate(parts)))
+        # In a whole file, or where they are common, these are missing values.
+        opening = at == 0 and lines[rows].tolist() == [1]
+        if at in used and (opening or (lost.lines and len(rows) <= max(3, RARE * len(lines)))):
+            lose(rows, at, lambda _: "nothing")
+    columns.leave_out(np.flatnonzero(damaged))
+    return _account(columns, lost) if lost.lines else []
+
+
+def _strays(words: pa.Array, last: bool, suspect: bool, lost: Lost) -> Array:
+    """Which words at an end of the line are cut short, or run into something else.
+
+    In a `suspect` column, so is any word that occurs once or that a lost line has too.
+    """
+    encoded = pc.dictionary_encode(words)
+    codes = view(encoded.indices)
+    counts = np.bincount(codes)
+    if len(counts) > max(len(codes) / 5, 20):
+        return np.zeros(len(codes), dtype=bool)
+    spelled = [clean(word)[:: 1 if last else -1] for word in encoded.dictionary.to_pylist()]
+    common = [(spelled[at], counts[at]) for at in np.argsort(-counts)[:100] if counts[at] >= COMMON]
+
+    def is_stray(word: str, count: int) -> bool:
+        kin = (many for own, many in common if own != word and (own.startswith(word) or word.startswith(own)))
+        if suspect and any(word.endswith(message) for message in lost.messages):
+            return True
+        if count == 1 and (suspect or (last and " " in word and not any(" " in own for own, _ in common))):
+            return True
+        return any(count <= max(1, RARE * many * suspect) for many in kin)
+
+    return np.array(list(map(is_stray, spelled, counts.tolist(), strict=True)))[codes]
+
+
+def _check_spill(lost: Lost, words: pa.Array, rows: int) -> None:
+    """Lines that are too long in the same way hold a label with a separator in it, and no damage."""
+    for word, count in lost.spilled.most_common(1):
+        if count >= max(5, RARE * rows) and word not in pc.unique(words).to_pylist() and not readings(word):
+            line, fault = next(iter(lost.first.items()))
+            raise BadInput(
+                f"line {line} {fault}, and {count:,} lines go on after {shown(word)};"
+                " put quotes around a value that holds the separator"
+            )
+
+
+def _account(columns: Columns, lost: Lost) -> list[str]:
+    lines = np.unique(lost.lines)
+    total = len(lines) + columns.rows
+    runs = np.diff(np.flatnonzero(np.diff(lines, prepend=-1, append=-1) != 1))
+    places = np.where(runs > BANNER_LINES, runs, 1).sum()
+    faults = "; ".join(f"{columns.grid.line(line)} {fault}" for line, fault in lost.first.items())
+    faults += "; ..." if len(lines) > len(lost.first) else ""
+    if places > MOST_PLACES * total or len(lines) > MOST_LINES * total:
+        raise BadInput(f"{len(lines):,} of its {total:,} lines are damaged, too many to leave out: {faults}")
+    return [f"Left out {counted(len(lines), 'damaged line')} of {total:,}: {faults}.".replace("....", "...")]

@@ -1,0 +1,204 @@
+"""What a program prints around its values: a time stamp or a tag in front, names, units, an end mark.
+
+One pattern is learnt from the commonest shape of line. It turns those lines into plain delimited ones.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from svmgate.data.decoding import CUT, one_cell
+from svmgate.data.grid import Request, distinct, shown, strings
+from svmgate.data.headers import UNIT
+
+_STAMP = (
+    r"(?:\d+[-/.]\d+[-/.]\d+[ T]|[A-Z][a-z]{2} +\d+ )?"
+    r"\d\d?:\d\d(?::\d\d)?(?:[.:]\d+)?(?:,\d{3})?(?: ?[AP]M|Z| ?[-+]\d\d:?\d\d| UTC)?"
+)
+_COLOUR = r"\x1b\[[\d;]*m"
+_MARKER = (
+    rf"{_COLOUR}|(?>{_STAMP})(?=[ >:]|->|\t[^\t]*,[^\t]*,[^\t]*$)|\[[^\]]*\]|<\w+>|\( *[\d.]+\)(?= )"
+    r"|[-=]>+|>+(?= |\D)|(?<= )[-|](?= )|[\w$./]+(?= *[-=]?>+ | *[-=]>| +[\[(][\d.]+[\])] | - \w+ - )"
+    r"|(?<= - )\w+(?= - )|[^\W\d][\w./]*:(?= *\w+ *[:=]|[^:=]*$)(?![/\\])|[\d.]+:(?= )"
+)
+_LINE = re.compile(
+    rf"(?P<lead>(?:(?:{_MARKER}):?[ \t]*+)*)(?![,;|\t])"
+    rf"(?P<open>b'(?=.*'$)|[(\[{{<](?=[^()\[\]{{}}]*[)\]}}>][;,]?$))?"
+    rf"(?P<body>.+?)(?P<tail>(?(open)(?:\\[rn])*[)\]}}>'],?)(?: *;)?(?:{_COLOUR})?)"
+)
+_LEAD_TOKEN = re.compile(rf"(?P<stamp>{_STAMP})|(?P<number>\d[\d.]*)|(?P<word>[^\W\d]\w*)|(?P<mark>\S)")
+_WORD = r'(?![-+]?\.?\d)[^\s,;|:="]++'
+_NAME = rf'"?(?:{_WORD})(?: \d+| [(\[][^\s:=]+)?"? *[:=]'
+_NUMBER = r"0x[\da-fA-F]+|[-+]?(?:\d+(?:MARK\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+_TOKEN = (
+    rf"(?P<stamp>{_STAMP}|\d+[-/]\d+[-/]\d+)|(?P<name>{_NAME})|(?P<number>{_NUMBER})"
+    rf'|(?P<unit>(?<=\d)(?!-){_WORD}|(?<=\d )(?:{UNIT})(?![^\s,;|"]))'
+    rf"|(?P<word>{_WORD}(?: (?!{_NAME}){_WORD})*)|(?P<mark>[^ ])"
+)
+_BLANKS = "[ \t]*"
+_VALUES = {"stamp": r"[^,;|\t]*?", "number": r"[^,;|\s:=]*?", "word": r'[^,;|\t:="]*?'}
+SAMPLE_LINES, LONGEST_LINE = 200, 4000
+# More values than this, each with the same word beside it, are readings and no categories.
+MANY = 20
+
+
+@dataclass(frozen=True)
+class Wrapping:
+    """`pattern` has a group for each value, or one for them all, and may have one for the time `stamp`."""
+
+    pattern: str
+    separator: str
+    names: tuple[str, ...] | None
+    remark: str
+
+    def remove(self, chunk: str, stamps: list[pa.Array] | None) -> str:
+        """The same lines, plain. One that lacks the wrapping becomes a single cell, unless it is a header."""
+        lines = pc.split_pattern(strings([chunk.removesuffix("\n")]), "\n").flatten()
+        found = pc.extract_regex(lines, self.pattern)
+        groups = dict(zip(found.type.names, found.flatten(), strict=True))
+        if (times := groups.pop("stamp", None)) is not None and stamps is not None:
+            stamps.append(times)
+        plain = pc.binary_join_element_wise(*groups.values(), strings([self.separator])[0])
+        if "'" in chunk and re.search(r"\\[(\[]\(\?P<rest>", self.pattern):
+            # Python prints the text in a tuple or a list in single quotes.
+            plain = pc.replace_substring(plain, "'", '"')
+        others = strings([self._other(line) for line in lines.filter(pc.is_null(found)).to_pylist()])
+        return "\n".join(pc.replace_with_mask(plain, pc.is_null(found), others).to_pylist()) + "\n"
+
+    def _other(self, line: str) -> str:
+        parts = _LINE.fullmatch(line.strip()[:LONGEST_LINE])
+        body = parts["body"] if parts and not re.fullmatch(rf"{_STAMP}\W*", line) else ""
+        if not body or body.startswith("#"):
+            return body.replace('"', "")
+        if not (self.names or re.search(r'(^|[,;|\t])\s*[-+.]?\d|"', body)):
+            return re.sub("[,;|]", "\t", body) if self.separator == "\t" else body
+        return one_cell(CUT * bool(re.search(r"\d", body)) + line.strip())
+
+
+@dataclass(frozen=True)
+class _Token:
+    """What all lines of one shape have at one place."""
+
+    kind: str
+    texts: Counter[str]
+
+    @property
+    def usual(self) -> str:
+        return self.texts.most_common(1)[0][0]
+
+    @property
+    def varies(self) -> bool:
+        return 20 * self.texts[self.usual] < 19 * self.texts.total()
+
+
+def find_wrapping(head: str, request: Request) -> Wrapping | None:
+    lines = head.split("\n")
+    # Lines from all over show which words are values, even where the labels come in runs.
+    lines = [line.strip(" \0") for line in lines[:: len(lines) // SAMPLE_LINES | 1]]
+    lines = [line for line in lines if re.search(r"\d", line) and line[0] != "#"]
+    parts = [found for line in lines if len(line) < LONGEST_LINE and (found := _LINE.fullmatch(line))]
+    parts = _commonest(parts, lambda one: (_shape(_LEAD_TOKEN, one["lead"]), one["open"], one["tail"]))
+    if not parts or 2 * len(parts) < len(lines):
+        return None
+    first, bodies = parts[len(parts) // 2], [one["body"] for one in parts]
+    lead, opening, body, tail = (first[key] or "" for key in ("lead", "open", "body", "tail"))
+    headed = not re.search(r"(^|[,;|\t ])[-+]?\d", top := head.lstrip().partition("\n")[0])
+    fields, names = _fields(bodies, request, headed and bool(re.search("[,;|\t]", top)))
+    separator = "\t" if fields else next((mark for mark in "\t;,|" if mark in body), " ")
+    if not fields:
+        # In a table, a time is a column like any other, and a semicolon may end each cell.
+        lead = "" if separator == " " and re.fullmatch(rf"{_STAMP} +", lead) and " " in body else lead
+        tail = "" if not opening and (";" in body or re.fullmatch(r"[-+]?\d+,\d+", body)) else tail
+    if not (lead or opening or tail.strip() == ";" or fields):
+        return None
+    front, tags = _front([one["lead"] for one in parts], request) if lead else ("", 0)
+    pattern = f"^[ \t\\x00]*{front}{re.escape(opening)}{fields or '(?P<rest>.+?)'}{re.escape(tail)}{_BLANKS}$"
+    plain = pc.extract_regex(strings([first[0]]), pattern)[0].as_py() or {}
+    # A model may have been trained on the whole cell as a category.
+    whole = {cell.strip() for cell in re.split("[,;|\t]", first[0])}
+    if (whole & request.words) - set(re.split(" *[,;|\t] *", "\t".join(plain.values()))):
+        return None
+    remark = f"Took the values out of lines such as {shown(first[0])}."
+    return Wrapping(pattern, separator, distinct(["tag"] * tags + names) if names else None, remark)
+
+
+def _shape(tokens: re.Pattern[str], text: str) -> tuple[str | None, ...]:
+    kinds = ((token.lastgroup, token[0]) for token in tokens.finditer(text))
+    return tuple(text if kind in ("mark", "name") else kind for kind, text in kinds)
+
+
+def _commonest[T](items: list[T], key: Callable[[T], Hashable]) -> list[T]:
+    alike = defaultdict[Hashable, list[T]](list)
+    for item in reversed(items):
+        alike[key(item)].append(item)
+    return max(alike.values(), key=len, default=[])
+
+
+def _tokens(tokens: re.Pattern[str], texts: list[str]) -> list[_Token]:
+    places = zip(*map(tokens.finditer, texts), strict=True)
+    return [_Token(str(found[0].lastgroup), Counter(one[0] for one in found)) for found in places]
+
+
+def _front(leads: list[str], request: Request) -> tuple[str, int]:
+    """The pattern, and how many values it gives: a tag that takes a few values may be the label."""
+    pattern, tags = "", 0
+    for token in _tokens(_LEAD_TOKEN, leads):
+        general = {"stamp": _STAMP, "number": r"\d[\d.]*", "word": r"[\pL_][\pL\w]*"}.get(token.kind)
+        few = token.varies and 4 * len(token.texts) <= len(leads) and not request.signal
+        if token.kind == "stamp":
+            pattern += f"(?:{general})" if "<stamp>" in pattern else f"(?P<stamp>{general})"
+        elif general and (few or token.usual in request.words) and (token.kind == "word" or not pattern):
+            pattern, tags = pattern + f"(?P<tag{tags}>{general})", tags + 1
+        else:
+            pattern += general if general and token.kind == "number" else re.escape(token.usual)
+        pattern += _BLANKS
+    return pattern, tags
+
+
+def _fields(bodies: list[str], request: Request, headed: bool) -> tuple[str, list[str]]:
+    """The pattern of values that have names or units, and those names."""
+    body = bodies[len(bodies) // 2]
+    if not re.search(r"[:=]|\d ?[^\d\s,;|.eE]|[^\W\d] [-+]?\d", re.sub(_STAMP, "", body)):
+        return "", []
+    commas = "," in body and not re.search(r"\d\.\d|(?<!\d),|,(?!\d)|,\d+,", body)
+    tokeniser = re.compile(_TOKEN.replace("MARK", "," if commas else r"\."))
+    alike = _commonest(bodies, lambda text: _shape(tokeniser, text))
+    edge = _Token("mark", Counter("|"))
+    tokens = [edge, *_tokens(tokeniser, alike), edge]
+    pattern, names, name, measured = "", list[str](), "", list[tuple[_Token, _Token]]()
+    for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        follows = before.kind == "name" or after is edge or before.kind == after.kind == "mark"
+        if token.kind in ("number", "stamp") or (token.kind == "word" and (token.varies or follows)):
+            value = r"[^;|\s:=]*?" if commas and token.kind == "number" else _VALUES[token.kind]
+            gap = "[ \t]" if pattern.endswith(f"?){_BLANKS}") else ""
+            pattern += f"{gap}(?P<value{len(names)}>{value}){_BLANKS}"
+            names, name = [*names, name], ""
+            continue
+        pattern += re.escape(token.usual) + _BLANKS
+        if token.kind == "name":
+            name = f"{name} {token.usual.strip('":= ')}".strip()
+        elif token.kind == "word" and after.kind == "name":
+            name = token.usual
+        elif token.kind == "unit" and not token.varies:
+            measured.append((before, token))
+        elif (
+            token.kind == "word"
+            and after.kind == "number"
+            and "," in body
+            and (token.usual.isupper() or not headed)
+        ):
+            measured.append((after, token))
+    if 2 * len(alike) < len(bodies):
+        return "", []
+    named = [name for name in names if name]
+    if len(named) > 1 and (names[0] or 2 * len(named) >= len(names)):
+        # Several values under one name, or a label after them, go by its name and a count.
+        return pattern, [name or f"value {at}" for at, name in enumerate(names)]
+    units = sum(bool(re.fullmatch(UNIT, word.usual)) for _, word in measured)
+    many = any(len(number.texts) > MANY or request.answered for number, _ in measured)
+    cells = max(len(body.split(mark)) for mark in ";|\t" + "," * (not commas))
+    return pattern if (many or units > 1) and len(names) == (cells if cells > 1 else len(names)) else "", []
