@@ -11,7 +11,7 @@ from sklearn import compose, ensemble, linear_model, model_selection, preprocess
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.calibration import CalibratedClassifierCV as Calibrated
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_iris, make_blobs
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
@@ -30,6 +30,7 @@ import svmgate
 from svmgate.cli import app
 from svmgate.models.importing.estimators import read_estimator
 from svmgate.models.importing.saved import open_saved
+from svmgate.models.importing.stand_in import checked
 from svmgate.models.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -142,15 +143,43 @@ def test_a_stand_in_is_measured_against_the_estimator_itself(estimator, classes)
     assert scores["probe_agreement"] == pytest.approx(same.mean(), abs=0.01)
 
 
+def test_linear_members_that_add_up_to_a_curve():
+    rows, _, y, _ = model_selection.train_test_split(*load_iris(return_X_y=True), random_state=0)
+    estimator = scaled(Calibrated()).fit(rows, y)
+    original = checked(read_estimator(estimator), Table(rows), 0.995, 0)
+    rng = np.random.default_rng(0)
+    new = np.vstack(
+        [rng.multivariate_normal(rows[y == at].mean(0), np.cov(rows[y == at].T), 500) for at in range(3)]
+    )
+    assert original.svm.kernel == "rbf"
+    assert np.mean(original.answers(new) == estimator.predict(new)) >= 0.99
+
+
+def test_rows_that_show_no_boundary_serve_only_an_exact_reading():
+    exact = fitted(OneVsRestClassifier(LogisticRegression()), 2)
+    moved = fitted(model_selection.FixedThresholdClassifier(LogisticRegression(), threshold=0.01), 2)
+    for rows in X[:1], X[moved.predict(X) == -3]:
+        assert not checked(read_estimator(exact), Table(rows), 0.995, 0).stands_in
+        with pytest.raises(svmgate.BadInput, match="some of each class"):
+            svmgate.convert(moved, rows)
+
+
+def test_more_features_than_rows():
+    rows = np.random.default_rng(0).random((3000, 400))
+    estimator = LogisticRegression().fit(rows[:40], np.arange(40) % 2)
+    assert np.mean(svmgate.convert(estimator, rows[:40]).predict(rows) == estimator.predict(rows)) >= 0.998
+
+
 def test_a_stand_in_that_falls_short_is_refused_or_reported(tmp_path):
-    frame = pd.DataFrame(X, columns=list("abc"))
-    estimator = fitted(scaled(Calibrated(LinearSVC(), method="isotonic", cv=2)), 4, frame)
+    frame = pd.DataFrame(X[:300], columns=list("abc"))
+    members = ensemble.BaggingClassifier(SVC(), 3, max_samples=30, max_features=2, random_state=0)
+    estimator = members.fit(frame, X[:300].sum(axis=1) > np.median(X.sum(axis=1)))
     skops.io.dump(estimator, tmp_path / "model.skops")
     frame.to_csv(tmp_path / "rows.csv", index=False)
-    with pytest.raises(svmgate.CheckFailed, match=r"own predict on 9\d.*--min-agreement"):
+    with pytest.raises(svmgate.CheckFailed, match=r"own predict on .*%.*--min-agreement"):
         svmgate.import_file(tmp_path / "model.skops", tmp_path / "rows.csv")
     files = [tmp_path / "model.skops", "--data", tmp_path / "rows.csv", "-o", tmp_path / "out"]
-    result = CliRunner().invoke(app, ["import", *map(str, files), "--min-agreement", "0.7", "--json"])
+    result = CliRunner().invoke(app, ["import", *map(str, files), "--min-agreement", "0.5", "--json"])
     agreement = np.mean(svmgate.load(tmp_path / "out").predict(frame) == estimator.predict(frame))
     assert json.loads(result.stdout)["agreement"] == agreement < 0.995
 

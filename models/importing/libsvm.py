@@ -171,6 +171,8 @@ def _decision(header: dict[str, list[str]], weights: Floats) -> tuple[Expansion,
 def read_ranges(path: Path) -> Ranges:
     with parsing(path, "an svm-scale range file"):
         words = path.read_text("utf-8-sig").split()
+        if not words:
+            raise ValueError("it is empty")
         target = (1.0, 0.0)
         if words[0] == "y":
             target = _line_through(*map(float, words[1:5]))

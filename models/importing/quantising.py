@@ -11,7 +11,7 @@ from svmgate.base.arrays import Floats
 from svmgate.base.errors import CheckFailed
 from svmgate.models.fitting.fields import MAX_DECLARED_WIDTH, MAX_WIDTH
 from svmgate.models.importing.original import Original, unrounded
-from svmgate.models.importing.stand_in import unseen_trial
+from svmgate.models.importing.trials import unseen_trial
 from svmgate.models.lns.kernel.precision import (
     KERNEL_FRACTION_BITS,
     WIDEST_PRODUCT,
@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 RESOLUTIONS = (32, 64, 128, 256, 512, 1024, 4096)
 # Probes are harder than real rows, so only a share this low on them refuses a model.
 PROBE_FLOOR = 0.98
+# A plane can part about this many rows for each feature, whatever their labels.
+SEPARABLE = 2
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ def quantise_original(
     rows = Check(values, original.expected(table), min_agreement, min_agreement)
     own = unseen_trial(original, table, min_agreement, seed) if original.stands_in else None
     probes = make_probes(values, original.svm, rows.expected, seed)
+    if len(values) < SEPARABLE * values.shape[1]:
+        # Probes would keep the margins that the fit gave its own rows, and that other rows lack.
+        shuffled = np.random.default_rng(seed).permuted(values, axis=0)
+        probes[::2] = make_probes(shuffled, original.svm, rows.expected, seed)[1::2]
     margin = probe_agreement(min_agreement, len(table))
     rounding = Check(probes, original.answers(probes), (1 + margin) / 2)
     log.info("Measuring precision on %s rows and %s probes", f"{len(values):,}", f"{len(probes):,}")

@@ -49,6 +49,8 @@ def open_saved(path: Path, range_path: Path | None, trust_pickle: bool) -> Origi
     """A model of LIBSVM or LIBLINEAR, a skops file or, if trusted, a pickle. The contents tell which."""
     with readable(path), path.open("rb") as file:
         start = file.read(4096)
+    if not start:
+        raise BadInput(f"{path} is empty")
     if key := TEXT_START.match(start):
         reader = read_libsvm if key[1] == b"svm_type" else read_liblinear
         return reader(path, None if range_path is None else read_ranges(range_path))

@@ -9,28 +9,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from svmgate.base.arrays import Array, Floats
-from svmgate.base.errors import CheckFailed
+from svmgate.base.arrays import Floats
 from svmgate.models.arithmetic.expansion import Expansion
-from svmgate.models.fitting.precision import probe_rows
+from svmgate.models.decide import VOTES
+from svmgate.models.fitting.svms import kernel_svm
 from svmgate.models.importing.blend import Member
 from svmgate.models.importing.original import Original
 from svmgate.models.importing.refit import Refit, with_threshold
-from svmgate.models.lns.kernel.precision import NOISE, Check
+from svmgate.models.importing.trials import (
+    FEW_ROWS,
+    MOST_CELLS,
+    SAMPLE_ROWS,
+    TRIAL_ROWS,
+    find_shortfall,
+    mixed_rows,
+    own_trial,
+    require_exact,
+)
 from svmgate.models.reference import KernelReference, Svm
 from svmgate.models.table import Table
 
 log = logging.getLogger(__name__)
 
-# Given rows and probes on which a lone SVM is compared with its own code.
-SAMPLE_ROWS = 1000
-# Probes on which a blend is compared, and on which a stand-in is measured.
-TRIAL_ROWS = 4000
-# The bounds on the probes that a stand-in learns from, and the kernel values or features that they may take.
-FEWEST_LESSONS, MOST_LESSONS, LESSON_CELLS = 4000, 40_000, 1 << 24
-# A stand-in that agrees on a smaller share of unseen probes is refused.
-PROBE_FLOOR = 0.99
 EXACT = 1 - 1e-6
+# The bounds on the number of probes that a stand-in learns from.
+FEWEST_LESSONS, MOST_LESSONS = 4000, 40_000
+# The support vectors of a stand-in for linear members, and its gamma times the number of features.
+CURVE_VECTORS, CURVE_GAMMA = 128, 0.5
 
 
 def checked(original: Original, table: Table, min_agreement: float, seed: int) -> Original:
@@ -40,10 +45,10 @@ def checked(original: Original, table: Table, min_agreement: float, seed: int) -
     sample, count = table, TRIAL_ROWS
     if len(members) == 1 and original.vectors is not None:
         sample, count = table.take(slice(None, None, -(-len(table) // SAMPLE_ROWS))), SAMPLE_ROWS
-    given, mixed = (
-        _trial(original, sample, EXACT),
-        _trial(original, _probes(original, table, count, seed), EXACT),
-    )
+    given = own_trial(original, sample, EXACT)
+    mixed = own_trial(original, mixed_rows(original, table, count, seed), EXACT)
+    if len(table) < FEW_ROWS or np.ptp(given.expected) == 0:
+        require_exact(original, table, seed)
     if all(trial.meets(original.answers(trial.real)) for trial in (given, mixed)):
         return original
 
@@ -51,68 +56,48 @@ def checked(original: Original, table: Table, min_agreement: float, seed: int) -
     # Half of the allowance is left for rounding.
     given = replace(given, overall=(1 + min_agreement) / 2, each_class=(1 + min_agreement) / 2)
     best, merit = original, (False, -1.0)
-    for candidate in _stand_ins(original, table, seed + 1):
-        got, guessed = candidate.answers(given.real), candidate.answers(mixed.real)
-        if (found := (given.meets(got), mixed.agreement(guessed)[0])) > merit:
-            best, merit = candidate, found
-        if merit >= (True, given.overall):
+    for start in _starts(original, table, seed + 1):
+        for candidate in _stand_ins(start, table, seed + 1):
+            got, guessed = candidate.answers(given.real), candidate.answers(mixed.real)
+            if (found := (given.meets(got), mixed.agreement(guessed)[0])) > merit:
+                best, merit = candidate, found
+            if merit >= (True, given.overall):
+                break
+        # A later start makes a larger core.
+        if find_shortfall(best, table, min_agreement, seed + 3) is None:
             break
     return replace(best, stands_in=True)
 
 
-def unseen_trial(original: Original, table: Table, min_agreement: float, seed: int) -> Check:
-    """Probes that had no part in making a stand-in, each mixed from rows of one class."""
-    classes = None if original.output.task == "regression" else original.answers(original.values(table))
-    probes = _probes(original, table, TRIAL_ROWS, seed + 2, classes)
-    return _trial(original, probes, min(min_agreement, PROBE_FLOOR))
-
-
-def require_close(original: Original, table: Table, min_agreement: float, seed: int) -> None:
-    """Refuse a stand-in that falls short before any rounding."""
-    given = replace(_trial(original, table, min_agreement), each_class=min_agreement)
-    unseen = unseen_trial(original, table, min_agreement, seed)
-    got, guessed = original.answers(given.real), original.answers(unseen.real)
-    if not (given.meets(got) and unseen.meets(guessed)):
-        overall, least = given.agreement(got)
-        raise CheckFailed(
-            f"the estimator is not one SVM, and the nearest agrees with its own predict on {overall:.2%} of "
-            f"the given rows, {least:.2%} in the worst class and {unseen.agreement(guessed)[0]:.2%} of rows "
-            "mixed from them. Give its members one scaler and one gamma, calibrate with ensemble=False, "
-            "or accept less with --min-agreement"
-        )
-
-
-def _trial(original: Original, table: Table, agreement: float) -> Check:
-    return Check(original.values(table), original.own_answers(table), agreement)
-
-
-def _probes(original: Original, table: Table, count: int, seed: int, classes: Array | None = None) -> Table:
-    """Rows mixed from the given ones. Words, gaps and whole numbers stay such, for the estimator to take."""
-    count = min(count, max(LESSON_CELLS // table.values.shape[1], SAMPLE_ROWS))
-    cells = probe_rows(table.values, count, seed, classes)
-    rng = np.random.default_rng(seed)
+def _starts(original: Original, table: Table, seed: int) -> Iterator[Original]:
+    """SVMs whose features or support vectors could carry the estimator's answers."""
     assert original.blend
-    coded = {s.column for member in original.blend.members for s in member.fold.sources if s.codes}
-    for column, seen in enumerate(table.values.T):
-        if column not in coded and len(seen := seen[np.isfinite(seen)]):
-            noise = rng.normal(0, NOISE * np.ptp(np.quantile(seen, [0.25, 0.75])), count)
-            moved = np.clip(cells[:, column] + noise, seen.min(), seen.max())
-            cells[:, column] = np.rint(moved) if (seen == np.rint(seen)).all() else moved
-    return replace(table, values=cells)
+    if isinstance(original.svm, KernelReference):
+        members = tuple(_moved(member, original, table, seed) for member in original.blend.members)
+        whole = replace(original.blend, members=members).merged()
+        yield replace(original, svm=whole.svm, vectors=whole.vectors)
+        return
+    yield original
+    if (rule := original.svm.expansion.rule) != "value":
+        # Linear members may add up to a curved boundary, which RBFs around some of the rows can follow.
+        points = _points(original, table)
+        scale = 1 / np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), 1)
+        rows = np.random.default_rng(seed).permutation(len(table))[:CURVE_VECTORS]
+        classes = original.own_answers(table.take(rows))
+        vectors = points[rows[np.argsort(classes)]] * scale
+        groups, bias = np.sort(classes) if rule in VOTES else None, original.svm.expansion.bias
+        weights = np.zeros((len(rows), len(bias) if groups is None else len(original.output.labels) - 1))
+        svm = kernel_svm(vectors, Expansion(weights, bias, rule, groups), "rbf", CURVE_GAMMA / len(scale))
+        yield replace(original, fold=original.fold.scaled(scale), svm=svm, vectors=vectors)
 
 
 def _stand_ins(original: Original, table: Table, seed: int) -> Iterator[Original]:
-    """Single SVMs that may answer as the estimator does, the least changed first."""
-    blend = original.blend
+    """`original` with weights that may answer as the estimator does, the least changed first."""
+    blend, svm, expansion = original.blend, original.svm, original.svm.expansion
     assert blend
-    if isinstance(original.svm, KernelReference):
-        members = tuple(_moved(member, original, table, seed) for member in blend.members)
-        whole = replace(blend, members=members).merged()
-        original = replace(original, svm=whole.svm, vectors=whole.vectors)
-    svm, expansion = original.svm, original.svm.expansion
-    count = int(np.clip(LESSON_CELLS // len(expansion.weights), FEWEST_LESSONS, MOST_LESSONS))
+    count = int(np.clip(MOST_CELLS // len(expansion.weights), FEWEST_LESSONS, MOST_LESSONS))
     given = table.values[:: len(table) // count + 1]
-    lessons = replace(table, values=np.vstack([given, _probes(original, table, count, seed).values]))
+    lessons = replace(table, values=np.vstack([given, mixed_rows(original, table, count, seed).values]))
     items, answers = _items(svm, _points(original, lessons)), original.own_answers(lessons)
 
     def weighing(new: Expansion) -> Original:
@@ -133,7 +118,7 @@ def _moved(member: Member, original: Original, table: Table, seed: int) -> Membe
     """A member with steps of its own, with its support vectors as the steps of `original` would give them."""
     if member.fold.equals(original.fold) or not isinstance(member.svm, KernelReference):
         return member
-    rows = _probes(original, table, TRIAL_ROWS, seed)
+    rows = mixed_rows(original, table, TRIAL_ROWS, seed)
     own, shared = _points(replace(original, fold=member.fold), rows), _points(original, rows)
     change = np.linalg.lstsq(own - own.mean(axis=0), shared - shared.mean(axis=0))[0]
     vectors = (member.svm.vectors - own.mean(axis=0)) @ change + shared.mean(axis=0)

@@ -21,7 +21,8 @@ from svmgate.models.importing.likeness import require_like_training
 from svmgate.models.importing.original import Original
 from svmgate.models.importing.quantising import Widths, quantise_original
 from svmgate.models.importing.saved import open_saved
-from svmgate.models.importing.stand_in import checked, require_close
+from svmgate.models.importing.stand_in import checked
+from svmgate.models.importing.trials import require_close
 from svmgate.models.machine import Machine
 from svmgate.models.model import Conventions, Model
 from svmgate.models.settings import CoreOptions, Values, check_keys, check_seed, keys, parse
@@ -49,6 +50,7 @@ def convert(
     `X`, within each class too, with a margin for other rows. If none does, CheckFailed is raised.
     `compress` teaches a far smaller `sparse` model instead, which need only reach a `min_agreement`
     that is given. `notes["scores"]` has the agreement, and the accuracy if `y` holds the rows' labels.
+    Its `stand_in` says that the estimator is not one SVM, and that the nearest was fitted to its answers.
     """
     if min_agreement is not None and not 0 < min_agreement <= 1:
         raise BadInput(f"the least agreement is a share from 0 to 1, as in 0.995; got {min_agreement}")

@@ -62,7 +62,7 @@ def import_(
         lines.append(f"{'':12}{scores['class_agreement']:.1%} in the class that agrees least{held}")
     if scores["stand_in"] and not compress:
         share = scores["probe_agreement"]
-        lines.append(f"{'':12}the nearest single SVM stands in, and agrees on {share:.1%} of new mixed rows")
+        lines.append(f"{'':12}{share:.1%} on new mixed rows; all against the estimator, which is not one SVM")
     lines.append(summary.estimate_line(notes["estimate"]))
     if whole := notes.get("uncompressed"):
         result["cells_saved"] = whole["cells"] - notes["estimate"]["cells"]
