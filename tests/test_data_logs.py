@@ -40,6 +40,10 @@ SPELLINGS = {
     "{clock}\t{x},{y},{z},{state}": None,
     "\x1b[0;32mI ({tick}) imu: {x},{y},{z},{state}\x1b[0m": None,
     "[{tick:8}] <inf> main: {x},{y},{z},{state}": None,
+    "May  1 {clock} pi logger[42]: {x},{y},{z},{state}": None,
+    "Sample {tick}: {x}, {y}, {z}, {state}": None,
+    "data={x},{y},{z},{state}": None,
+    "{{{x}, {y}, {z}, {state}}},": None,
     "DATA:{x},{y},{z},{state}": None,
     "DATA {x},{y},{z},{state}": None,
     "{tick}: {x},{y},{z},{state}": None,
@@ -165,6 +169,12 @@ def test_too_much_damage_is_refused(tmp_path):
         read_dataset(saved(tmp_path, lines))
 
 
+def test_a_message_that_cuts_many_labels_short_is_no_class(tmp_path):
+    states = [*STATES * 10, *["sit down"] * 5, *["waReady!", "sReady!", "Ready!"] * 4]
+    lines = spelled("{x},{y},{z},{state}", np.resize(VALUES, (len(states), 3)), states)
+    assert read_dataset(saved(tmp_path, [*lines, "it down"])).y.tolist() == states[:-12]
+
+
 def test_rare_classes_and_missing_values_are_no_damage(tmp_path):
     states = ["0", "1"] * 57 + ["10", "other", "other", "other", "1", "0"]
     lines = spelled("ax:{x},ay:{y},az:{z},state:{state}", states=states)
@@ -181,6 +191,39 @@ def test_a_number_that_lost_its_decimals_at_an_end_of_the_file(tmp_path):
 
 def test_a_tag_that_changes_is_a_column(tmp_path):
     assert_rows(read_dataset(saved(tmp_path, spelled("[{state}] {x},{y},{z}")), label=0))
+
+
+def test_labels_that_spell_units(tmp_path):
+    states = [*"AVg"] * (ROWS // 3)
+    assert read_dataset(saved(tmp_path, spelled("x={x} y={y} {state}", states=states))).y.tolist() == states
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "A->B B->C",
+        ">50K <=50K",
+        "[0-10) [10-20)",
+        "(1)_low (2)_high",
+        "16:9 4:3",
+        "chr1:5 chr2:7",
+        "5kg 10kg",
+    ],
+)
+def test_a_tables_categories_are_no_wrapping(tmp_path, cells):
+    words = [cell.replace("_", " ") for cell in cells.split()]
+    lines = [f"{words[at % 2]},{line}" for at, line in enumerate(spelled("{x},{state}"))]
+    assert read_dataset(saved(tmp_path, lines)).table.categories == {0: tuple(sorted(words))}
+
+
+def test_a_reading_is_never_left_out_with_its_stamp(tmp_path):
+    with pytest.raises(BadInput, match="a stamp and a reading"):
+        read_dataset(saved(tmp_path, spelled('"{clock} -> {x}","{y}","{state}"')))
+
+
+def test_a_reading_in_front_is_no_time(tmp_path):
+    path = saved(tmp_path, spelled("{x} -> {y},{z},{state}", abs(VALUES)))
+    np.testing.assert_array_equal(read_dataset(path).table.values, abs(VALUES))
 
 
 def test_decimal_commas_after_names(tmp_path):

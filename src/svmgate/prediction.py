@@ -50,8 +50,6 @@ def predict_file(
             from svmgate.recordings import read_model_recordings
 
             found = read_model_recordings(path, model, label, array=array)
-            for remark in (remark for remark in found.remarks if "damaged line" in remark):
-                log.warning("%s", remark)
             recordings = [one.samples for one in found.items]
             if on == "sim":
                 yield simulated(recordings), {}

@@ -10,19 +10,12 @@ from svmgate.cli import common, summary
 
 
 def _inputs(path: Path, model: Any, label: str | None = None, array: str | None = None) -> Any:
-    from svmgate.data import read_all
+    from svmgate.data import read_whole_rows
     from svmgate.recordings import read_model_recordings
 
     if model.front:
-        found = read_model_recordings(path, model, label, array=array)
-        inputs: Any = [one.samples for one in found.items]
-        remarks = found.remarks
-    else:
-        rows = read_all(path, model, label=label, array=array, tolerant=True)
-        inputs, remarks = rows.table, rows.summary.get("remarks", [])
-    for remark in (remark for remark in remarks if "damaged line" in remark):
-        typer.echo(common.plain(remark), err=True)
-    return inputs
+        return [one.samples for one in read_model_recordings(path, model, label, array=array).items]
+    return read_whole_rows(path, model, label=label, array=array).table
 
 
 def generate(

@@ -1,9 +1,9 @@
-"""Data files as users have them: delimited text, ARFF, LIBSVM, sheets, Parquet and NumPy arrays."""
+"""Data files as users have them: tables, logs, instruments' exports, arrays, and folders of them."""
 
 from svmgate.data.columns import Columns
 from svmgate.data.dataset import Dataset, describe
 from svmgate.data.formats import open_grid, reading
-from svmgate.data.matching import read_all, read_rows
+from svmgate.data.matching import read_all, read_rows, read_whole_rows
 from svmgate.data.training import read_dataset, read_frame
 from svmgate.data.vectors import read_vectors
 from svmgate.models.words import label_indices
@@ -19,5 +19,6 @@ __all__ = [
     "read_frame",
     "read_rows",
     "read_vectors",
+    "read_whole_rows",
     "reading",
 ]

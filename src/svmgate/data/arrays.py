@@ -60,7 +60,7 @@ def read_arrays(path: Path, request: Request) -> Grid:
     everything = load_arrays(path)
     sizes = [f"{shown(key)} {array.shape or ''}".strip() for key, array in everything.items()]
     holds = f"it holds {', '.join(sizes[:20]) or 'no arrays'}"
-    arrays = {key: array for key, array in everything.items() if array.ndim}
+    arrays = {key: array for key, array in everything.items() if array.ndim and all(array.shape)}
     headings = [arrays.pop(key).ravel() for key in list(arrays) if _HEADINGS.fullmatch(_role(key))]
     arrays, keys = _pick(arrays, request, holds)
     tables = [_upright(arrays.pop(key), request if len(keys) == 1 else Request()) for key in keys]

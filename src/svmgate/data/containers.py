@@ -88,7 +88,10 @@ def _hdf5(path: Path) -> Named:
     with path.open("rb") as opened, h5py.File(opened) as file:
         names: list[str] = []
         file.visit(names.append)
-        items = {name: file[name] for name in names if isinstance(name, str) and not name.startswith("#")}
+        try:
+            items = {name: file[name] for name in names if isinstance(name, str) and not name.startswith("#")}
+        except KeyError as error:
+            raise BadInput(f"it is damaged ({error})") from error
         if any("pandas_type" in item.attrs for item in items.values()):
             raise BadInput("it holds pandas' own layout; save the frame with to_parquet or to_csv")
         items = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset)}

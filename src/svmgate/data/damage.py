@@ -1,6 +1,8 @@
 """Lines that have a row's length but are no rows, and the account of all that a log has lost."""
 
-from collections.abc import Callable, Collection
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -8,10 +10,12 @@ import pyarrow.compute as pc
 
 from svmgate.base.arrays import Array, Ints
 from svmgate.base.errors import BadInput
-from svmgate.data.columns import MIN_MIXED_SHARE, Columns
+from svmgate.data.columns import MIN_MIXED_SHARE, Columns, spellings
 from svmgate.data.grid import Lost, counted, shown, view
 from svmgate.data.roles import names_source
 from svmgate.models.words import clean, readings
+
+log = logging.getLogger(__name__)
 
 # A file may be damaged in this share of places. So many lines together, as of a boot banner, are one place.
 MOST_PLACES, BANNER_LINES = 0.1, 30
@@ -50,9 +54,11 @@ def leave_out_damage(columns: Columns, used: Collection[int], classes: Collectio
             lose(np.flatnonzero(np.isinf(values)), at, lambda _: "an infinite value")
     last = grid.width - 1 - bool(grid.label)
     for at, rows, words in wordy:
+        if at == 0 and at not in classes:
+            _check_front(words)
         if at in (0, last) and len(rows):
             among_numbers = 2 * len(rows) < np.isfinite(columns.numbers(at)[0]).sum()
-            strays = _strays(words, at == last, bool(lost.lines) or (among_numbers and at in classes), lost)
+            strays = _strays(words, at == last, bool(lost.lines) or (among_numbers and at in classes))
             if strays.sum() <= max(2, MOST_PLACES * (columns.rows if among_numbers else len(rows)) / 2):
                 lose_words(rows, at, words, strays)
         if at == last:
@@ -67,28 +73,41 @@ def leave_out_damage(columns: Columns, used: Collection[int], classes: Collectio
     return _account(columns, lost) if lost.lines else []
 
 
-def _strays(words: pa.Array, last: bool, suspect: bool, lost: Lost) -> Array:
+def _strays(words: pa.Array, last: bool, suspect: bool) -> Array:
     """Which words at an end of the line are cut short, or run into something else.
 
-    In a `suspect` column, so is any word that occurs once or that a lost line has too.
+    In a `suspect` column, so is any word that occurs once, or that ends in a message which cut others short.
     """
-    encoded = pc.dictionary_encode(words)
-    codes = view(encoded.indices)
-    counts = np.bincount(codes)
-    if len(counts) > max(len(codes) / 5, 20):
-        return np.zeros(len(codes), dtype=bool)
-    spelled = [clean(word)[:: 1 if last else -1] for word in encoded.dictionary.to_pylist()]
+    if pc.count_distinct(words).as_py() > max(len(words) / 5, 20):
+        return np.zeros(len(words), dtype=bool)
+    spelled, codes = spellings(words)
+    spelled, counts = [word[:: 1 if last else -1] for word in spelled], np.bincount(codes)
     common = [(spelled[at], counts[at]) for at in np.argsort(-counts)[:100] if counts[at] >= COMMON]
+
+    cuts = {own[:at] for own, _ in common for at in range(1, len(own))} if suspect else set()
+    rare = [word for word, count in zip(spelled, counts, strict=True) if count <= RARE * len(words)]
+    endings = Counter(word[at:] for word in rare for at in range(len(word) - 4) if word[:at] in cuts)
+    messages = tuple(ending for ending, count in endings.items() if count > 1)
+    spaced = any(" " in own for own, _ in common)
 
     def is_stray(word: str, count: int) -> bool:
         kin = (many for own, many in common if own != word and (own.startswith(word) or word.startswith(own)))
-        if suspect and any(word.endswith(message) for message in lost.messages):
-            return True
-        if count == 1 and (suspect or (last and " " in word and not any(" " in own for own, _ in common))):
+        phrase = last and " " in word and not spaced
+        if count <= (suspect + phrase) or (word.endswith(messages) and count <= RARE * len(words)):
             return True
         return any(count <= max(1, RARE * many * suspect) for many in kin)
 
     return np.array(list(map(is_stray, spelled, counts.tolist(), strict=True)))[codes]
+
+
+def _check_front(words: pa.Array) -> None:
+    """A reading that shares its cell with a time stamp would be left out with it."""
+    some = words[:200].filter(pc.match_substring_regex(words[:200], r"\d.*[>\]] *-?\d[\d.]*$"))
+    if pc.count_distinct(some).as_py() > max(len(words[:200]) / 2, 20):
+        raise BadInput(
+            f"its first column holds a stamp and a reading, as in {shown(some[0].as_py())};"
+            " put a separator between them, or save the file without quotes"
+        )
 
 
 def _check_spill(lost: Lost, words: pa.Array, rows: int) -> None:
@@ -112,3 +131,13 @@ def _account(columns: Columns, lost: Lost) -> list[str]:
     if places > MOST_PLACES * total or len(lines) > MOST_LINES * total:
         raise BadInput(f"{len(lines):,} of its {total:,} lines are damaged, too many to leave out: {faults}")
     return [f"Left out {counted(len(lines), 'damaged line')} of {total:,}: {faults}.".replace("....", "...")]
+
+
+def tell_damage(remarks: Iterable[str]) -> None:
+    """Log what a reader has lost, where its other remarks are of no interest."""
+    for remark in filter(is_about_damage, remarks):
+        log.warning("%s", remark)
+
+
+def is_about_damage(remark: str) -> bool:
+    return "damaged line" in remark

@@ -45,6 +45,7 @@ def read_chunks(path: Path, remarks: list[str]) -> Iterator[str]:
             raise BadInput("its text is neither Unicode nor Windows-1252; save it as UTF-8")
         remarks.append("Read the text as Windows-1252, since it is not Unicode.")
     encoding = "utf-8-sig" if found in (None, "ascii", "utf-8") else found
+    undecoded = _UNDECODED.search
     with io.TextIOWrapper(open_bytes(path), encoding, "surrogateescape" if found else "strict") as file:
         while chunk := file.read(CHUNK):
             chunk += (end := file.readline(MAX_LINE))
@@ -56,8 +57,9 @@ def read_chunks(path: Path, remarks: list[str]) -> Iterator[str]:
                     chunk += (end := file.readline(MAX_LINE))
                     if end.count('"') % 2 or len(chunk) > 2 * CHUNK:
                         break
-            if not chunk.isascii() and _UNDECODED.search(chunk):
-                chunk = "\n".join(one_cell(x) if _UNDECODED.search(x) else x for x in chunk.split("\n"))
+            if not chunk.isascii() and undecoded(chunk):
+                lines = chunk.split("\n")
+                chunk = "\n".join([one_cell(x) if not x.isascii() and undecoded(x) else x for x in lines])
             yield chunk
 
 
@@ -71,12 +73,14 @@ def _without_noise(raw: bytes) -> bytes:
     if not raw.translate(None, _PRINTABLE):
         return raw
     lines = [line for line in raw.splitlines() if line]
-    marks = [len(line) - len(line.translate(None, b",;\t| ")) for line in lines]
-    usual = {count for count, often in Counter(marks).items() if 10 * often > len(lines)}
-    kept = [
-        line
-        for line, count in zip(lines, marks, strict=True)
-        if not (_CONTROL.search(line) or (count < min(usual, default=0) and _FOREIGN.search(line)))
-    ]
+
+    def marks(line: bytes) -> int:
+        return len(line) - len(line.translate(None, b",;\t| "))
+
+    some = lines[:2000]
+    fewest = min((n for n, often in Counter(map(marks, some)).items() if 10 * often > len(some)), default=0)
+    odd = {line for line in lines if line.translate(None, _PRINTABLE)}
+    noise = {x for x in odd if _CONTROL.search(x) or (marks(x) < fewest and _FOREIGN.search(x))}
+    kept = [line for line in lines if line not in noise]
     # UTF-16 has control bytes on every line.
     return b"\n".join(kept) if 0.7 * len(lines) < len(kept) < len(lines) else raw

@@ -75,14 +75,12 @@ class Block:
 class Lost:
     """The lines among the data that are no whole rows, and what is wrong with the `first` few.
 
-    `spilled` counts what lines that are too long have in the table's last column, and `messages` are
-    some of the lines that are a single cell.
+    `spilled` counts what lines that are too long have in the table's last column.
     """
 
     lines: list[int] = field(default_factory=list)
     first: dict[int, str] = field(default_factory=dict)
     spilled: Counter[str] = field(default_factory=Counter)
-    messages: set[str] = field(default_factory=set)
     # By column, the lines whose first or last cell is empty, as after a cut at a separator.
     open_ends: defaultdict[int, list[Ints]] = field(default_factory=lambda: defaultdict(list))
 
@@ -96,7 +94,6 @@ class Lost:
         faults = list(other.first.values())
         self.add(first + np.sort(np.array(other.lines, dtype=np.int64)), faults.__getitem__)
         self.spilled += other.spilled
-        self.messages |= other.messages
         for column, lines in other.open_ends.items():
             self.open_ends[column] += [first + some for some in lines]
 

@@ -70,15 +70,15 @@ def find_header(rows: list[NumberedRow], request: Request, separator: str) -> He
         elif line >= lowest and len(row) == fields and not _is_title(row, numeric):
             break
     after = headings[-1][0] if headings else 0
-    start = next(
-        (line for line, row in sample if line > after and (headings or _starts_data(row, fields, numeric))),
-        None,
-    )
+    starts = (line for line, row in sample if headings or _starts_data(row, fields, numeric, request))
+    start = next((line for line in starts if line > after), None)
     if start is None:
         raise BadInput("it has no rows of data")
-    # Settings come before the names, and a description after them.
-    order = headings[::-1] if sum(line < start for line, _ in sample) > 2 else headings
-    line, names = known or max(order, key=lambda heading: _rank(heading[1]), default=(0, later_names))
+    # A key and its value look like two names, but settings come first. So does a banner.
+    apart = max((at for at, _ in sample if at < after and at not in dict(headings)), default=0)
+    order = headings[::-1] if width == 2 and sum(at < start for at, _ in sample) > 2 else headings
+    best = max(order, key=lambda heading: (*_rank(heading[1]), heading[0] > apart), default=(0, later_names))
+    line, names = known or best
     skipped = [(at, row) for at, row in sample if at < start and at != line]
     last = skipped[-1][1] if skipped and names is None else []
     # To a reader of logs, a line with numbers is a broken row, and one with blanks a message.
@@ -113,7 +113,7 @@ def _names_below(
     lowest, rows = 0, 0
     for line, row in sample if numeric else ():
         cells = _fitted(row, width, body) or []
-        if len(row) == len(body[0]) and not any(_is_word(row[column]) for column in wordless):
+        if rows < 2 and len(row) == len(body[0]) and not any(_is_word(row[column]) for column in wordless):
             rows += 1
         elif cells and all(_is_word(cells[c]) and not _FAULT.fullmatch(cells[c]) for c in numeric):
             plain = len(set(cells)) == width > 1 and all(re.fullmatch(r"[^\W\d][^\s:=]*", c) for c in cells)
@@ -133,7 +133,7 @@ def _rank(row: Row) -> tuple[bool, int, bool, bool]:
     """Of several headings, such as settings, groups, names and units, the names are the most varied."""
     settings = 2 * sum(bool(re.search(r"[:=] ?\w", cell)) for cell in row) > len(row)
     units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in row) > len(row)
-    return not settings, len(set(row) - {""}), not units, names_label(row[-1])
+    return not settings, len(set(row) - {""}), not units, len(row) > 2 and names_label(row[-1])
 
 
 def _joined(row: Row) -> str:
@@ -269,5 +269,7 @@ def _is_title(row: Row, numeric: list[int]) -> bool:
     return sparse and _is_word(next(filter(None, row))) and (0 in numeric or filled == 1 or not row[0])
 
 
-def _starts_data(row: Row, fields: int, numeric: list[int]) -> bool:
-    return len(row) == fields and not (_is_title(row, numeric) and 0 in numeric and _is_word(row[0]))
+def _starts_data(row: Row, fields: int, numeric: list[int], request: Request) -> bool:
+    alone = len(numeric) > 1 and not any(row[1:]) and not request.answered
+    title = len(row) != fields or (_is_title(row, numeric) and (0 in numeric or alone) and _is_word(row[0]))
+    return not title

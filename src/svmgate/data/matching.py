@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data.arrays import counterpart
 from svmgate.data.columns import Columns, completed, decimal_mark, spellings
-from svmgate.data.damage import leave_out_damage
+from svmgate.data.damage import leave_out_damage, tell_damage
 from svmgate.data.dataset import Dataset, table_of
 from svmgate.data.formats import reading
 from svmgate.data.grid import Block, Grid, Request
@@ -72,6 +72,13 @@ def read_all(
     with reading(path):
         grid, match = _open(path, model, request, label, labels)
         return _dataset(grid, match, model, scored=True)
+
+
+def read_whole_rows(path: PathLike, model: Model, **options: Any) -> Dataset:
+    """`read_all` where no answer has to keep its place, so that damaged lines are only logged."""
+    rows = read_all(path, model, tolerant=True, **options)
+    tell_damage(f"{path}: {remark}" for remark in rows.summary.get("remarks", ()))
+    return rows
 
 
 def _request(model: Model, label: str | int | None, array: str | None) -> Request:

@@ -35,7 +35,7 @@ _DATE = re.compile(
     r"|[A-Za-z]{3,9} \d\d?,? \d{4})([ T,].*)?"
     r"|.*\b\d\d?:\d\d(:\d\d)?\b.*"
 )
-_QUANTITY = re.compile(r"[-+$€£]?\s?[.,]?\d[\d.,;|'\s+-]*\s?(?P<unit>[^\d\s]{0,5})")
+_QUANTITY = re.compile(r"(\D*[:=>] ?)?[-+$€£]?\s?[.,]?\d[\d.,;|'\s+-]*\s?(?P<unit>[^\d\s]{0,5})")
 
 
 def reason_to_leave_out(column: Column, named: bool, alone: bool, rest: list[Column]) -> str | None:
@@ -91,7 +91,11 @@ def _for_words(column: Column, name: str, cells: int) -> str | None:
         return IDS
     if _NAME.fullmatch(name):
         return NAMES
-    units = [match["unit"] for word in some if (match := _QUANTITY.fullmatch(word)) and "-" not in word[1:]]
+    units = [
+        match["unit"]
+        for word in some
+        if (match := _QUANTITY.fullmatch(word)) and not re.search(r"\d.*-", word)
+    ]
     if len(words) > MIN_ROWS and 2 * len(units) > len(some) and len(set(units)) <= 2:
         raise BadInput(
             f"column {shown(column.name)} holds values such as {shown(some[len(some) // 2])}, which are not"

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.data.columns import completed, decimal_mark
+from svmgate.data.decoding import CUT
 from svmgate.data.grid import Block, Grid, Lost, Request, counted, shown, strings, view
 from svmgate.data.headers import Header, NumberedRow, find_header
 from svmgate.data.settings import sample_step, settings_columns
@@ -88,8 +89,6 @@ def _data(piece: Piece, header: Header, lost: Lost | None) -> Block | None:
         if odd.any() and (bad := odd & ~view(pc.starts_with(block.columns[0], "#"))).any():
             broken = block.take(bad)
             faults.add(broken.lines, lambda row: _fault(broken, row, width))  # noqa: B023
-            if count == 1 and len(faults.messages) < 100:
-                faults.messages |= {w for w in broken.columns[0][:100].to_pylist() if re.search(r"\w \w", w)}
             if count > width > 1:
                 numbered = pc.match_substring_regex(broken.columns[0], r"^\s*[-+.]?\d")
                 faults.spilled.update(broken.columns[width - 1].filter(numbered).to_pylist())
@@ -112,7 +111,7 @@ def _data(piece: Piece, header: Header, lost: Lost | None) -> Block | None:
 def _fault(block: Block, row: int, width: int) -> str:
     cells = [column[row].as_py() for column in block.columns]
     if len(cells) == 1:
-        return f"is {shown(cells[0])}, and no row of the table"
+        return f"is {shown(cells[0].removeprefix(CUT))}, and no row of the table"
     return f"has {len(cells)} cells, but the table has {width} columns"
 
 

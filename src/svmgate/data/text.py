@@ -48,7 +48,7 @@ def read_text(path: Path, request: Request) -> Grid:
     if lines and lines[0].lstrip().lower().startswith("@relation"):
         return _read_arff(_whole(chunks))
     records = any(re.fullmatch(r"\s*\{[^{}\[]*\}\s*", line) for line in lines)
-    if lines and lines[0].lstrip().startswith(("[{", "[[", "<?xml", *["{"] * (not records))):
+    if lines and re.match(r"\s*(\[[{\[]|<\?xml" + r"|\{\s*(\"|$)" * (not records) + ")", lines[0]):
         raise BadInput(
             "XML is not read, and JSON only as an object a line or as Edge Impulse's; save it as CSV"
         )

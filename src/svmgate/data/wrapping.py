@@ -7,6 +7,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,25 +22,36 @@ _STAMP = (
     r"\d\d?:\d\d(?::\d\d)?(?:[.:]\d+)?(?:,\d{3})?(?: ?[AP]M|Z| ?[-+]\d\d:?\d\d| UTC)?"
 )
 _COLOUR = r"\x1b\[[\d;]*m"
-_MARKER = (
-    rf"{_COLOUR}|(?>{_STAMP})(?=[ >:]|->|\t[^\t]*,[^\t]*,[^\t]*$)|\[[^\]]*\]|<\w+>|\( *[\d.]+\)(?= )"
-    r"|[-=]>+|>+(?= |\D)|(?<= )[-|](?= )|[\w$./]+(?= *[-=]?>+ | *[-=]>| +[\[(][\d.]+[\])] | - \w+ - )"
-    r"|(?<= - )\w+(?= - )|[^\W\d][\w./]*:(?= *\w+ *[:=]|[^:=]*$)(?![/\\])|[\d.]+:(?= )"
+_MARKERS = (
+    _COLOUR,
+    # A time, unless it is a cell of its own.
+    rf"(?>{_STAMP})(?=[ >:]|->|\t[^\t]*,[^\t]*,[^\t]*$)",
+    # Brackets and arrows.
+    r"\[[^\]]*\]|<\w+>|\( *[\d.]+\)(?= )|[-=]>+|>+(?= |\D)|(?<= )[-|](?= )",
+    # A word in front of those, or between dashes.
+    r"[\w$./]+(?= *[-=]?>+ | *[-=]>| +[\[(][\d.]+[\])] | - \w+ - )|(?<= - )\w+(?= - )",
+    # A word with a colon, unless it names one value of several.
+    r"[^\W\d][\w./]*:(?= *\w+ *[:=]|[^:=]*$)(?![/\\])|[^\W\d]+(?: [^\W\d]+)+:(?=[^:=]*$)",
+    # Whatever else shares the first cell with a number.
+    rf"(?!{_STAMP})(?:(?![:=] *[-+]?\d)[^,;|\t])*"
+    r"(?:(?<!\d)[:=>\])$]|\d\d\d:|\d[:>\])](?= ))(?= *[-+]?\.?\d[^:=]*$)",
+    r"\d{3,}(?= -?\d[^ ;\t]*,[^;\t]*,[^;\t]*$)",
 )
 _LINE = re.compile(
-    rf"(?P<lead>(?:(?:{_MARKER}):?[ \t]*+)*)(?![,;|\t])"
-    rf"(?P<open>b'(?=.*'$)|[(\[{{<](?=[^()\[\]{{}}]*[)\]}}>][;,]?$))?"
-    rf"(?P<body>.+?)(?P<tail>(?(open)(?:\\[rn])*[)\]}}>'],?)(?: *;)?(?:{_COLOUR})?)"
+    rf"(?P<lead>(?:(?:{'|'.join(_MARKERS)}):?[ \t]*+)*)(?![,;|\t])"
+    r"(?P<open>b'(?=.*'$)|/\*|[(\[{<](?=[^()\[\]{}]*[)\]}>][;,]?$))?(?P<body>.+?)"
+    rf"(?P<tail>(?(open)(?:\\[rn])*(?:[)\]}}>']|\*/),?)(?: *;)?(?:{_COLOUR})?)"
 )
 _LEAD_TOKEN = re.compile(rf"(?P<stamp>{_STAMP})|(?P<number>\d[\d.]*)|(?P<word>[^\W\d]\w*)|(?P<mark>\S)")
-_WORD = r'(?![-+]?\.?\d)[^\s,;|:="]++'
+_WORD = r'(?![(\[]? ?[-+]?\.?\d)[^\s,;|:="]++'
 _NAME = rf'"?(?:{_WORD})(?: \d+| [(\[][^\s:=]+)?"? *[:=]'
 _NUMBER = r"0x[\da-fA-F]+|[-+]?(?:\d+(?:MARK\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = (
     rf"(?P<stamp>{_STAMP}|\d+[-/]\d+[-/]\d+)|(?P<name>{_NAME})|(?P<number>{_NUMBER})"
-    rf'|(?P<unit>(?<=\d)(?!-){_WORD}|(?<=\d )(?:{UNIT})(?![^\s,;|"]))'
+    rf'|(?P<unit>(?<=\d)(?!-){_WORD}|(?<=\d )(?:{UNIT})(?=[\s,;|"]))'
     rf"|(?P<word>{_WORD}(?: (?!{_NAME}){_WORD})*)|(?P<mark>[^ ])"
 )
+_AROUND_NAMES = "\"'&:= "
 _BLANKS = "[ \t]*"
 _VALUES = {"stamp": r"[^,;|\t]*?", "number": r"[^,;|\s:=]*?", "word": r'[^,;|\t:="]*?'}
 SAMPLE_LINES, LONGEST_LINE = 200, 4000
@@ -84,7 +97,15 @@ class _Token:
     """What all lines of one shape have at one place."""
 
     kind: str
-    texts: Counter[str]
+    sequence: list[str]
+
+    @cached_property
+    def texts(self) -> Counter[str]:
+        return Counter(self.sequence)
+
+    @property
+    def falls(self) -> int:
+        return sum((len(b), b) < (len(a), a) for a, b in pairwise(self.sequence))
 
     @property
     def usual(self) -> str:
@@ -99,15 +120,20 @@ def find_wrapping(head: str, request: Request) -> Wrapping | None:
     lines = head.split("\n")
     # Lines from all over show which words are values, even where the labels come in runs.
     lines = [line.strip(" \0") for line in lines[:: len(lines) // SAMPLE_LINES | 1]]
-    lines = [line for line in lines if re.search(r"\d", line) and line[0] != "#"]
+    lines = [line for line in lines if re.search(r"\d", line) and not re.match(r"#(?!\d)", line)]
     parts = [found for line in lines if len(line) < LONGEST_LINE and (found := _LINE.fullmatch(line))]
     parts = _commonest(parts, lambda one: (_shape(_LEAD_TOKEN, one["lead"]), one["open"], one["tail"]))
     if not parts or 2 * len(parts) < len(lines):
         return None
-    first, bodies = parts[len(parts) // 2], [one["body"] for one in parts]
+    first = _commonest(parts, lambda one: re.sub(r"[^\W\d]+", "a", re.sub(r"[-+.\d ]+", "0", one["body"])))[
+        -1
+    ]
     lead, opening, body, tail = (first[key] or "" for key in ("lead", "open", "body", "tail"))
-    headed = not re.search(r"(^|[,;|\t ])[-+]?\d", top := head.lstrip().partition("\n")[0])
-    fields, names = _fields(bodies, request, headed and bool(re.search("[,;|\t]", top)))
+    front = _tokens(_LEAD_TOKEN, [one["lead"] for one in parts])
+    if lead and not _is_lead(first, front, len(parts), lines):
+        return None
+    headed = bool(re.fullmatch(r"(?!.*[,;|\t ][-+]?\d)\D.*[,;|\t].*", head.lstrip().partition("\n")[0]))
+    fields, names = _fields([one["body"] for one in parts], body, request, headed)
     separator = "\t" if fields else next((mark for mark in "\t;,|" if mark in body), " ")
     if not fields:
         # In a table, a time is a column like any other, and a semicolon may end each cell.
@@ -115,8 +141,8 @@ def find_wrapping(head: str, request: Request) -> Wrapping | None:
         tail = "" if not opening and (";" in body or re.fullmatch(r"[-+]?\d+,\d+", body)) else tail
     if not (lead or opening or tail.strip() == ";" or fields):
         return None
-    front, tags = _front([one["lead"] for one in parts], request) if lead else ("", 0)
-    pattern = f"^[ \t\\x00]*{front}{re.escape(opening)}{fields or '(?P<rest>.+?)'}{re.escape(tail)}{_BLANKS}$"
+    start, tags = _front(front, request) if lead else ("", 0)
+    pattern = f"^[ \t\\x00]*{start}{re.escape(opening)}{fields or '(?P<rest>.+?)'}{re.escape(tail)}{_BLANKS}$"
     plain = pc.extract_regex(strings([first[0]]), pattern)[0].as_py() or {}
     # A model may have been trained on the whole cell as a category.
     whole = {cell.strip() for cell in re.split("[,;|\t]", first[0])}
@@ -126,6 +152,21 @@ def find_wrapping(head: str, request: Request) -> Wrapping | None:
     return Wrapping(pattern, separator, distinct(["tag"] * tags + names) if names else None, remark)
 
 
+def _is_lead(line: re.Match[str], tokens: list[_Token], count: int, lines: list[str]) -> bool:
+    """Whether what `count` of the lines have in front is no part of a table's first cell, as in A->B."""
+    if not (cells := len(re.findall("[,;|\t]", line[0]))):
+        return True
+    as_long = sum(len(re.findall("[,;|\t]", other)) == cells for other in lines)
+    if count < 0.8 * as_long or "//" in line["lead"]:
+        return False
+    changing = [token for token in tokens if token.varies and token.kind != "stamp"]
+    if re.match(rf"[-+]?\.?\d|{_NAME}|(?:{_WORD} )+[-+]?\d", line["body"]) or line["open"]:
+        numbered = any(token.kind == "word" and re.search(r"\d", token.usual) for token in changing)
+        return line["lead"].endswith(" ") or not numbered
+    closed = re.search(r"([>\]:|] *|- |\d{3} |\t)$", line["lead"])
+    return bool(closed) and all(token.kind == "number" for token in changing)
+
+
 def _shape(tokens: re.Pattern[str], text: str) -> tuple[str | None, ...]:
     kinds = ((token.lastgroup, token[0]) for token in tokens.finditer(text))
     return tuple(text if kind in ("mark", "name") else kind for kind, text in kinds)
@@ -133,22 +174,25 @@ def _shape(tokens: re.Pattern[str], text: str) -> tuple[str | None, ...]:
 
 def _commonest[T](items: list[T], key: Callable[[T], Hashable]) -> list[T]:
     alike = defaultdict[Hashable, list[T]](list)
-    for item in reversed(items):
+    for item in items:
         alike[key(item)].append(item)
-    return max(alike.values(), key=len, default=[])
+    # Of a title and a row, the row comes last.
+    return max(reversed(alike.values()), key=len, default=[])
 
 
 def _tokens(tokens: re.Pattern[str], texts: list[str]) -> list[_Token]:
     places = zip(*map(tokens.finditer, texts), strict=True)
-    return [_Token(str(found[0].lastgroup), Counter(one[0] for one in found)) for found in places]
+    return [_Token(str(found[0].lastgroup), [one[0] for one in found]) for found in places]
 
 
-def _front(leads: list[str], request: Request) -> tuple[str, int]:
+def _front(tokens: list[_Token], request: Request) -> tuple[str, int]:
     """The pattern, and how many values it gives: a tag that takes a few values may be the label."""
     pattern, tags = "", 0
-    for token in _tokens(_LEAD_TOKEN, leads):
-        general = {"stamp": _STAMP, "number": r"\d[\d.]*", "word": r"[\pL_][\pL\w]*"}.get(token.kind)
-        few = token.varies and 4 * len(token.texts) <= len(leads) and not request.signal
+    for token in tokens:
+        general = {"stamp": _STAMP, "number": r"-?\d[\d.]*", "word": r"[\pL_][\pL\w]*"}.get(token.kind)
+        few = token.varies and 4 * len(token.texts) <= len(token.sequence) and not request.signal
+        # A number that neither counts nor keeps time is a reading.
+        few |= token.kind == "number" and token.falls > len(token.sequence) / 3 > MANY / 3
         if token.kind == "stamp":
             pattern += f"(?:{general})" if "<stamp>" in pattern else f"(?P<stamp>{general})"
         elif general and (few or token.usual in request.words) and (token.kind == "word" or not pattern):
@@ -159,46 +203,51 @@ def _front(leads: list[str], request: Request) -> tuple[str, int]:
     return pattern, tags
 
 
-def _fields(bodies: list[str], request: Request, headed: bool) -> tuple[str, list[str]]:
-    """The pattern of values that have names or units, and those names."""
-    body = bodies[len(bodies) // 2]
+def _kind(before: _Token, token: _Token, after: _Token, last: bool, request: Request) -> str:
+    """A word is a value, or else a unit or other text that every line has."""
+    if token.kind != "word" or token.varies or token.usual in request.words or before.kind == "name":
+        return token.kind
+    if last and before.kind == "number" and re.fullmatch(UNIT, token.usual):
+        return "unit"
+    return "word" if last or before.kind == after.kind == "mark" else "text"
+
+
+def _fields(bodies: list[str], body: str, request: Request, headed: bool) -> tuple[str, list[str]]:
+    """The pattern of values that have names or units, and those names. `body` is a usual one."""
     if not re.search(r"[:=]|\d ?[^\d\s,;|.eE]|[^\W\d] [-+]?\d", re.sub(_STAMP, "", body)):
         return "", []
     commas = "," in body and not re.search(r"\d\.\d|(?<!\d),|,(?!\d)|,\d+,", body)
     tokeniser = re.compile(_TOKEN.replace("MARK", "," if commas else r"\."))
     alike = _commonest(bodies, lambda text: _shape(tokeniser, text))
-    edge = _Token("mark", Counter("|"))
+    edge = _Token("mark", ["|"])
     tokens = [edge, *_tokens(tokeniser, alike), edge]
-    pattern, names, name, measured = "", list[str](), "", list[tuple[_Token, _Token]]()
+    pattern, names, name, units = "", list[str](), "", list[_Token]()
     for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False):
-        follows = before.kind == "name" or after is edge or before.kind == after.kind == "mark"
-        if token.kind in ("number", "stamp") or (token.kind == "word" and (token.varies or follows)):
-            value = r"[^;|\s:=]*?" if commas and token.kind == "number" else _VALUES[token.kind]
+        kind = _kind(before, token, after, after is edge, request)
+        if kind in _VALUES:
+            value = r"[^;|\s:=]*?" if commas and kind == "number" else _VALUES[kind]
             gap = "[ \t]" if pattern.endswith(f"?){_BLANKS}") else ""
             pattern += f"{gap}(?P<value{len(names)}>{value}){_BLANKS}"
             names, name = [*names, name], ""
             continue
         pattern += re.escape(token.usual) + _BLANKS
-        if token.kind == "name":
-            name = f"{name} {token.usual.strip('":= ')}".strip()
-        elif token.kind == "word" and after.kind == "name":
+        if kind == "name":
+            name = f"{name} {token.usual.strip(_AROUND_NAMES)}".strip()
+        elif kind == "text" and after.kind == "name":
             name = token.usual
-        elif token.kind == "unit" and not token.varies:
-            measured.append((before, token))
-        elif (
-            token.kind == "word"
-            and after.kind == "number"
-            and "," in body
-            and (token.usual.isupper() or not headed)
-        ):
-            measured.append((after, token))
+        elif kind == "unit" and not token.varies:
+            # A word after whole numbers may make them labels or ids, as in 1200rpm or 17a.
+            known = re.fullmatch(UNIT, token.usual) and (after is not edge or len(names) == 1)
+            units += [before] if known or units or not before.usual.isdecimal() else []
+        elif before is edge and after.kind == "number" and "," in body and len(token.usual) > 2:
+            units += [after] if token.usual.isupper() or not headed else []
     if 2 * len(alike) < len(bodies):
         return "", []
     named = [name for name in names if name]
     if len(named) > 1 and (names[0] or 2 * len(named) >= len(names)):
         # Several values under one name, or a label after them, go by its name and a count.
         return pattern, [name or f"value {at}" for at, name in enumerate(names)]
-    units = sum(bool(re.fullmatch(UNIT, word.usual)) for _, word in measured)
-    many = any(len(number.texts) > MANY or request.answered for number, _ in measured)
+    many = any(len(number.texts) > MANY or request.answered or request.signal for number in units)
     cells = max(len(body.split(mark)) for mark in ";|\t" + "," * (not commas))
-    return pattern if (many or units > 1) and len(names) == (cells if cells > 1 else len(names)) else "", []
+    plain = not (many or len(units) > 1) or cells not in (1, len(names))
+    return "" if plain else pattern, []

@@ -12,6 +12,7 @@ from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data.apart import label_lines
 from svmgate.data.containers import CONTAINERS
+from svmgate.data.damage import tell_damage
 from svmgate.data.folder import files_beside, is_sound, skipped_remark
 from svmgate.data.formats import reading
 from svmgate.data.grid import counted, listed, shown
@@ -64,7 +65,7 @@ def read_for(
     beside: PathLike | None = None,
     array: str | None = None,
 ) -> Recordings:
-    """Read recordings for a trained model, with or without labels. No sample is left out.
+    """Read recordings for a trained model, with or without labels. No whole line is left out.
 
     The model's `classes` show which part of a path is the label, if any. `drop` and `keep` are those of its
     training, for files without a header, and so is `group`, whose column ends recordings where it changes.
@@ -73,7 +74,9 @@ def read_for(
     wanted = Wanted(
         task, label, drop, keep, group, rate, channels, names, full_scale, label_column, classes, array
     )
-    return _read(Path(path), labels, wanted, beside)
+    found = _read(Path(path), labels, wanted, beside)
+    tell_damage(found.remarks)
+    return found
 
 
 def read_model_recordings(

@@ -12,6 +12,7 @@ import pyarrow as pa
 from svmgate.base.arrays import Floats
 from svmgate.base.errors import BadInput
 from svmgate.data.columns import Column, spellings
+from svmgate.data.damage import is_about_damage
 from svmgate.data.formats import reading
 from svmgate.data.grid import counted, shown, taken
 from svmgate.data.labels import one_spelling_each, read_labels, spaced
@@ -54,7 +55,7 @@ def _common(sheets: list[Sheet], roles: Roles, wanted: Wanted) -> tuple[Recordin
     times = {sheet: _times(roles.time, sheet) for sheet in roles.time.places} if roles.time else {}
     remarks = list(dict.fromkeys(remark for sheet in sheets for remark in sheet.grid.remarks))
     # What is lost must not give way to lesser remarks.
-    remarks = sorted(remarks, key=lambda remark: "damaged line" not in remark)[:5]
+    remarks = sorted(remarks, key=is_about_damage, reverse=True)[:5]
     if len(damaged := [sheet for sheet in sheets if sheet.grid.lost and sheet.grid.lost.lines]) > 5:
         remarks.append(f"Left out damaged lines of {counted(len(damaged), 'file')} in all.")
     remarks += [f"Left out column {shown(track.name)}: {why}." for track, why in roles.left_out.items()]

@@ -1,22 +1,11 @@
 """Score a model on a file of rows, or on a folder of recordings."""
 
-import logging
-
 from svmgate.base.files import PathLike
-from svmgate.data import Dataset, read_all
+from svmgate.data import Dataset, read_whole_rows
 from svmgate.models.model import Model
 from svmgate.recordings import Recording, read_model_recordings
 from svmgate.scoring.scores import score, score_recordings
 from svmgate.scoring.windows import traces
-
-log = logging.getLogger(__name__)
-
-
-def rows_to_score(model: Model, path: PathLike, labels: PathLike | None) -> Dataset:
-    rows = read_all(path, model, labels=labels, tolerant=True)
-    for remark in rows.summary.get("remarks", ()):
-        log.info("%s: %s", path, remark)
-    return rows
 
 
 def score_file(
@@ -26,7 +15,7 @@ def score_file(
     if model.front:
         recordings = read_model_recordings(path, model, labels=labels).items
         return with_scores(model, recordings, "the test recordings"), recordings
-    rows = rows_to_score(model, path, labels)
+    rows = read_whole_rows(path, model, labels=labels)
     scores = score(model, rows.table, rows.y) | {"scored_on": "rows of the test file"}
     return model.with_notes(scores=scores), rows
 

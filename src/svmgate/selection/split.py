@@ -12,7 +12,8 @@ import numpy as np
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data import Dataset, describe, open_grid, read_dataset, reading
+from svmgate.data import Dataset, describe, open_grid, read_all, read_dataset, reading
+from svmgate.data.damage import tell_damage
 from svmgate.data.grid import Request
 from svmgate.hardware import estimate
 from svmgate.models.fitting.problem import Problem
@@ -20,7 +21,6 @@ from svmgate.models.model import Conventions, Model, Output
 from svmgate.models.settings import Values, check_seed
 from svmgate.models.table import Table
 from svmgate.recordings import Recordings, read_recordings
-from svmgate.scoring.files import rows_to_score
 from svmgate.scoring.scores import saturated, score
 from svmgate.scoring.targets import Targets, classes, read_targets
 from svmgate.selection.choice import choose
@@ -118,12 +118,13 @@ class Holdout:
         if self.held_back is not None:
             return self.held_back
         assert self.source.test is not None
-        return rows_to_score(model, self.source.test, self.source.test_labels)
+        return read_all(self.source.test, model, labels=self.source.test_labels, tolerant=True)
 
     def scored(self, model: Model) -> Model:
         """The model with the file's conventions, and its scores and estimated size in its notes."""
         model = replace(model, conventions=self.conventions).with_notes(data=self.summary)
         rows = self.rows_to_score(model)
+        tell_damage(f"{self.source.test}: {remark}" for remark in rows.summary.get("remarks", ()))
         scores = score(model, rows.table, rows.y)
         scores["scored_on"] = "held-back rows" if rows is self.held_back else "rows of the test file"
         scores["saturated_in_training"] = saturated(model, self.problem.table)
