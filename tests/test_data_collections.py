@@ -123,6 +123,13 @@ def test_several_arrays_are_listed_and_the_choice_is_kept(tmp_path):
     assert read_all(path, model).table.values.tolist() == X[:1].tolist()
 
 
+def test_a_strain_is_no_training_array(tmp_path):
+    np.savez(tmp_path / "a.npz", strain=X[:, 0], train_speed=X[:, 1], latest=X[:, 2], y=CODES)
+    for label in (None, -1):
+        dataset = read_dataset(tmp_path / "a.npz", label=label)
+        assert (dataset.table.values.tolist(), dataset.label) == (X.tolist(), "y")
+
+
 def test_hdf5_reads_no_other_file(tmp_path):
     X.tofile(tmp_path / "private")
     with h5py.File(tmp_path / "a.h5", "w") as file:

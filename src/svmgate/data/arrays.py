@@ -27,7 +27,7 @@ from svmgate.data.grid import (
 )
 from svmgate.data.labels import names_label, spaced
 
-_PART = re.compile(r"(train|test|val)(?:ing|idation|id)?(?![b-df-hjkm-rt-w]|al|ue)")
+_PART = re.compile(r"(?:\b|(?<=\b[xy]))(train|test|val)(?:ing|idation|id)?(?=[xy]?\b|set|data|label|image)")
 _ROWS = re.compile(r"x|data|features?|images?|inputs?")
 _LABELS = re.compile(r"y|targets?|labels?|class(es)?")
 _HEADINGS = re.compile(r"(feature|column|variable) ?names|columns")
@@ -91,7 +91,8 @@ def read_arrays(path: Path, request: Request) -> Grid:
 def _pick(arrays: dict[str, Any], request: Request, holds: str) -> tuple[dict[str, Any], list[str]]:
     """The arrays of the part that is meant, and the names of those that hold its rows."""
     picked = [key for key in arrays if request.array and _is_meant(key, request.array)]
-    parts = [_part(key) for key in picked or arrays]
+    tables = [key for key, array in arrays.items() if _length(array) is None or _ROWS.fullmatch(_role(key))]
+    parts = [_part(key) for key in picked or tables]
     wishes = ["test"] * request.answered + ["train", *parts[: len(picked)]]
     if part := next((part for part in wishes if part in parts), None):
         arrays = {key: array for key, array in arrays.items() if _part(key) == part}
@@ -132,14 +133,10 @@ def _tables(arrays: dict[str, Any]) -> list[str]:
         return [key for key in matrices if key in usual] or matrices
     longest = max((_length(arrays[key]) or 0 for key in keys), default=0)
     keys = [key for key in keys if (_length(arrays[key]) or 0) >= min(longest, SHORT + 1)]
-    if (
-        len(usual) == 1
-        and not any(_role(key) == "z" for key in keys)
-        and (len(keys) < 3 or arrays[usual[0]].ndim > 1)
-    ):
-        return usual
     # Between x and z, y is an axis.
     axes = any(_role(key) == "z" for key in keys)
+    if len(usual) == 1 and not axes and (len(keys) < 3 or arrays[usual[0]].ndim > 1):
+        return usual
     keys = [key for key in arrays if key in keys or (axes and _role(key) == "y")]
     return sorted(keys, key=lambda key: names_label(key) and _role(key) != "y")
 
@@ -155,29 +152,21 @@ def _labels(
         if _length(array) in counts and not hasattr(array, "toarray")
     }
     usual = [key for key in arrays if _LABELS.fullmatch(_role(key))]
-    for key in usual:
-        for hot in (arrays[key], arrays[key].T) if arrays[key].ndim == 2 and key not in fitting else ():
-            if (
-                isinstance(hot, np.ndarray)
-                and len(hot) in counts
-                and np.isin(hot, (0, 1)).all()
-                and (hot.sum(1) == 1).all()
-            ):
+    for key in (key for key in usual if key not in fitting and isinstance(arrays[key], np.ndarray)):
+        for hot in (arrays[key], arrays[key].T) if arrays[key].ndim == 2 else ():
+            if len(hot) in counts and np.isin(hot, (0, 1)).all() and (hot.sum(axis=1) == 1).all():
                 fitting[key] = hot.argmax(axis=1)
     wanted = str(request.label)
     keys = [key for key in fitting if _is_meant(key, wanted) or _is_meant(key, counterpart(wanted))]
-    if not keys and request.label is not None and not request.answered:
-        return None, np.empty(0)
     keys = keys or [key for key in usual if key in fitting]
     if not keys and not request.signal:
         keys = [key for key, labels in fitting.items() if len(labels) == shape[0]]
     if len(keys) == 1:
         return keys[0], fitting[keys[0]]
-    if not request.answered and (keys or "y" in map(_role, usual)):
-        advice = (
-            "pick the labels with --label" if keys else f"none has a label for each of the {shape[0]:,} rows"
-        )
-        raise BadInput(f"it holds {holds}; {advice}")
+    if keys and not (request.answered or wanted.removeprefix("-").isdecimal()):
+        raise BadInput(f"{holds}; pick the labels with --label")
+    if not (keys or request.answered) and "y" in map(_role, usual):
+        raise BadInput(f"{holds}; y must have a label for each of the {shape[0]:,} rows")
     return None, np.empty(0)
 
 
