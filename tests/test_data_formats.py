@@ -16,7 +16,8 @@ from sklearn.datasets import dump_svmlight_file
 
 import svmgate
 from svmgate.base.errors import BadInput
-from svmgate.data import Columns, decoding, grid, open_grid, read_dataset, read_rows, read_vectors
+from svmgate.data import Columns, grid, open_grid, read_dataset, read_rows, read_vectors
+from svmgate.data.text import decoding
 
 NAMES = ["température", "gain", "count", "mode", "state"]
 

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from test_data_rows import model_of
 
 from svmgate.base.errors import BadInput
-from svmgate.data import decoding, read_all, read_dataset
+from svmgate.data import read_all, read_dataset
+from svmgate.data.text import decoding
 from svmgate.recordings import read_recordings
 
 ROWS = 120

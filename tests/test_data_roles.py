@@ -8,7 +8,8 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from svmgate.base.errors import BadInput
-from svmgate.data import decoding, label_indices, read_all, read_dataset, read_frame, read_rows
+from svmgate.data import label_indices, read_all, read_dataset, read_frame, read_rows
+from svmgate.data.text import decoding
 from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.machine import Machine

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import svmgate
 from svmgate.base.errors import BadInput
-from svmgate.data import decoding, read_all, read_dataset, read_frame, read_rows
+from svmgate.data import read_all, read_dataset, read_frame, read_rows
+from svmgate.data.text import decoding
 from svmgate.models.fitting.fields import fit_schema
 from svmgate.models.machine import Machine
 from svmgate.models.model import Conventions, Model, Output

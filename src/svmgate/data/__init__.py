@@ -2,7 +2,7 @@
 
 from svmgate.data.columns import Columns
 from svmgate.data.dataset import Dataset, describe
-from svmgate.data.formats import open_grid, reading
+from svmgate.data.formats.readers import open_grid, reading
 from svmgate.data.matching import read_all, read_rows, read_whole_rows
 from svmgate.data.training import read_dataset, read_frame
 from svmgate.data.vectors import read_vectors

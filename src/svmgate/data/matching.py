@@ -11,15 +11,15 @@ import pyarrow as pa
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.arrays import counterpart
 from svmgate.data.columns import Columns, completed, decimal_mark, spellings
 from svmgate.data.damage import leave_out_damage, tell_damage
 from svmgate.data.dataset import Dataset, table_of
-from svmgate.data.formats import reading
+from svmgate.data.formats.arrays import counterpart
+from svmgate.data.formats.readers import reading
 from svmgate.data.grid import Block, Grid, Request
 from svmgate.data.labels import MAX_LABEL_LENGTH, read_labels
-from svmgate.data.naming import Asked
-from svmgate.data.sources import open_source
+from svmgate.data.sources.naming import Asked
+from svmgate.data.sources.source import open_source
 from svmgate.data.totals import total_rows
 from svmgate.data.vectors import read_vectors
 from svmgate.models.words import MISSING, folded, label_indices

@@ -12,15 +12,15 @@ from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data import labels as labelling
 from svmgate.data import roles
-from svmgate.data.binary import table_grid
 from svmgate.data.columns import Column, Columns
 from svmgate.data.damage import leave_out_damage
 from svmgate.data.dataset import Dataset, table_of
-from svmgate.data.formats import reading
+from svmgate.data.formats.binary import table_grid
+from svmgate.data.formats.readers import reading
 from svmgate.data.grid import FILE_LINES, Grid, Request, listed, shown
 from svmgate.data.groups import FILES, find_groups
-from svmgate.data.naming import Asked
-from svmgate.data.sources import open_source
+from svmgate.data.sources.naming import Asked
+from svmgate.data.sources.source import open_source
 from svmgate.data.totals import total_rows
 from svmgate.models.table import Table
 from svmgate.models.words import folded

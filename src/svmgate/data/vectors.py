@@ -8,9 +8,9 @@ from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
 from svmgate.data.columns import Columns
-from svmgate.data.containers import CONTAINERS
 from svmgate.data.dataset import table_of
-from svmgate.data.formats import open_grid, reading, suffix
+from svmgate.data.formats.containers import CONTAINERS
+from svmgate.data.formats.readers import open_grid, reading, suffix
 from svmgate.data.grid import Request, check_size
 from svmgate.data.roles import names_ids
 

@@ -1,6 +1,6 @@
 """Recordings as users keep them: folders of WAV files, tables or NumPy arrays, or one long log."""
 
-from svmgate.data.folder import files_of
+from svmgate.data.sources.folder import files_of
 from svmgate.recordings.reading import read_for, read_model_recordings, read_recordings
 from svmgate.recordings.recording import Recording, Recordings, Samples
 

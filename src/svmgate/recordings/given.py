@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmgate.base.errors import BadInput
-from svmgate.data.binary import table_grid
+from svmgate.data.formats.binary import table_grid
 from svmgate.data.grid import MAX_CHANNELS, counted
 from svmgate.models.frontend.features import by_channels
 from svmgate.models.table import Table

@@ -10,13 +10,20 @@ import numpy as np
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.apart import label_lines
-from svmgate.data.containers import CONTAINERS
 from svmgate.data.damage import tell_damage
-from svmgate.data.folder import files_beside, is_sound, skipped_remark
-from svmgate.data.formats import reading
+from svmgate.data.formats.containers import CONTAINERS
+from svmgate.data.formats.readers import reading
 from svmgate.data.grid import counted, listed, shown
-from svmgate.data.naming import Naming, check_sides, full_names, listed_labels, path_groups, path_labels
+from svmgate.data.sources.apart import label_lines
+from svmgate.data.sources.folder import files_beside, is_sound, skipped_remark
+from svmgate.data.sources.naming import (
+    Naming,
+    check_sides,
+    full_names,
+    listed_labels,
+    path_groups,
+    path_labels,
+)
 from svmgate.models.model import Model
 from svmgate.recordings import clock
 from svmgate.recordings.recording import Key, Recording, Recordings, Wanted, check_runs

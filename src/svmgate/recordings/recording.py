@@ -8,7 +8,7 @@ from typing import Protocol
 
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
-from svmgate.data.naming import Asked
+from svmgate.data.sources.naming import Asked
 
 Key = str | int
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from svmgate.base.arrays import Floats
 from svmgate.base.errors import BadInput
-from svmgate.data.formats import reading
+from svmgate.data.formats.readers import reading
 from svmgate.data.grid import counted, listed, shown
 from svmgate.data.labels import SURE_NAMES, names_label, spaced
 from svmgate.data.roles import names_counter, names_source

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from svmgate.base.arrays import Array, Floats
-from svmgate.data.apart import with_labels_from
 from svmgate.data.columns import Column, Columns
 from svmgate.data.damage import leave_out_damage
-from svmgate.data.formats import open_grid, reading
+from svmgate.data.formats.readers import open_grid, reading
 from svmgate.data.grid import Block, Grid, Request
 from svmgate.data.labels import names_label
+from svmgate.data.sources.apart import with_labels_from
 from svmgate.data.totals import total_rows
 from svmgate.models.words import folded
 from svmgate.recordings.recording import Key, Wanted

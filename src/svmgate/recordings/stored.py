@@ -12,7 +12,7 @@ import numpy as np
 
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
-from svmgate.data.formats import reading
+from svmgate.data.formats.readers import reading
 from svmgate.data.grid import MAX_CHANNELS
 
 PCM_SCALE = 32768.0

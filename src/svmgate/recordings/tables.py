@@ -13,7 +13,7 @@ from svmgate.base.arrays import Floats
 from svmgate.base.errors import BadInput
 from svmgate.data.columns import Column, spellings
 from svmgate.data.damage import is_about_damage
-from svmgate.data.formats import reading
+from svmgate.data.formats.readers import reading
 from svmgate.data.grid import counted, shown, taken
 from svmgate.data.labels import one_spelling_each, read_labels, spaced
 from svmgate.recordings import clock

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from svmgate.base.errors import BadInput
-from svmgate.data.decoding import CUT
 from svmgate.data.grid import Request, distinct, shown
 from svmgate.data.labels import names_label
+from svmgate.data.text.decoding import CUT
 from svmgate.models.words import MISSING_NUMBER, folded, readings
 
 Row = list[str]

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.apart import with_label, with_labels_from
 from svmgate.data.columns import Columns
-from svmgate.data.folder import files_beside, is_sound, skipped_remark
-from svmgate.data.formats import open_grid, reading
+from svmgate.data.formats.readers import open_grid, reading
 from svmgate.data.grid import FILE_LINES, Block, Grid, Lost, Request, counted, listed, strings
 from svmgate.data.labels import SURE_NAMES, names_label
-from svmgate.data.naming import (
+from svmgate.data.sources.apart import with_label, with_labels_from
+from svmgate.data.sources.folder import files_beside, is_sound, skipped_remark
+from svmgate.data.sources.naming import (
     Asked,
     Naming,
     check_sides,
@@ -65,10 +65,8 @@ def _open_folder(
     else:
         naming = path_labels(root, names, groups, asked)
     remarks = [f"Joined {counted(len(files), 'file')}.", *lead.remarks, *skipped_remark(root, skipped)]
-    grid = replace(
-        lead, remarks=remarks, lost=Lost() if request.tolerant else None, tested=False, files=tuple(names),
-        groups=tuple(groups or ()),
-    )  # fmt: skip
+    grid = replace(lead, remarks=remarks, lost=Lost() if request.tolerant else None, tested=False)
+    grid = replace(grid, files=tuple(names), groups=tuple(groups or ()))
     if not (request.tolerant and any(naming.labels)) or (not labels and _has_label(lead, top, naming, asked)):
         return replace(grid, blocks=_joined(grid, lead, files, request, None))
     remarks.append(f"Took the labels from the {naming.source}.")

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
-from svmgate.data.binary import plain
-from svmgate.data.containers import load_arrays
+from svmgate.data.formats.binary import plain
+from svmgate.data.formats.containers import load_arrays
 from svmgate.data.grid import (
     BLOCK_CELLS,
     MAX_CHANNELS,

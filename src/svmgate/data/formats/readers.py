@@ -11,13 +11,13 @@ from pyarrow import ArrowException
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.arrays import read_arrays
-from svmgate.data.binary import read_parquet, read_sheet
-from svmgate.data.containers import CONTAINERS
-from svmgate.data.decoding import COMPRESSED
-from svmgate.data.edge_impulse import read_json
+from svmgate.data.formats.arrays import read_arrays
+from svmgate.data.formats.binary import read_parquet, read_sheet
+from svmgate.data.formats.containers import CONTAINERS
+from svmgate.data.formats.edge_impulse import read_json
+from svmgate.data.formats.plain import read_text
 from svmgate.data.grid import Grid, Request
-from svmgate.data.text import read_text
+from svmgate.data.text.decoding import COMPRESSED
 
 # Any other file is text, whose first lines show its format.
 READERS: dict[str, Callable[[Path, Request], Grid]] = {

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from svmgate.base.errors import BadInput
 from svmgate.data.columns import Columns
-from svmgate.data.decoding import read_chunks
-from svmgate.data.formats import READERS, open_grid, reading, suffix
+from svmgate.data.formats.readers import READERS, open_grid, reading, suffix
 from svmgate.data.grid import Block, Grid, Request, counted, listed, shown, strings
 from svmgate.data.labels import names_label
+from svmgate.data.text.decoding import read_chunks
 from svmgate.models.words import clean
 
 LABEL = "label"

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from svmgate.base.errors import BadInput
+from svmgate.data.formats.plain import read_text
 from svmgate.data.grid import MAX_PARSED_BYTES, Block, Grid, Request, check_unpacked, distinct
-from svmgate.data.text import read_text
 
 LABELS_FILE = "info.labels"
 

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from svmgate.base.arrays import Array
 from svmgate.base.errors import BadInput
 from svmgate.data.columns import completed, decimal_mark
-from svmgate.data.decoding import CUT
 from svmgate.data.grid import Block, Grid, Lost, Request, counted, shown, strings, view
-from svmgate.data.headers import Header, NumberedRow, find_header
-from svmgate.data.settings import sample_step, settings_columns
+from svmgate.data.text.decoding import CUT
+from svmgate.data.text.headers import Header, NumberedRow, find_header
+from svmgate.data.text.settings import sample_step, settings_columns
 from svmgate.models.words import PADDING, clean, readings
 
 # Some rows, in one block for each length that they come in.

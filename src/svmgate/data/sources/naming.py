@@ -9,12 +9,12 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from svmgate.base.errors import BadInput
-from svmgate.data.apart import label_lines
 from svmgate.data.columns import Columns
-from svmgate.data.edge_impulse import LABELS_FILE, exported_labels
-from svmgate.data.formats import open_grid, reading
+from svmgate.data.formats.edge_impulse import LABELS_FILE, exported_labels
+from svmgate.data.formats.readers import open_grid, reading
 from svmgate.data.grid import counted, listed, shown
 from svmgate.data.labels import names_label, spaced
+from svmgate.data.sources.apart import label_lines
 from svmgate.models.words import clean, label_indices, number
 
 # More files than this, each with a number and a class of its own, are named but not labelled.

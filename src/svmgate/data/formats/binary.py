@@ -24,7 +24,7 @@ from svmgate.data.grid import (
     distinct,
     strings,
 )
-from svmgate.data.rows import SAMPLE_ROWS, Piece, grid_of
+from svmgate.data.text.rows import SAMPLE_ROWS, Piece, grid_of
 from svmgate.models.table import Table
 from svmgate.models.words import clean, readings
 

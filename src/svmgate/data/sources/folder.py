@@ -6,8 +6,8 @@ from pathlib import Path
 
 from svmgate.base.errors import BadInput
 from svmgate.base.files import PathLike
-from svmgate.data.edge_impulse import LABELS_FILE, is_sample
-from svmgate.data.formats import READERS, reading, suffix
+from svmgate.data.formats.edge_impulse import LABELS_FILE, is_sample
+from svmgate.data.formats.readers import READERS, reading, suffix
 from svmgate.data.grid import counted, listed
 
 SOUNDS = {".wav", ".wave", ".w64", ".rf64", ".flac", ".aif", ".aiff"}

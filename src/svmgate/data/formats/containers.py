@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from svmgate.base.errors import BadInput
-from svmgate.data.binary import check_archive
+from svmgate.data.formats.binary import check_archive
 from svmgate.data.grid import MAX_UNPACKED_BYTES, check_unpacked
 
 type Named = Iterator[tuple[str, Any]]

@@ -13,9 +13,9 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from svmgate.data.decoding import CUT, one_cell
 from svmgate.data.grid import Request, distinct, shown, strings
-from svmgate.data.headers import UNIT
+from svmgate.data.text.decoding import CUT, one_cell
+from svmgate.data.text.headers import UNIT
 
 _STAMP = (
     r"(?:\d+[-/.]\d+[-/.]\d+[ T]|[A-Z][a-z]{2} +\d+ )?"

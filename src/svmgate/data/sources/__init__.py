@@ -1,0 +1,1 @@
+"""Data in more than one file: folders, and labels that are kept apart."""
