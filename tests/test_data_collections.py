@@ -243,3 +243,45 @@ def test_edge_impulse_exports(tmp_path, kind):
     assert [one.label for one in read_recordings(tmp_path).items] == ["id", "wa"]
     dataset = read_dataset(tmp_path)
     assert (dataset.table.values.tolist(), set(dataset.y)) == (X.tolist(), {"id", "wa"})
+
+
+def test_a_matlab_file_that_crashes_scipy_is_refused(tmp_path):
+    savemat(path := tmp_path / "a.mat", {"X": X, "y": CODES})
+    whole = path.read_bytes()
+    # This byte is the type of the first array's numbers.
+    path.write_bytes(whole[:176] + b"\xff" + whole[177:])
+    with pytest.raises(BadInput, match="it is damaged"):
+        read_dataset(path)
+    path.write_bytes(whole)
+    np.testing.assert_array_equal(read_dataset(path).table.values, X)
+
+
+def test_no_other_array_takes_the_place_of_rows_or_labels(tmp_path):
+    savemat(path := tmp_path / "a.mat", {"X": X + 1j, "gain": X[:, 0], "y": CODES})
+    with pytest.raises(BadInput, match="save 'X' as a plain array of real numbers"):
+        read_dataset(path)
+    savemat(path, {"data": np.c_[X, CODES], "subject": CODES % 2})
+    assert read_dataset(path).y.tolist() == CODES.astype(str).tolist()
+
+
+@pytest.mark.parametrize(
+    ("lines", "fault"),
+    [
+        (["label", *WORDS[1:]], "60 rows for the 59 labels"),
+        (["fault_mode_2", *CODES[1:]], "60 rows for the 59 labels"),
+        (["id,label", *(f"{at * 7 % 60},{WORDS[at * 7 % 60]}" for at in range(60))], "'id' .* out of order"),
+    ],
+)
+def test_labels_never_shift_against_their_rows(tmp_path, lines, fault):
+    np.savetxt(tmp_path / "X.txt", X)
+    (tmp_path / "y.txt").write_text("\n".join(map(str, lines)))
+    with pytest.raises(BadInput, match=fault):
+        read_dataset(tmp_path / "X.txt", labels=tmp_path / "y.txt")
+
+
+def test_labels_in_one_row(tmp_path):
+    np.savetxt(tmp_path / "X.txt", X)
+    np.savetxt(tmp_path / "y.csv", [CODES], "%d", ",")
+    assert (
+        read_dataset(tmp_path / "X.txt", labels=tmp_path / "y.csv").y.tolist() == CODES.astype(str).tolist()
+    )

@@ -47,11 +47,20 @@ SPELLINGS = {
     "{{{x}, {y}, {z}, {state}}},": None,
     "DATA:{x},{y},{z},{state}": None,
     "DATA {x},{y},{z},{state}": None,
+    "DATA,{x},{y},{z},{state}": None,
+    "#{x},{y},{z},{state}": None,
+    "@{x},{y},{z},{state}": None,
+    "({clock}) {x},{y},{z},{state}": None,
+    "{tick}ms {x},{y},{z},{state}": None,
+    "X{x} Y{y} Z{z} {state}": tuple("XYZ"),
+    "X{x},Y{y},Z{z},{state}": tuple("XYZ"),
+    "{clock} -> ax {x}, ay {y}, az {z}, {state}": AXES,
     "{tick}: {x},{y},{z},{state}": None,
     "<{x},{y},{z},{state}>": None,
     "({x}, {y}, {z}, '{state}')": None,
     "b'{x},{y},{z},{state}\\r\\n'": None,
     "{x}mg,{y}mg,{z}mg,{state}": None,
+    "{x}mg {y}mg {z}mg {state}": None,
     "{x} m/s^2; {y} °C; {z}%; {state}": None,
     "ax:{x},ay:{y},az:{z},state:{state}": AXES,
     "ax={x} ay={y} az={z} {state}": AXES,
@@ -217,9 +226,51 @@ def test_a_tables_categories_are_no_wrapping(tmp_path, cells):
     assert read_dataset(saved(tmp_path, lines)).table.categories == {0: tuple(sorted(words))}
 
 
-def test_a_reading_is_never_left_out_with_its_stamp(tmp_path):
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("cells", [">7|>8", "$10|$20", "#1|#2", "5 kg|10 kg", "k=1|k=2", "[0-10]|[10-20]"])
+def test_categories_under_a_header_stay_whole(tmp_path, cells, separator):
+    words = cells.split("|")
+    rows = [[words[at % 2], words[at // 7 % 2], str(VALUES[at, 0]), STATES[at]] for at in range(ROWS)]
+    dataset = read_dataset(path := saved(tmp_path, map(separator.join, [["u", "v", "w", "state"], *rows])))
+    assert dataset.table.names == tuple("uvw")
+    assert dataset.table.categories == dict.fromkeys((0, 1), tuple(sorted(words)))
+    np.testing.assert_array_equal(read_all(path, model_of(dataset)).table.values, dataset.table.values)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "http://a.b/{tick},C:\\logs\\{tick}.wav",
+        "P{tick},S{tick}",
+        "Mon Jan 1 {clock} 2024\t1/2/2024 {clock} AM",
+    ],
+)
+def test_paths_ids_and_dates_are_no_named_values(tmp_path, cells):
+    separator = "\t" if "\t" in cells else ","
+    lines = spelled(separator.join([cells, "{x}", "{y}", "{z}", "{state}"]))
+    assert_rows(
+        dataset := read_dataset(saved(tmp_path, [separator.join(["u", "v", *AXES, "state"]), *lines]))
+    )
+    assert dataset.table.names == AXES
+
+
+@pytest.mark.parametrize("spelling", ['"{clock} -> {x}","{y}","{state}"', "node{tick}§{x}.5,{y},{state}"])
+def test_a_reading_is_never_left_out_with_its_stamp(tmp_path, spelling):
     with pytest.raises(BadInput, match="a stamp and a reading"):
-        read_dataset(saved(tmp_path, spelled('"{clock} -> {x}","{y}","{state}"')))
+        read_dataset(saved(tmp_path, spelled(spelling)))
+
+
+def test_a_test_file_keeps_the_rare_labels_that_the_model_knows(tmp_path):
+    model = model_of(read_dataset(saved(tmp_path, lines := spelled("{x},{y},{z},{state}"))))
+    lines = [line for line in lines if "walk" not in line]
+    path = saved(tmp_path, [*lines, "Battery low", "1,2,3,walk", "1,2,3,wal", *lines])
+    assert [y for y in read_all(path, model, tolerant=True).y if y.startswith("w")] == ["walk"]
+
+
+def test_the_end_of_a_label_is_no_title(tmp_path):
+    path = saved(tmp_path, ["alk", *spelled("{x},{y},{z},{state}")])
+    with pytest.raises(BadInput, match="line 1 "):
+        read_all(path, model_of(read_dataset(path)))
 
 
 def test_a_reading_in_front_is_no_time(tmp_path):
@@ -289,6 +340,7 @@ EXPORTS = {
         NAMED,
     ),
     "above": (["Model,MSO4,", "Probe,x1,x10", *SETTINGS, "", "TIME,CH1,CH2", *samples("{t},{a},{b}")], NAMED),
+    "a time for each channel": (["t,CH1,X_Value,CH2", *samples("{t},{a},{t},{b}")], NAMED),
     "units": (["Source,CH1,CH2", "Second,Volt,Volt", *samples("{t},{a},{b}")], NAMED),
     "increment": (
         ["X,CH1,CH2,Start,Increment,", "Sequence,Volt,Volt,0,1e-3", *samples("{n},{a},{b},")],
@@ -311,3 +363,17 @@ def test_an_instruments_table_is_found_among_its_settings(tmp_path, name):
     assert (found.names, found.rate) == (names, 1000)
     model = model_of(read_dataset(tmp_path / "a.lvm", task="anomaly"), "anomaly")
     np.testing.assert_array_equal(read_all(tmp_path / "a.lvm", model).table.values, item.samples)
+
+
+@pytest.mark.parametrize("length", [10, 60])
+@pytest.mark.parametrize("spelling", ["{t:f}\t{a:f}\t{b:f}", "\t{a:f}\t{b:f}"])
+def test_the_settings_of_later_segments_are_no_samples(tmp_path, spelling, length):
+    rows, lines = [row.replace(".", ",") for row in samples(spelling)], LVM[:7]
+    for start in range(0, ROWS, length):
+        lines += [*LVM[7:], *rows[start : start + length]]
+    found = read_recordings(path := saved(tmp_path, lines, name="a.lvm"), task="anomaly")
+    np.testing.assert_array_equal(
+        [one.samples for one in found.items], VALUES[:, :2].reshape(-1, length, 2) / 8
+    )
+    assert (found.names, found.rate) == (NAMED, 1000)
+    np.testing.assert_array_equal(read_dataset(path, task="anomaly").table.values, VALUES[:, :2] / 8)

@@ -133,11 +133,12 @@ def test_shared_support_vectors_are_kept_once_and_the_hardware_agrees():
     ],
     ids=lambda value: " ".join(str(value).split())[:60],
 )
-def test_a_stand_in_is_measured_against_the_estimator_itself(estimator, classes):
+def test_a_stand_in_is_measured_against_the_estimator_itself(estimator, classes, caplog):
     model = svmgate.convert(fitted(estimator, classes), X[GIVEN])
     scores, expected = model.notes["scores"], estimator.predict(X)
     same = model.predict(X) == expected if classes else np.abs(model.predict(X) - expected) < 0.2
     assert scores["stand_in"]
+    assert any(line.levelname == "WARNING" and "stand-in" in line.message for line in caplog.records)
     assert same[GIVEN].all()
     assert same.mean() >= 0.99
     assert scores["probe_agreement"] == pytest.approx(same.mean(), abs=0.01)

@@ -72,6 +72,7 @@ def convert(
     require_like_training(original, table, None if y is None else np.asarray(y))
     if original.stands_in:
         require_close(original, table, agreement, seed)
+        log.warning("The model is a fitted stand-in for the estimator, so some of its answers will differ")
 
     if compress:
         from svmgate.models.importing.compression import compress_original

@@ -24,8 +24,13 @@ MOST_LINES = 0.25
 COMMON, RARE = 10, 0.01
 
 
-def leave_out_damage(columns: Columns, used: Collection[int], classes: Collection[int]) -> list[str]:
-    """Leave out the damaged rows, and say what is lost. The columns `classes` may mix words with numbers."""
+def leave_out_damage(
+    columns: Columns, used: Collection[int], classes: Collection[int], known: Collection[str] = ()
+) -> list[str]:
+    """Leave out the damaged rows, and say what is lost.
+
+    The columns `classes` may mix words with numbers. A word that is `known` to a model is never a stray.
+    """
     grid, lost = columns.grid, columns.grid.lost
     if lost is None:
         return []
@@ -55,10 +60,10 @@ def leave_out_damage(columns: Columns, used: Collection[int], classes: Collectio
     last = grid.width - 1 - bool(grid.label)
     for at, rows, words in wordy:
         if at == 0 and at not in classes:
-            _check_front(words)
+            _check_front(words, grid.names is not None)
         if at in (0, last) and len(rows):
             among_numbers = 2 * len(rows) < np.isfinite(columns.numbers(at)[0]).sum()
-            strays = _strays(words, at == last, bool(lost.lines) or (among_numbers and at in classes))
+            strays = _strays(words, at == last, bool(lost.lines) or (among_numbers and at in classes), known)
             if strays.sum() <= max(2, MOST_PLACES * (columns.rows if among_numbers else len(rows)) / 2):
                 lose_words(rows, at, words, strays)
         if at == last:
@@ -73,7 +78,7 @@ def leave_out_damage(columns: Columns, used: Collection[int], classes: Collectio
     return _account(columns, lost) if lost.lines else []
 
 
-def _strays(words: pa.Array, last: bool, suspect: bool) -> Array:
+def _strays(words: pa.Array, last: bool, suspect: bool, known: Collection[str]) -> Array:
     """Which words at an end of the line are cut short, or run into something else.
 
     In a `suspect` column, so is any word that occurs once, or that ends in a message which cut others short.
@@ -81,6 +86,7 @@ def _strays(words: pa.Array, last: bool, suspect: bool) -> Array:
     if pc.count_distinct(words).as_py() > max(len(words) / 5, 20):
         return np.zeros(len(words), dtype=bool)
     spelled, codes = spellings(words)
+    unknown = np.array([word not in known for word in spelled])
     spelled, counts = [word[:: 1 if last else -1] for word in spelled], np.bincount(codes)
     common = [(spelled[at], counts[at]) for at in np.argsort(-counts)[:100] if counts[at] >= COMMON]
 
@@ -97,16 +103,17 @@ def _strays(words: pa.Array, last: bool, suspect: bool) -> Array:
             return True
         return any(count <= max(1, RARE * many * suspect) for many in kin)
 
-    return np.array(list(map(is_stray, spelled, counts.tolist(), strict=True)))[codes]
+    return (unknown & list(map(is_stray, spelled, counts.tolist(), strict=True)))[codes]
 
 
-def _check_front(words: pa.Array) -> None:
+def _check_front(words: pa.Array, named: bool) -> None:
     """A reading that shares its cell with a time stamp would be left out with it."""
-    some = words[:200].filter(pc.match_substring_regex(words[:200], r"\d.*[>\]] *-?\d[\d.]*$"))
+    pattern = r"\d.*[>\]] *-?\d[\d.]*$" + r"|[^\w.:/-]-?\d+\.\d+$" * (not named)
+    some = words[:200].filter(pc.match_substring_regex(words[:200], pattern))
     if pc.count_distinct(some).as_py() > max(len(words[:200]) / 2, 20):
         raise BadInput(
             f"its first column holds a stamp and a reading, as in {shown(some[0].as_py())};"
-            " put a separator between them, or save the file without quotes"
+            " put a separator between them, take away any quotes, or use --drop"
         )
 
 
@@ -123,12 +130,12 @@ def _check_spill(lost: Lost, words: pa.Array, rows: int) -> None:
 
 def _account(columns: Columns, lost: Lost) -> list[str]:
     lines = np.unique(lost.lines)
-    total = len(lines) + columns.rows
-    runs = np.diff(np.flatnonzero(np.diff(lines, prepend=-1, append=-1) != 1))
+    total, broken = len(lines) + columns.rows, lines[~np.isin(lines, lost.headings)]
+    runs = np.diff(np.flatnonzero(np.diff(broken, prepend=-1, append=-1) != 1))
     places = np.where(runs > BANNER_LINES, runs, 1).sum()
     faults = "; ".join(f"{columns.grid.line(line)} {fault}" for line, fault in lost.first.items())
     faults += "; ..." if len(lines) > len(lost.first) else ""
-    if places > MOST_PLACES * total or len(lines) > MOST_LINES * total:
+    if places > MOST_PLACES * total or len(broken) > MOST_LINES * total:
         raise BadInput(f"{len(lines):,} of its {total:,} lines are damaged, too many to leave out: {faults}")
     return [f"Left out {counted(len(lines), 'damaged line')} of {total:,}: {faults}.".replace("....", "...")]
 

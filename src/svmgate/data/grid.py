@@ -75,12 +75,14 @@ class Block:
 class Lost:
     """The lines among the data that are no whole rows, and what is wrong with the `first` few.
 
-    `spilled` counts what lines that are too long have in the table's last column.
+    `spilled` counts what lines that are too long have in the table's last column. `headings` are those of
+    the lines that start a new segment as the file started, and so have cost no row.
     """
 
     lines: list[int] = field(default_factory=list)
     first: dict[int, str] = field(default_factory=dict)
     spilled: Counter[str] = field(default_factory=Counter)
+    headings: list[int] = field(default_factory=list)
     # By column, the lines whose first or last cell is empty, as after a cut at a separator.
     open_ends: defaultdict[int, list[Ints]] = field(default_factory=lambda: defaultdict(list))
 
@@ -94,6 +96,7 @@ class Lost:
         faults = list(other.first.values())
         self.add(first + np.sort(np.array(other.lines, dtype=np.int64)), faults.__getitem__)
         self.spilled += other.spilled
+        self.headings += [first + line for line in other.headings]
         for column, lines in other.open_ends.items():
             self.open_ends[column] += [first + some for some in lines]
 

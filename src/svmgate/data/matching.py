@@ -86,12 +86,16 @@ def _request(model: Model, label: str | int | None, array: str | None) -> Reques
     first_index = 1 if written.first_index is None else written.first_index
     return Request(
         names=frozenset(map(folded, schema.columns if schema.named else ())),
-        words=frozenset(chain(map(str, model.labels), *schema.categories.values())),
+        words=_words(model),
         indices=range(first_index, first_index + len(schema.columns)),
         skipped=frozenset(written.skipped),
         array=array or (written.reading.get("array") and counterpart(written.reading["array"])),
         label=model.output.column if label is None else label,
     )
+
+
+def _words(model: Model) -> frozenset[str]:
+    return frozenset(chain(map(str, model.labels), *model.schema.categories.values()))
 
 
 def _open(
@@ -210,7 +214,7 @@ def _dataset(grid: Grid, match: Match, model: Model, first: int = 0, scored: boo
     totals = total_rows(columns) if scored and labelled else np.empty(0, np.int64)
     totals = columns.kept[totals]
     classes = [*categories, *labelled * (model.output.task != "regression")]
-    remarks = [*grid.remarks, *(leave_out_damage(columns, [*columns], classes) if scored else ())]
+    remarks = grid.remarks + (leave_out_damage(columns, [*columns], classes, _words(model)) if scored else [])
     totals = np.flatnonzero(np.isin(columns.kept, totals))
     features = []
     for at, name in zip(match.features, model.schema.columns, strict=True):

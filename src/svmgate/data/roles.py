@@ -47,6 +47,8 @@ def reason_to_leave_out(column: Column, named: bool, alone: bool, rest: list[Col
     if re.fullmatch(_SOURCE, name) and len(np.unique(present)) >= _MIN_SOURCES and not (present % 1).any():
         return IDS
     if column.words is not None:
+        if len(column.words) == 1 and len(present) == len(column.values) >= MIN_ROWS and not (named or alone):
+            return "it is the same word on every row"
         return _for_words(column, name, len(present))
     steps = np.diff(present)
     rising = len(present) >= MIN_ROWS and bool((steps > 0).all())
@@ -75,6 +77,10 @@ def names_ids(name: str) -> bool:
 
 def names_source(name: str) -> bool:
     return names_ids(name) or bool(_NAME.fullmatch(spaced(name)))
+
+
+def names_time(name: str) -> bool:
+    return bool(_CLOCK_NAME.fullmatch(spaced(name)) or _TIME_NAME.fullmatch(spaced(name)))
 
 
 def names_counter(name: str) -> bool:

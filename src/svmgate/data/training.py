@@ -198,7 +198,7 @@ def _features(
     columns: Columns, candidates: list[int], forced: set[int]
 ) -> tuple[dict[int, Column], dict[int, str]]:
     """The columns, and the reason for leaving out each one that is no feature."""
-    grid, found, reasons = columns.grid, {}, {}
+    grid, found, reasons = columns.grid, {}, dict[int, str]()
     for at in candidates:
         loose = grid.names is not None and at not in forced and roles.names_ids(grid.name(at))
         found[at] = columns.finite(at, columns.as_found(at, loose))
@@ -211,6 +211,10 @@ def _features(
         reason = at not in forced and roles.reason_to_leave_out(
             found[at], bool(grid.names), len(found) == 1, rivals
         )
+        # An instrument may repeat its time beside each channel.
+        clocks = (found[other] for other, why in reasons.items() if why == roles.TIME and at not in forced)
+        if any(c.words == found[at].words and np.array_equal(c.values, found[at].values) for c in clocks):
+            reason = roles.TIME
         if reason:
             reasons[at] = reason
     return found, reasons

@@ -26,6 +26,7 @@ from svmgate.data.grid import (
     shown,
 )
 from svmgate.data.labels import names_label, spaced
+from svmgate.data.roles import names_source, names_time
 
 _PART = re.compile(r"(?:\b|(?<=\b[xy]))(train|test|val)(?:ing|idation|id)?(?=[xy]?\b|set|data|label|image)")
 _ROWS = re.compile(r"x|data|features?|images?|inputs?")
@@ -61,6 +62,9 @@ def read_arrays(path: Path, request: Request) -> Grid:
     sizes = [f"{shown(key)} {array.shape or ''}".strip() for key, array in everything.items()]
     holds = f"it holds {', '.join(sizes[:20]) or 'no arrays'}"
     arrays = {key: array for key, array in everything.items() if array.ndim and all(array.shape)}
+    for key in () if request.array else everything.keys() - arrays.keys():
+        if _ROWS.fullmatch(_role(key)) and everything[key].dtype.kind == "U":
+            raise BadInput(f"{holds}; save {shown(key)} as a plain array of real numbers, or use --array")
     headings = [arrays.pop(key).ravel() for key in list(arrays) if _HEADINGS.fullmatch(_role(key))]
     arrays, keys = _pick(arrays, request, holds)
     tables = [_upright(arrays.pop(key), request if len(keys) == 1 else Request()) for key in keys]
@@ -161,6 +165,7 @@ def _labels(
     keys = keys or [key for key in usual if key in fitting]
     if not keys and not request.signal:
         keys = [key for key, labels in fitting.items() if len(labels) == shape[0]]
+        keys = [key for key in keys if not (names_source(_role(key)) or names_time(_role(key)))]
     if len(keys) == 1:
         return keys[0], fitting[keys[0]]
     if keys and not (request.answered or wanted.removeprefix("-").isdecimal()):

@@ -1,8 +1,9 @@
 """The arrays of a NumPy, MATLAB or HDF5 file by name, as a/b for those in a group or a struct."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -45,16 +46,33 @@ def _numpy(path: Path) -> Named:
         raise BadInput("it holds pickled objects; save them as numbers, or text with astype(str)") from error
 
 
+@cache
+def _worker() -> Executor:
+    # Unlike the standard library's workers, this one does not run the user's script again.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(1, timeout=10, env={"PYTHONWARNINGS": "ignore", "PYTHONFAULTHANDLER": ""})
+
+
+def _apart(read: Callable[..., Any], path: Path, **options: Any) -> Any:
+    """Read in another process, since a damaged file can crash SciPy's compiled code."""
+    try:
+        return _worker().submit(read, str(path.absolute()), **options).result()
+    except BrokenExecutor as error:
+        _worker.cache_clear()
+        raise ValueError("SciPy's reader crashed on it") from error
+
+
 def _matlab(path: Path) -> Named:
     from scipy.io import matlab
 
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    with path.open("rb") as file:
         try:
             if matlab.matfile_version(file)[0] == 2:
                 return _hdf5(path)
-            listing = matlab.whosmat(file)
+            listing = _apart(matlab.whosmat, path)
             check_unpacked(sum(8 * math.prod(shape) for _, shape, kind in listing if kind != "sparse"))
-            arrays = matlab.loadmat(file, simplify_cells=True, spmatrix=False)
+            arrays = _apart(matlab.loadmat, path, simplify_cells=True, spmatrix=False)
         except BadInput:
             raise
         # SciPy's reader fails in many ways on a damaged file.

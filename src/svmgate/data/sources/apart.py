@@ -12,8 +12,9 @@ from svmgate.data.columns import Columns
 from svmgate.data.formats.readers import READERS, open_grid, reading, suffix
 from svmgate.data.grid import Block, Grid, Request, counted, listed, shown, strings
 from svmgate.data.labels import names_label
+from svmgate.data.roles import names_ids
 from svmgate.data.text.decoding import read_chunks
-from svmgate.models.words import clean
+from svmgate.models.words import clean, readings
 
 LABEL = "label"
 
@@ -33,12 +34,19 @@ def _label_table(path: Path, column: str | int | None) -> tuple[list[str], dict[
     grid = open_grid(path, Request(array=column if isinstance(column, str) else None))
     columns = Columns(grid, spelled=range(grid.width))
     table = {grid.name(at): columns.as_words(at, ()).spelled().tolist() for at in columns}
+    if columns.rows == 1 and not grid.names:
+        return [cell for (cell,) in table.values()], {}
     named = [name for name in table if names_label(name)] if grid.width > 1 else list(table)
     if column is not None and grid.width > 1:
         named = [grid.name(grid.find(column, "to take as the label"))]
     if len(named) != 1:
         raise BadInput(f"it has the columns {listed(list(table))}; name the label with --label")
     return table.pop(named[0]), table if grid.names else {}
+
+
+def _is_shuffled_count(cells: list[str]) -> bool:
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
+    return any(sorted(numbers) == list(range(first, first + len(cells))) != numbers for first in (0, 1))
 
 
 def with_label(grid: Grid, blocks: Iterator[Block]) -> Grid:
@@ -55,8 +63,10 @@ def with_labels_from(grid: Grid, path: Path, column: str | int | None) -> Grid:
         labels, keys = _label_table(path, column)
     blocks = list(grid.blocks)
     rows = sum(map(len, blocks))
-    if len(labels) == rows + 1 and labels[0] not in labels[1:] and (grid.names or names_label(labels[0])):
-        labels = labels[1:]
+    if labels[0] not in labels[1:] and not keys:
+        # A heading must not make up for a label that is missing.
+        above_numbers = not readings(labels[0]) and all(map(readings, labels[1:200]))
+        labels = labels[above_numbers or names_label(labels[0]) or bool(grid.names and len(labels) > rows) :]
     if len(labels) != rows:
         faults = [
             f", and line {line} {fault}" for line, fault in (grid.lost.first if grid.lost else {}).items()
@@ -69,6 +79,8 @@ def with_labels_from(grid: Grid, path: Path, column: str | int | None) -> Grid:
             own = Columns(replace(grid, blocks=iter(blocks)), [at], [at]).as_words(at, ()).spelled().tolist()
             if own != cells:
                 raise BadInput(f"its column {shown(name)} is in another order in {path}; sort both by it")
+        elif names_ids(name) and _is_shuffled_count(cells):
+            raise BadInput(f"column {shown(name)} of {path} is out of order; sort by it, or remove it")
 
     def labelled() -> Iterator[Block]:
         cells: pa.Array = strings(labels)

@@ -63,10 +63,16 @@ def _dialect(head: str, separators: str) -> tuple[str, str, int]:
     if not lines:
         raise BadInput("it is empty")
     # The later lines are past any title, and a part of a long line shows as much as all of it.
-    lines = lines[len(lines) // 2 if len(lines) > 6 else 0 :][:30]
+    top, lines = lines[0], lines[len(lines) // 2 if len(lines) > 6 else 0 :][:30]
     present = [mark for mark in separators if 2 * sum(mark in line for line in lines) >= len(lines)]
     # A message or a broken line shows nothing.
     lines = [line for line in lines if all(mark in line for mark in present)] or lines
+    # Blanks lie within cells, as in a date, if the header fits the rows only when tabs alone separate.
+    tabs_fit = all(x.count("\t") == top.count("\t") and len(x.split()) != len(top.split()) for x in lines)
+    present = [mark for mark in present if not (mark == " " and "\t" in top and tabs_fit)]
+    # Between tabs, a cell's only comma among its digits is a decimal mark.
+    if "\t" in present and not any(re.search(r"(?<!\d),|,(?!\d)|,[^\t]*,", line) for line in lines):
+        present = [mark for mark in present if mark != ","]
     sample, present = "\n".join(line[:2000] for line in lines), present or [","]
     separator, quote = present[0], '"'
     # With one candidate there is nothing to detect, and importing the detector takes longer than all else.

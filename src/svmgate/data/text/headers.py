@@ -33,7 +33,8 @@ _UNIT = re.compile(rf"(?:{UNIT})(?: \S+)?")
 class Header:
     """The first `width` cells of a row are in use, and the data starts on line `start`.
 
-    With `gaps`, an empty row between others is a row of missing cells.
+    With `gaps`, an empty row between others is a row of missing cells. `keys` are the words that start the
+    lines above the data, if no row starts with a word.
     """
 
     names: tuple[str, ...] | None
@@ -42,6 +43,7 @@ class Header:
     sample: list[Row]
     skipped: tuple[str, ...]
     gaps: bool
+    keys: tuple[str, ...]
 
 
 def find_header(rows: list[NumberedRow], request: Request, separator: str) -> Header:
@@ -94,7 +96,10 @@ def find_header(rows: list[NumberedRow], request: Request, separator: str) -> He
         start = next(at for at, row in rows if at > after and (at == start or len(row) == fields))
     data = [row for at, row in sample if at >= start and len(row) == fields]
     above = tuple(_joined(row) for _, row in skipped)
-    return Header(None if names is None else distinct(names), width, start, data, above, gaps)
+    fronts = (row[0] for at, row in sample if at < start and not row[0].startswith("#"))
+    keys = tuple(cell for cell in fronts if _is_word(cell) and not _FAULT.fullmatch(cell))
+    keys = keys if skipped and 2 * sum(_is_word(row[0]) for row in data) < len(data) else ()
+    return Header(None if names is None else distinct(names), width, start, data, above, gaps, keys)
 
 
 def _names_below(
@@ -109,7 +114,7 @@ def _names_below(
 
     Whatever is above that line is no row, even if it is as long as one.
     """
-    wordless = [column for column in range(width) if column in numeric or not any(r[column] for r in body)]
+    wordless = [at for at in range(width) if at in numeric or 2 * sum(bool(r[at]) for r in body) < len(body)]
     lowest, rows = 0, 0
     for line, row in sample if numeric else ():
         cells = _fitted(row, width, body) or []
@@ -202,6 +207,8 @@ def _is_cut(row: Row, request: Request) -> bool:
     first = next(filter(None, row))
     if first.startswith("#") or first.startswith(CUT):
         return first.startswith(CUT)
+    if first == _joined(row) and any(word.endswith(first) for word in request.words):
+        return True
     if _joined(row) in request.skipped and not (
         request.words & set(row) or all(map(readings, filter(None, row)))
     ):

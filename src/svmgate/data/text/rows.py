@@ -84,6 +84,10 @@ def _data(piece: Piece, header: Header, lost: Lost | None) -> Block | None:
     parts, faults, width = [], lost or Lost(), header.width
     for block in piece:
         block = block.take(block.lines >= header.start)
+        if header.keys and (again := view(pc.is_in(block.columns[0], strings(header.keys)))).any():
+            faults.headings += block.lines[again].tolist()
+            faults.add(block.lines[again], lambda _: "is the header again")
+            block = block.take(~again)
         count = len(block.columns)
         odd = _filled(block.columns[width if count >= width else 0 :], len(block))
         if odd.any() and (bad := odd & ~view(pc.starts_with(block.columns[0], "#"))).any():

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from svmgate.data.grid import Request, distinct, shown, strings
 from svmgate.data.text.decoding import CUT, one_cell
 from svmgate.data.text.headers import UNIT
+from svmgate.models.words import folded
 
 _STAMP = (
     r"(?:\d+[-/.]\d+[-/.]\d+[ T]|[A-Z][a-z]{2} +\d+ )?"
@@ -27,7 +28,9 @@ _MARKERS = (
     # A time, unless it is a cell of its own.
     rf"(?>{_STAMP})(?=[ >:]|->|\t[^\t]*,[^\t]*,[^\t]*$)",
     # Brackets and arrows.
-    r"\[[^\]]*\]|<\w+>|\( *[\d.]+\)(?= )|[-=]>+|>+(?= |\D)|(?<= )[-|](?= )",
+    rf"\[[^\]]*\]|<\w+>|[(<]{_STAMP}[)>]|\( *[\d.]+\)(?= )|[-=]>+|>+(?= |\D)|(?<= )[-|](?= )",
+    # A start mark.
+    r"[@#!*~]+(?=[-+]?\.?\d)",
     # A word in front of those, or between dashes.
     r"[\w$./]+(?= *[-=]?>+ | *[-=]>| +[\[(][\d.]+[\])] | - \w+ - )|(?<= - )\w+(?= - )",
     # A word with a colon, unless it names one value of several.
@@ -35,7 +38,7 @@ _MARKERS = (
     # Whatever else shares the first cell with a number.
     rf"(?!{_STAMP})(?:(?![:=] *[-+]?\d)[^,;|\t])*"
     r"(?:(?<!\d)[:=>\])$]|\d\d\d:|\d[:>\])](?= ))(?= *[-+]?\.?\d[^:=]*$)",
-    r"\d{3,}(?= -?\d[^ ;\t]*,[^;\t]*,[^;\t]*$)",
+    r"(?:\d{3,}|\d+\.\d+|\d[\d.]* ?[mu]?s)(?= -?\d[^ ;\t]*,[^;\t]*,[^;\t]*$)",
 )
 _LINE = re.compile(
     rf"(?P<lead>(?:(?:{'|'.join(_MARKERS)}):?[ \t]*+)*)(?![,;|\t])"
@@ -44,16 +47,21 @@ _LINE = re.compile(
 )
 _LEAD_TOKEN = re.compile(rf"(?P<stamp>{_STAMP})|(?P<number>\d[\d.]*)|(?P<word>[^\W\d]\w*)|(?P<mark>\S)")
 _WORD = r'(?![(\[]? ?[-+]?\.?\d)[^\s,;|:="]++'
-_NAME = rf'"?(?:{_WORD})(?: \d+| [(\[][^\s:=]+)?"? *[:=]'
+_NAME = rf'"?(?:{_WORD})(?: \d+| [(\[][^\s:=]+)?"? *[:=](?![/\\])'
+# As in X36.3 Y-0.4.
+_BARE_NAME = r"[^\W\d]+(?= ?[-+]?\.?\d)"
 _NUMBER = r"0x[\da-fA-F]+|[-+]?(?:\d+(?:MARK\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = (
-    rf"(?P<stamp>{_STAMP}|\d+[-/]\d+[-/]\d+)|(?P<name>{_NAME})|(?P<number>{_NUMBER})"
+    rf"(?P<stamp>{_STAMP}|\d+[-/]\d+[-/]\d+)|(?P<name>NAME)|(?P<number>{_NUMBER})"
     rf'|(?P<unit>(?<=\d)(?!-){_WORD}|(?<=\d )(?:{UNIT})(?=[\s,;|"]))'
     rf"|(?P<word>{_WORD}(?: (?!{_NAME}){_WORD})*)|(?P<mark>[^ ])"
 )
 _AROUND_NAMES = "\"'&:= "
 _BLANKS = "[ \t]*"
+_UNNAMED = "value "
 _VALUES = {"stamp": r"[^,;|\t]*?", "number": r"[^,;|\s:=]*?", "word": r'[^,;|\t:="]*?'}
+# With digits in its last part only, it cannot swallow a line that has run into it.
+_SHORT_WORD = r'[^,;|\t:="\d]*?[^,;|\s:="]*?'
 SAMPLE_LINES, LONGEST_LINE = 200, 4000
 # More values than this, each with the same word beside it, are readings and no categories.
 MANY = 20
@@ -120,36 +128,59 @@ def find_wrapping(head: str, request: Request) -> Wrapping | None:
     lines = head.split("\n")
     # Lines from all over show which words are values, even where the labels come in runs.
     lines = [line.strip(" \0") for line in lines[:: len(lines) // SAMPLE_LINES | 1]]
-    lines = [line for line in lines if re.search(r"\d", line) and not re.match(r"#(?!\d)", line)]
+    lines = [line for line in lines if re.search(r"\d", line) and not re.match(r"#(?!-?\d)", line)]
     parts = [found for line in lines if len(line) < LONGEST_LINE and (found := _LINE.fullmatch(line))]
     parts = _commonest(parts, lambda one: (_shape(_LEAD_TOKEN, one["lead"]), one["open"], one["tail"]))
     if not parts or 2 * len(parts) < len(lines):
         return None
-    first = _commonest(parts, lambda one: re.sub(r"[^\W\d]+", "a", re.sub(r"[-+.\d ]+", "0", one["body"])))[
-        -1
-    ]
+    first = _commonest(parts, lambda one: _outline(one["body"]))[-1]
     lead, opening, body, tail = (first[key] or "" for key in ("lead", "open", "body", "tail"))
     front = _tokens(_LEAD_TOKEN, [one["lead"] for one in parts])
-    if lead and not _is_lead(first, front, len(parts), lines):
+    top = head.lstrip().partition("\n")[0]
+    headed = bool(re.fullmatch(r"(?!.*[,;|\t ][-+]?\d)\D.*[,;|\t].*", top))
+    if lead and ((headed and lead == "#") or not _is_lead(first, front, len(parts), lines)):
         return None
-    headed = bool(re.fullmatch(r"(?!.*[,;|\t ][-+]?\d)\D.*[,;|\t].*", head.lstrip().partition("\n")[0]))
-    fields, names = _fields([one["body"] for one in parts], body, request, headed)
+    bodies = [one["body"] for one in parts]
+    fields, names = _fields(bodies, body, request, headed)
+    if not fields:
+        fields, names = _bare_fields(bodies, body, request, top if headed else None)
     separator = "\t" if fields else next((mark for mark in "\t;,|" if mark in body), " ")
     if not fields:
         # In a table, a time is a column like any other, and a semicolon may end each cell.
-        lead = "" if separator == " " and re.fullmatch(rf"{_STAMP} +", lead) and " " in body else lead
+        lead = "" if separator == " " and re.fullmatch(rf"(?:{_STAMP} +)+", lead) and " " in body else lead
         tail = "" if not opening and (";" in body or re.fullmatch(r"[-+]?\d+,\d+", body)) else tail
     if not (lead or opening or tail.strip() == ";" or fields):
         return None
     start, tags = _front(front, request) if lead else ("", 0)
     pattern = f"^[ \t\\x00]*{start}{re.escape(opening)}{fields or '(?P<rest>.+?)'}{re.escape(tail)}{_BLANKS}$"
     plain = pc.extract_regex(strings([first[0]]), pattern)[0].as_py() or {}
-    # A model may have been trained on the whole cell as a category.
-    whole = {cell.strip() for cell in re.split("[,;|\t]", first[0])}
-    if (whole & request.words) - set(re.split(" *[,;|\t] *", "\t".join(plain.values()))):
+    if _has_categories(first, "\t".join(plain.values()), [one[0] for one in parts], top, request):
         return None
     remark = f"Took the values out of lines such as {shown(first[0])}."
     return Wrapping(pattern, separator, distinct(["tag"] * tags + names) if names else None, remark)
+
+
+def _outline(text: str) -> str:
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"[-+.\d ]+", "0", text))
+
+
+def _has_categories(line: re.Match[str], values: str, lines: list[str], top: str, request: Request) -> bool:
+    """Whether the cells that are none of the `values` of this line are a table's words, as 5 kg or [0-10]."""
+    blanks = not re.search("[,;|\t]", line[0])
+    cells = re.compile(r"\s+" if blanks else " *[,;|\t] *").split
+    own, header, plain = cells(line[0]), cells(top), cells(values)
+    rows = [row for row in map(cells, lines) if len(row) == len(own)]
+    changed = [
+        {row[at] for row in rows} for at, cell in enumerate(own) if own.count(cell) > plain.count(cell)
+    ]
+    if request.answered:
+        return any(words & request.words for words in changed)
+    if request.signal or line["open"] or line["tail"] or re.search(_STAMP, line["lead"]):
+        return False
+    headed = len(header) == len(own) and not any(re.search(r"^\W?\d|[:=]", name) for name in header)
+    apart = line["lead"].endswith("\t") or (blanks and line["lead"].endswith(" "))
+    few = 1 < max(map(len, changed), default=0) <= min(MANY, len(rows) / 4)
+    return few and (headed or (apart and not re.search(_NAME, line["body"])))
 
 
 def _is_lead(line: re.Match[str], tokens: list[_Token], count: int, lines: list[str]) -> bool:
@@ -212,12 +243,31 @@ def _kind(before: _Token, token: _Token, after: _Token, last: bool, request: Req
     return "word" if last or before.kind == after.kind == "mark" else "text"
 
 
-def _fields(bodies: list[str], body: str, request: Request, headed: bool) -> tuple[str, list[str]]:
+def _bare_fields(bodies: list[str], body: str, request: Request, header: str | None) -> tuple[str, list[str]]:
+    """`_fields` for names without a colon. Codes such as A11 are few, or stand beside plain numbers."""
+    if len(re.findall(_BARE_NAME, re.sub(r"\d[eE][-+]?\d|0x\w+", "0", body))) < 2 or re.search(_STAMP, body):
+        return "", []
+    pattern, names = _fields(bodies, body, request, False, _BARE_NAME)
+    if not names or any(name.startswith(_UNNAMED) for name in names[1:-1]):
+        return "", []
+    if header and not pc.match_substring_regex(strings([header]), pattern)[0].as_py():
+        return "", []
+    if request.answered:
+        return (pattern, names) if request.names & set(map(folded, names)) else ("", [])
+    found = pc.extract_regex(strings(bodies), f"^{pattern}$").flatten()
+    named = [values for name, values in zip(names, found, strict=True) if not name.startswith(_UNNAMED)]
+    many = sum(pc.count_distinct(values).as_py() > MANY for values in named)
+    return (pattern, names) if many > 1 or request.signal else ("", [])
+
+
+def _fields(
+    bodies: list[str], body: str, request: Request, headed: bool, naming: str = _NAME
+) -> tuple[str, list[str]]:
     """The pattern of values that have names or units, and those names. `body` is a usual one."""
-    if not re.search(r"[:=]|\d ?[^\d\s,;|.eE]|[^\W\d] [-+]?\d", re.sub(_STAMP, "", body)):
+    if not re.search(rf"{naming}|[:=]|\d ?[^\d\s,;|.eE]|[^\W\d] [-+]?\d", re.sub(_STAMP, "", body)):
         return "", []
     commas = "," in body and not re.search(r"\d\.\d|(?<!\d),|,(?!\d)|,\d+,", body)
-    tokeniser = re.compile(_TOKEN.replace("MARK", "," if commas else r"\."))
+    tokeniser = re.compile(_TOKEN.replace("MARK", "," if commas else r"\.").replace("NAME", naming))
     alike = _commonest(bodies, lambda text: _shape(tokeniser, text))
     edge = _Token("mark", ["|"])
     tokens = [edge, *_tokens(tokeniser, alike), edge]
@@ -226,6 +276,8 @@ def _fields(bodies: list[str], body: str, request: Request, headed: bool) -> tup
         kind = _kind(before, token, after, after is edge, request)
         if kind in _VALUES:
             value = r"[^;|\s:=]*?" if commas and kind == "number" else _VALUES[kind]
+            if kind == "word" and not any(re.search(r"\d.* ", text) for text in token.texts):
+                value = _SHORT_WORD
             gap = "[ \t]" if pattern.endswith(f"?){_BLANKS}") else ""
             pattern += f"{gap}(?P<value{len(names)}>{value}){_BLANKS}"
             names, name = [*names, name], ""
@@ -246,7 +298,7 @@ def _fields(bodies: list[str], body: str, request: Request, headed: bool) -> tup
     named = [name for name in names if name]
     if len(named) > 1 and (names[0] or 2 * len(named) >= len(names)):
         # Several values under one name, or a label after them, go by its name and a count.
-        return pattern, [name or f"value {at}" for at, name in enumerate(names)]
+        return pattern, [name or f"{_UNNAMED}{at}" for at, name in enumerate(names)]
     many = any(len(number.texts) > MANY or request.answered or request.signal for number in units)
     cells = max(len(body.split(mark)) for mark in ";|\t" + "," * (not commas))
     plain = not (many or len(units) > 1) or cells not in (1, len(names))
