@@ -226,6 +226,12 @@ def test_a_tables_categories_are_no_wrapping(tmp_path, cells):
     assert read_dataset(saved(tmp_path, lines)).table.categories == {0: tuple(sorted(words))}
 
 
+@pytest.mark.parametrize("words", [("<5", ">5"), ("[0-10]", "[10-20]")])
+def test_categories_between_blanks_stay_whole(tmp_path, words):
+    lines = [f"{words[at % 3 > 0]} {line}" for at, line in enumerate(spelled("{x} {state}"))]
+    assert read_dataset(saved(tmp_path, lines)).table.categories == {0: words}
+
+
 @pytest.mark.parametrize("separator", ",\t")
 @pytest.mark.parametrize("cells", [">7|>8", "$10|$20", "#1|#2", "5 kg|10 kg", "k=1|k=2", "[0-10]|[10-20]"])
 def test_categories_under_a_header_stay_whole(tmp_path, cells, separator):
@@ -292,6 +298,13 @@ def test_a_lost_line_or_a_reset_ends_a_recording(tmp_path):
     assert found.rate == 50
     lines = ["millis,ax", *(f"{at % 70 * 10},{x}" for at, x in enumerate(VALUES[:, 0]))]
     assert [len(i.samples) for i in read_recordings(saved(tmp_path, lines), task="anomaly").items] == [70, 50]
+
+
+def test_sensors_that_take_turns_are_no_signal(tmp_path):
+    path = saved(tmp_path, spelled("acc,{x},{y}\ngyro,{y},{z}"))
+    with pytest.raises(BadInput, match="lines of 'acc', 'gyro' take turns"):
+        read_recordings(path, task="anomaly")
+    assert read_recordings(path, task="anomaly", drop=[0]).channels == 2
 
 
 LVM = [

@@ -21,6 +21,7 @@ from svmgate.recordings.sheet import Sheet
 TIME, TEXT, IDS = "it holds times", "it holds text", "it holds ids"
 # A label lasts at least this many samples on average, and a reading seldom does.
 MIN_RUN = 8
+MAX_STREAMS = 12
 _CLOCK_NAME = re.compile(r"(.* )?(time ?stamps?|date ?time)( .*)?|time|date")
 _TIME_NAME = re.compile(
     r"(.* )?(\w*time|time\w*|zeit|temps|tiempo|millis|micros|nanos|elapsed|epoch|ticks?|clock|seconds)( .*)?"
@@ -129,6 +130,9 @@ def assign(sheets: list[Sheet], wanted: Wanted, known: list[str | None], settled
 
     free = [track for track in tracks if track not in (label, group, *left_out, *kept)]
     reasons = {track: _reason(track, track is tracks[0], len(tracks) == 1) for track in free}
+    for track in () if wanted.trained else free:
+        if reasons[track] == TEXT and not names_label(track.spaced):
+            _check_one_stream(track)
     # Whether there are more columns of readings than the model has channels.
     spare = len(kept) + list(reasons.values()).count(None) > (wanted.channels or 0)
     if not label and len(tracks) > 1:
@@ -166,6 +170,17 @@ def assign(sheets: list[Sheet], wanted: Wanted, known: list[str | None], settled
     # Of a date, a time of day and a count of milliseconds, the finest shows the most.
     time = max(times, key=_fineness, default=None)
     return Roles(channels, time, label, group, left_out)
+
+
+def _check_one_stream(track: Track) -> None:
+    """Lines of several sensors that take turns would be read as the samples of one."""
+    sheet, at = next(iter(track.places.items()))
+    tags = sheet.columns.as_words(at).values
+    if len(track.words) <= MAX_STREAMS and (np.abs(np.diff(tags)) > 0).sum() > max(len(tags) / 2, 20):
+        raise BadInput(
+            f"in {sheet.path}, lines of {listed(list(track.words))} take turns; put each sample on one line,"
+            f" or leave column {shown(track.name)} out with --drop"
+        )
 
 
 def _tracks(sheets: list[Sheet]) -> list[Track]:

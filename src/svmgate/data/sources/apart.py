@@ -11,10 +11,10 @@ from svmgate.base.errors import BadInput
 from svmgate.data.columns import Columns
 from svmgate.data.formats.readers import READERS, open_grid, reading, suffix
 from svmgate.data.grid import Block, Grid, Request, counted, listed, shown, strings
-from svmgate.data.labels import names_label
+from svmgate.data.labels import SURE_NAMES, names_label
 from svmgate.data.roles import names_ids
 from svmgate.data.text.decoding import read_chunks
-from svmgate.models.words import clean, readings
+from svmgate.models.words import MISSING, clean, folded, readings
 
 LABEL = "label"
 
@@ -25,6 +25,14 @@ def label_lines(path: Path) -> list[str] | None:
         return None
     text = "".join(read_chunks(path, [])).rstrip()
     return None if re.search("[,;\t]", text) else [clean(line).strip('"') for line in text.split("\n")]
+
+
+def without_heading(labels: list[str], count: int, expected: bool = False) -> list[str]:
+    """A sure heading goes even from `count` lines, or it would make up for a label that is missing."""
+    first, rest = labels[0], labels[1:]
+    above_numbers = rest and first not in MISSING and not readings(first) and all(map(readings, rest[:200]))
+    spare = len(rest) == count and (expected or names_label(first))
+    return rest if first not in rest and (spare or above_numbers or folded(first) in SURE_NAMES) else labels
 
 
 def _label_table(path: Path, column: str | int | None) -> tuple[list[str], dict[str, list[str]]]:
@@ -63,10 +71,7 @@ def with_labels_from(grid: Grid, path: Path, column: str | int | None) -> Grid:
         labels, keys = _label_table(path, column)
     blocks = list(grid.blocks)
     rows = sum(map(len, blocks))
-    if labels[0] not in labels[1:] and not keys:
-        # A heading must not make up for a label that is missing.
-        above_numbers = not readings(labels[0]) and all(map(readings, labels[1:200]))
-        labels = labels[above_numbers or names_label(labels[0]) or bool(grid.names and len(labels) > rows) :]
+    labels = labels if keys else without_heading(labels, rows, bool(grid.names))
     if len(labels) != rows:
         faults = [
             f", and line {line} {fault}" for line, fault in (grid.lost.first if grid.lost else {}).items()

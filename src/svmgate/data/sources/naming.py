@@ -14,7 +14,7 @@ from svmgate.data.formats.edge_impulse import LABELS_FILE, exported_labels
 from svmgate.data.formats.readers import open_grid, reading
 from svmgate.data.grid import counted, listed, shown
 from svmgate.data.labels import names_label, spaced
-from svmgate.data.sources.apart import label_lines
+from svmgate.data.sources.apart import label_lines, without_heading
 from svmgate.models.words import clean, label_indices, number
 
 # More files than this, each with a number and a class of its own, are named but not labelled.
@@ -198,11 +198,10 @@ def _lines(path: Path, names: list[str]) -> list[str | None]:
     """The labels, if the file has nothing else."""
     if not (lines := label_lines(path)):
         return []
-    if any(" " in line for line in lines) and len(_rows([x.split(" ")[0] for x in lines], names)) == len(
-        names
-    ):
+    fronts = [line.split(" ")[0] for line in lines]
+    if fronts != lines and len(_rows(fronts, names)) == len(names):
         return []
-    lines = lines[len(lines) == len(names) + 1 and names_label(lines[0]) :]
+    lines = without_heading(lines, len(names))
     if len(lines) != len(names):
         raise BadInput(f"it has {counted(len(lines), 'label')} for {counted(len(names), 'file')}")
     return [line or None for line in lines]

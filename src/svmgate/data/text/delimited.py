@@ -17,7 +17,7 @@ from svmgate.base.errors import BadInput
 from svmgate.data.grid import Block, Grid, Request, check_size, strings, view
 from svmgate.data.text.decoding import CUT
 from svmgate.data.text.rows import Piece, grid_of
-from svmgate.data.text.wrapping import find_wrapping
+from svmgate.data.text.wrapping.pattern import find_wrapping
 
 SEPARATORS = "\t;,| "
 _ALL_LINES = {"newlines_in_values": True, "ignore_empty_lines": False}
