@@ -31,8 +31,9 @@ class Engine:
     encodes, what its kernel is and how it accumulates.
 
     `size` is the setting that gives a model its size, and `sizes` those that `search` tries, with None for
-    the trainer's own choice. `--max-cells` sets a size named `cells`, and `--prune` lowers one named
-    `vectors`. If cores can be reloaded, `reloading` completes the user's settings for such a core.
+    the trainer's own choice. A budget sets a size named `cells`, and `--prune` lowers one named `vectors`.
+    Settings named `unit` and `lut_inputs` are told what the budget counts, and how wide the part's LUTs are.
+    If cores can be reloaded, `reloading` completes the user's settings for such a core.
     """
 
     name: str

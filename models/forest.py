@@ -55,11 +55,15 @@ class ForestReference(Reference):
             np.concatenate(jumps).astype(np.uint16),
         )
 
-    def predict(self, real: Floats) -> Array:
+    def votes(self, real: Floats) -> Array:
+        """By row and class, the trees that choose it."""
         votes = np.zeros((len(real), self.classes), np.int32)
         points = np.ascontiguousarray(real.clip(-1e30, 1e30), np.float32)
         _vote(points, self.roots, self.splits, self.thresholds, self.jumps, votes)
-        return votes.argmax(axis=1)
+        return votes
+
+    def predict(self, real: Floats) -> Array:
+        return self.votes(real).argmax(axis=1)
 
 
 @compiled

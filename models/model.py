@@ -214,5 +214,5 @@ def load(path: PathLike) -> Model:
 
 def fingerprint(model: Model) -> str:
     """A SHA-256 in hex of all that decides the model's answers."""
-    parts = [model.machine.kind, model.schema, model.machine, model.output, model.front]
+    parts = [model.machine.kind, model.schema, storage.essentials(model.machine), model.output, model.front]
     return storage.digest(list(filter(None, parts)))

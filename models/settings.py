@@ -14,6 +14,9 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
 FractionBits = Annotated[int, msgspec.Meta(ge=1, le=10)]
 ProductBits = Annotated[int, msgspec.Meta(ge=3, le=31)]
 MAX_LANES = 256
+# What a budget counts: LUTs each with a flip-flop behind it, or LUTs alone.
+Unit = Literal["cells", "luts"]
+UNIT_WORDS = {"cells": "cells", "luts": "LUTs"}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -117,6 +117,17 @@ def is_model_file(path: PathLike) -> bool:
             return True
     except OSError, safetensors.SafetensorError:
         return Path(path).suffix == ".safetensors"
+
+
+def later(default: Any) -> Any:
+    """A field that released files lack. While it has its default, it is no part of `essentials`."""
+    return field(default=default, metadata={"later": True})
+
+
+def essentials(part: Any) -> dict[str, Any]:
+    """A dataclass's fields, such that a new one leaves the fingerprint in a board's bitstream valid."""
+    values = {entry: getattr(part, entry.name) for entry in fields(part)}
+    return {f.name: value for f, value in values.items() if not (f.metadata and value == f.default)}
 
 
 def digest(value: object) -> str:

@@ -8,7 +8,7 @@ from svmgate.hdl.parts.costs import Fabric
 from svmgate.synth.families import Family
 from svmgate.synth.families.ecp5 import ECP5
 from svmgate.synth.families.ice40 import ICE40
-from svmgate.synth.families.xilinx import XILINX
+from svmgate.synth.families.xilinx import SPARTAN3, XILINX
 
 RESOURCES = {"cells": "logic cells", "brams": "block RAMs", "dsps": "multipliers"}
 
@@ -36,7 +36,7 @@ class Device:
     @property
     def fabric(self) -> Fabric:
         """What estimates take this part to be: within a family, only some parts may have multipliers."""
-        return replace(self.family.fabric, multipliers=self.dsps > 0)
+        return replace(self.family.fabric, multipliers=self.dsps > 0, lut_inputs=self.family.lut_inputs)
 
     @property
     def fillable(self) -> int:
@@ -84,7 +84,7 @@ DEVICES = {
         _ecp5("25k", 24288, 56, 28, 0x41111043),
         _ecp5("45k", 43848, 108, 72, 0x41112043),
         _ecp5("85k", 83640, 208, 156, 0x41113043),
-        Device("xc3s", XILINX, 66560, 104, 104, "-family xc3s"),
+        Device("xc3s", SPARTAN3, 66560, 104, 104, "-family xc3s"),
         Device("xc7", XILINX, 63400, 270, 240, "-family xc7"),
     ]
 }

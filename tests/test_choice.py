@@ -7,23 +7,48 @@ from sklearn.datasets import load_wine
 
 import svmgate
 from svmgate.selection import front
+from svmgate.selection.candidates import Candidate
+from svmgate.selection.choice import ONE_POINT, _smallest_first
+from svmgate.selection.goal import Design
 from svmgate.synth.boards import BOARDS
 from svmgate.synth.sizing import fitted
 
 X, Y = load_wine(return_X_y=True)
 
 
-def test_auto_takes_the_smallest_within_a_point_of_the_best():
+def test_auto_takes_the_smallest_that_ties_with_the_best():
     model = svmgate.train(X, Y)
     points = model.notes["front"]
     assert {point["engine"] for point in points} == {"lns", "sparse", "bvm", "evp", "fastfood", "folded"}
     (chosen,) = [point for point in points if point["chosen"]]
-    best = max(point["accuracy"] + point["balanced_accuracy"] for point in points)
     assert chosen["engine"] == model.engine
-    assert chosen["accuracy"] + chosen["balanced_accuracy"] >= best - 0.02
+    assert chosen["accuracy"] >= max(point["accuracy"] for point in points) - 2 * chosen["accuracy_error"]
     assert all(
         p["accuracy"] < chosen["accuracy"] for p in points if p["cells"] < chosen["cells"] and not p["brams"]
     )
+
+
+def first_choice(rows, *designs):
+    """The share of the device that is chosen, of designs given as that and each class's right rows."""
+    tried = [
+        Candidate(None, Design(None, None, 1, 0, share), np.array(right), np.array(rows))
+        for share, right in designs
+    ]
+    return _smallest_first(tried, ONE_POINT)[0].design.share
+
+
+def test_a_handful_of_rows_buys_no_larger_design():
+    rows = [1100, 75, 20, 25, 7]
+    assert first_choice(rows, (0.6, [1070, 68, 18, 20, 6]), (0.02, [1080, 67, 16, 18, 5])) == 0.02
+
+
+def test_a_rare_class_that_can_be_learnt_is_kept():
+    assert first_choice([4000, 20], (0.6, [3990, 17]), (0.02, [4000, 0])) == 0.6
+
+
+def test_no_design_is_three_times_the_size_of_one_that_ties_with_it():
+    designs = (0.9, [85, 85]), (0.4, [83, 83]), (0.1, [81, 81]), (0.01, [70, 70])
+    assert first_choice([100, 100], *designs) == 0.1
 
 
 def test_a_budget_holds_in_synthesis():
@@ -83,6 +108,14 @@ def test_an_interrupted_search_resumes(table, tmp_path, monkeypatch):
     assert (tmp_path / "front" / "front.png").read_bytes().startswith(b"\x89PNG")
     # Another seed holds other rows back, so nothing finished counts.
     assert svmgate.search(table, tmp_path / "front", **options | {"max_cells": 16}, seed=1)["resumed"] == 0
+
+
+def test_a_search_for_six_input_luts_counts_those_and_tries_the_whole_budget(table, tmp_path):
+    options = {"settings": {"effort": 0.05, "teacher": "mixture"}, "jobs": 1}
+    points = svmgate.search(table, tmp_path / "front", device="xc7", max_luts=20, **options)["points"]
+    assert {point["model"] for point in points} == {"sparse-16.safetensors", "sparse-20.safetensors"}
+    model = svmgate.load(tmp_path / "front" / points[-1]["model"])
+    assert (model.machine.pins, svmgate.synthesize(model, "xc7")["luts"]) == (6, points[-1]["luts"])
 
 
 def test_a_search_on_a_local_dask_cluster(table, tmp_path):

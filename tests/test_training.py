@@ -66,7 +66,7 @@ def test_a_kernel_tuned_on_balanced_classes_survives_a_few_rows_fewer():
         ("fastfood", "fastfood.training.FIT_ROWS", 200, {"features": 16}),
         (
             "sparse",
-            "fitting.teachers.FIT",
+            "sparse.teaching.teacher.FIT",
             {"svm": (200, 400)},
             {"cells": 10, "effort": 0.01, "teacher": "svm"},
         ),

@@ -38,6 +38,7 @@ class Fabric:
     accumulator_bits: int = 0
     lut_share: float = 1
     flip_flop_share: float = 1
+    lut_inputs: int = 4
 
 
 @dataclass(frozen=True)

@@ -1,165 +1,132 @@
 """A sparse machine as LUTs and registers: what training pays for and what the core is made of."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, pairwise
 
 import numpy as np
 
-from svmgate.hdl.decide import knock_out
-from svmgate.hdl.sparse.netlist import FALSE, TRUE, Literal, Lut, Netlist, table_of
-from svmgate.models.sparse.machine import MAX_VOTES, SparseMachine
+from svmgate.base.arrays import Ints
+from svmgate.hdl.sparse.netlist import FALSE, TRUE, Literal, Lut, Netlist
+from svmgate.hdl.sparse.tally import Tally, count, fewest
+from svmgate.models.sparse.machine import SparseMachine
 
-# LUTs in a row between two registers, after the votes.
-STAGE_DEPTH = 4
-
-Tally = tuple[Literal, Literal]
-# A class's tally of votes, and the bits of its index so far.
-Player = tuple[Tally, list[Literal]]
-
-
-@dataclass(frozen=True)
-class Section:
-    """A pipelined netlist. Its inputs arrive in stage 0, and its outputs leave from registers.
-
-    For each input and LUT, `layer` counts the LUTs up to it, `stage` is where it has its value, and
-    `last` is the latest stage that reads it.
-    """
-
-    inputs: list[int]
-    luts: dict[int, Lut]
-    outputs: list[Literal]
-    stages: int
-    layer: dict[int, int]
-    stage: dict[int, int]
-    last: dict[int, int]
-    cells: int
+# LUTs in a row between two registers. The first stage may go on to the votes, however deep they lie.
+STAGE_DEPTH = 5
+# Counts of over two bits take twice as many LUTs in a row, and too many registers if they are cut as often.
+WIDE_STAGE_DEPTH = 6
+# The cells that a clock of latency is worth.
+STAGE_PRICE = 3
+# Synthesis may make a LUT of this many registers in a row.
+SHIFT_REGISTER = 3
 
 
 @dataclass(frozen=True)
 class Circuit:
-    """`network` takes the machine's taps; `decision` takes its outputs and gives the class.
+    """A pipelined netlist. The machine's taps are its `inputs`, and the class leaves from registers.
 
-    `counts` are each class's votes, as literals of the LUTs `drawn`, from which `decision` was cut.
+    For each input and LUT, `layer` counts the LUTs up to it, `stage` is where it has its value, and `last`
+    is the latest stage that reads it. `registers` are those that do not share a cell with a LUT.
+    `counts` are each class's votes, as literals of the LUTs `drawn`, of which only some are `used`.
     """
 
-    network: Section
-    decision: Section
+    inputs: list[int]
+    used: dict[int, Lut]
+    outputs: list[Literal]
+    latency: int
+    layer: dict[int, int]
+    stage: dict[int, int]
+    last: dict[int, int]
+    registers: int
     counts: list[Tally]
     drawn: dict[int, Lut]
 
     @property
-    def latency(self) -> int:
-        return self.network.stages + self.decision.stages
+    def _logic(self) -> int:
+        """With an inverter for a signal that leaves both plain and inverted, and the clock enable."""
+        varying = set(self.outputs) - {FALSE, TRUE}
+        return len(self.used) + len(varying) - len({output >> 1 for output in varying}) + 1
 
     @property
     def cells(self) -> int:
-        """iCE40 logic cells, with a valid bit a stage, the clock enable and the packer's constants."""
-        return self.network.cells + self.decision.cells + self.latency + 4
+        """iCE40 logic cells, with a valid bit a stage and the packer's constants."""
+        return self._logic + self.registers + self.latency + 3
+
+    @property
+    def flip_flops(self) -> int:
+        return sum(self.last[signal] - stage for signal, stage in self.stage.items()) + self.latency
+
+    @property
+    def luts(self) -> int:
+        """LUTs alone, with one for a valid bit's reset."""
+        delays = sum(self.last[signal] - stage >= SHIFT_REGISTER for signal, stage in self.stage.items())
+        return self._logic + delays + 1
 
 
 def circuit(machine: SparseMachine) -> Circuit:
-    network, decision = Netlist(), Netlist()
-    taps = [network.input() for _ in machine.taps]
+    netlist = Netlist(machine.pins)
+    taps = [netlist.input() for _ in machine.taps]
     signals = [FALSE, *taps]
     for sources, table in zip(machine.sources.tolist(), machine.tables.tolist(), strict=True):
-        signals.append(network.lut(table, [signals[source] for source in sources]))
-
-    registered = {0: FALSE}
+        signals.append(netlist.lut(table, [signals[source] for source in sources]))
+    netlist.next_round()
     votes: list[list[Literal]] = [[] for _ in range(machine.classes)]
     for source, label in machine.votes.tolist():
-        signal, inverted = divmod(signals[source], 2)
-        if signal not in registered:
-            registered[signal] = decision.input()
-        votes[label].append(registered[signal] + inverted)
-    counts = [_count(decision, against) for against in votes]
-    answer = _fewest(decision, counts)
-
-    needed = set(decision.cone(answer))
-    used = {signal: vote for signal, vote in registered.items() if vote >> 1 in needed}
-    return Circuit(
-        _pipeline(network, taps, [2 * signal for signal in used], depth=None),
-        _pipeline(decision, list(used.values()), answer, depth=STAGE_DEPTH),
-        counts,
-        decision.luts,
-    )
+        votes[label].append(signals[source])
+    counts = [count(netlist, against, machine.most) for against in votes]
+    answer = fewest(netlist, counts)
+    depth = STAGE_DEPTH if machine.most == 3 else WIDE_STAGE_DEPTH
+    plans = [_pipeline(netlist, taps, counts, answer, depth, rounds) for rounds in ([], netlist.rounds[1:])]
+    return min(plans, key=lambda plan: plan.registers + STAGE_PRICE * plan.latency)
 
 
-def _count(netlist: Netlist, votes: list[Literal]) -> Tally:
-    """Count up to 3. Any two LUTs turn four bits into two, so each vote costs one cell."""
-    bias = min(votes.count(TRUE), MAX_VOTES)
-    terms = [[(vote, 1)] for vote in votes if vote > TRUE]
-    while True:
-        # Terms leave the front of the queue and their sum joins its end, which balances the tree.
-        bits: list[tuple[Literal, int]] = []
-        while terms and len(bits) + len(terms[0]) <= 4:
-            bits += terms.pop(0)
-        start = 0 if terms else bias
-        sums = [
-            min(start + sum(weight for pin, (_, weight) in enumerate(bits) if at >> pin & 1), MAX_VOTES)
-            for at in range(1 << len(bits))
-        ]
-        low, high = (
-            netlist.lut(sum((total >> bit & 1) << at for at, total in enumerate(sums)), [b for b, _ in bits])
-            for bit in range(2)
-        )
-        if not terms:
-            return low, high
-        terms.append([(low, 1), (high, 2)])
+def _pipeline(
+    netlist: Netlist,
+    taps: list[Literal],
+    counts: list[Tally],
+    answer: list[Literal],
+    depth: int,
+    rounds: list[int],
+) -> Circuit:
+    """Cut into stages of at most `depth` LUTs, at the layers where registers cost least.
 
-
-_SECOND_WINS = table_of(lambda a0, a1, b0, b1: b0 + 2 * b1 < a0 + 2 * a1, 4)
-_LEAST_LOW = table_of(lambda a0, a1, b0, b1: min(a0 + 2 * a1, b0 + 2 * b1), 4)
-_LEAST_HIGH = table_of(lambda a0, a1, b0, b1: a1 & b1, 4)
-_SELECT = table_of(lambda select, first, second: second if select else first, 3)
-
-
-def _fewest(netlist: Netlist, counts: list[Tally]) -> list[Literal]:
-    """The index of the first smallest count, in LUTs, since training pays for each of them."""
-
-    def duel(first: Player, second: Player | None) -> Player:
-        (count, index), (rival, rival_index) = first, second or ((TRUE, TRUE), first[1])
-        won, low, high = (netlist.lut(t, count + rival) for t in (_SECOND_WINS, _LEAST_LOW, _LEAST_HIGH))
-        index = [netlist.lut(_SELECT, (won, *pair)) for pair in zip(index, rival_index, strict=True)]
-        return (low, high), [*index, won]
-
-    players: list[Player] = [(count, []) for count in counts]
-    return knock_out(players, duel, lambda: None)[1]
-
-
-def _pipeline(netlist: Netlist, inputs: list[Literal], outputs: list[Literal], depth: int | None) -> Section:
-    """Cut into the fewest stages of at most `depth` LUTs, at the layers where registers cost least.
-
-    A cell's flip-flop is free, but only if nothing else reads the cell's LUT.
+    A cell's flip-flop is free, but only if nothing else reads the cell's LUT. Each of the `rounds` waits for
+    all of the one before, so that a cut between them is free.
     """
-    signals = netlist.cone(outputs)
+    signals = netlist.cone(answer)
     luts = {signal: netlist.luts[signal] for signal in signals if signal in netlist.luts}
     layer = dict.fromkeys(signals, 0)
     readers: dict[int, list[int]] = {signal: [] for signal in signals}
+    start, waiting = 0, rounds[::-1]
     for signal, (sources, _) in luts.items():
-        layer[signal] = 1 + max(layer[source] for source in sources)
+        while waiting and waiting[-1] <= signal:
+            start, _ = max(layer.values()), waiting.pop()
+        layer[signal] = 1 + max(start, *(layer[source] for source in sources))
         for source in sources:
             readers[source].append(layer[signal])
     end = max(layer.values(), default=0) + 1
-    for signal in {output >> 1 for output in outputs} - {0}:
+    for signal in {output >> 1 for output in answer} - {0}:
         readers[signal].append(end)
     spans = np.array([(layer[s], min(readers[s]), max(readers[s])) for s in signals], int).reshape(-1, 3).T
+    voting = max((layer[signal] for signal in luts if signal < netlist.rounds[0]), default=0)
+    cuts = _cuts(spans, end - 1, depth, max(voting, depth))
+    own, first, last = np.searchsorted(cuts, spans)
+    registers = int((last - own - ((first > own) & (spans[0] > 0))).sum())
+    stage_of, last_of = (dict(zip(signals, values.tolist(), strict=True)) for values in (own, last))
+    inputs = [tap >> 1 for tap in taps]
+    return Circuit(inputs, luts, answer, len(cuts), layer, stage_of, last_of, registers, counts, netlist.luts)
 
-    def plan(cuts: Sequence[int]) -> tuple[int, list[int], list[int]]:
-        own, first, last = np.searchsorted([*cuts, end - 1], spans)
-        free = (first > own) & (spans[0] > 0)
-        return len(luts) + int((last - own - free).sum()), own.tolist(), last.tolist()
 
-    depth = depth or end
-    stages = max(-(-(end - 1) // depth), 1)
-    cells, stage, last = min(
-        plan(cuts)
-        for cuts in combinations(range(1, end - 1), stages - 1)
-        if all(after - before <= depth for before, after in pairwise([0, *cuts, end - 1]))
-    )
-    # A signal that leaves both plain and inverted needs an inverter.
-    cells += len(set(outputs) - {FALSE, TRUE}) - len({output >> 1 for output in outputs} - {0})
-    stage_of, last_of = (dict(zip(signals, values, strict=True)) for values in (stage, last))
-    return Section(
-        [literal >> 1 for literal in inputs], luts, outputs, stages, layer, stage_of, last_of, cells
-    )
+def _cuts(spans: Ints, layers: int, depth: int, first_depth: int) -> list[int]:
+    """The layers that registers follow. `spans` has each signal's layer, and its first and last reader's."""
+    own, first, last = spans
+    # By the last cut: the price of the stages and of the registers that need their own cells, and the cuts.
+    plans: list[tuple[int, list[int]]] = [(0, [])]
+    for cut in range(1, layers + 1):
+        held = (own <= cut) & (cut < last)
+        plans.append(
+            min(
+                (price + STAGE_PRICE + int(np.sum(held & ((own <= at) | (first <= cut)))), [*cuts, cut])
+                for at, (price, cuts) in enumerate(plans)
+                if cut - at <= (depth if at else first_depth)
+            )
+        )
+    return plans[-1][1] or [0]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -15,10 +15,14 @@ from svmgate.hdl.decide import class_index
 from svmgate.hdl.parts.costs import Estimate, Fabric
 from svmgate.hdl.parts.pipeline import apart, submodule, wire
 from svmgate.hdl.parts.probes import Bit, Probe
-from svmgate.hdl.sparse.circuit import Section, circuit
+from svmgate.hdl.sparse.circuit import Circuit, circuit
 from svmgate.models.model import Model
 from svmgate.models.packing import Packing
+from svmgate.models.settings import Unit
 from svmgate.models.sparse.machine import SparseMachine
+
+# The cells that a wider LUT adds where they have four pins.
+NARROWED = {5: 2, 6: 5}
 
 
 class SparseCore(Core):
@@ -40,11 +44,16 @@ class SparseCore(Core):
         self.latency, self.bits_read = self._circuit.latency, len(self._taps)
 
     @staticmethod
-    def cells(machine: SparseMachine) -> int:
-        return circuit(machine).cells
+    def size(machine: SparseMachine, unit: Unit) -> int:
+        return getattr(circuit(machine), unit)
 
     def estimate(self, fabric: Fabric) -> Estimate:
-        return Estimate(self._circuit.cells, brams=0, dsps=0, interval=1)
+        circuit = self._circuit
+        if fabric.lut_inputs > 4:
+            cells = max(circuit.luts, circuit.flip_flops)
+        else:
+            cells = circuit.cells + sum(NARROWED.get(len(sources), 0) for sources, _ in circuit.used.values())
+        return Estimate(cells, brams=0, dsps=0, interval=1)
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -53,23 +62,21 @@ class SparseCore(Core):
         with m.If(self.i.ready):
             m.d.sync += valid.eq(Cat(self.i.valid, valid))
         taps = [self._level_bit(m, feature, bit) for feature, bit in self._taps]
-        network, decision = self._circuit.network, self._circuit.decision
-        votes, kept = _lay_out(submodule(m, "kernel"), network, taps, self.i.ready, "vector")
-        answer, held = _lay_out(submodule(m, "decide"), decision, votes, self.i.ready, "decide")
+        answer, held = _lay_out(m, self._circuit, taps, self.i.ready)
         m.d.comb += [self.o.payload.data.eq(Cat(answer)), self.o.payload.last.eq(1)]
-        held |= {vote: kept[out >> 1] for vote, out in zip(decision.inputs, network.outputs, strict=True)}
+        present = [Bit(self.i.valid), *(Bit(valid, stage) for stage in range(len(valid)))]
         self.probes = [
-            Probe([Bit(self.i.ready), Bit(valid, network.stages - 1 + stage)], [held[s] for s in signals])
+            Probe([Bit(self.i.ready), present[stage]], [held[signal] for signal in signals])
             for stage, signals in self._watched.items()
         ]
         return m
 
     @cached_property
     def _watched(self) -> dict[int, list[int]]:
-        """The signals of the decision that give the counts, by the stage in which each is held."""
-        decision, stages = self._circuit.decision, defaultdict(list)
+        """The signals that give the counts, by the last stage in which each is held."""
+        stages = defaultdict(list)
         for signal in sorted(set().union(*filter(None, map(self._sources, self._circuit.counts)))):
-            stages[0 if signal in decision.inputs else decision.last[signal]].append(signal)
+            stages[self._circuit.last[signal]].append(signal)
         return stages
 
     def _sources(self, literals: Sequence[int]) -> set[int] | None:
@@ -79,7 +86,7 @@ class SparseCore(Core):
         """
         found: set[int] = set()
         for signal in {literal >> 1 for literal in literals} - {0}:
-            if signal in self._circuit.decision.stage:
+            if signal in self._circuit.stage:
                 found.add(signal)
             elif signal in self._circuit.drawn and (
                 inner := self._sources([2 * source for source in self._circuit.drawn[signal][0]])
@@ -94,15 +101,15 @@ class SparseCore(Core):
         if not samples:
             return {}
         seen = dict(zip(chain(*self._watched.values()), np.hstack(samples).T, strict=True))
-        inverted = dict(
-            divmod(output, 2) for output in circuit.decision.outputs if output >> 1 in circuit.drawn
-        )
+        inverted = dict(divmod(output, 2) for output in circuit.outputs)
 
+        @cache
         def value(signal: int) -> Ints:
             if signal in seen:
                 return seen[signal] ^ inverted.get(signal, 0)
             sources, table = circuit.drawn[signal] if signal else ((), 0)
-            return table >> sum((value(s) << pin for pin, s in enumerate(sources)), 0 * samples[0][:, 0]) & 1
+            entries = np.array([table >> address & 1 for address in range(1 << len(sources))])
+            return entries[sum((value(s) << pin for pin, s in enumerate(sources)), 0 * samples[0][:, 0])]
 
         return {
             label: -np.sum([(value(bit >> 1) ^ bit & 1) << place for place, bit in enumerate(count)], axis=0)
@@ -118,35 +125,37 @@ class SparseCore(Core):
 
 
 def _lay_out(
-    m: Module, section: Section, inputs: Sequence[Value], enable: Value, name: str
-) -> tuple[list[Value], dict[int, Signal]]:
-    """Add a section's LUTs and registers to `m`. Returns its outputs, and where each signal is held last."""
-    given = dict(zip(section.inputs, inputs, strict=True))
+    m: Module, circuit: Circuit, taps: Sequence[Value], enable: Value
+) -> tuple[list[Value], dict[int, Value]]:
+    """Add the LUTs and registers to `m`. Returns the outputs, and where each signal is held last."""
+    given = dict(zip(circuit.inputs, taps, strict=True))
     # An output's inversion is stored in its registers, where the LUT before them does it for nothing.
-    inverted = dict(divmod(output, 2) for output in section.outputs)
+    inverted = dict(divmod(output, 2) for output in circuit.outputs)
+    parts = [submodule(m, "kernel"), *[submodule(m, "decide")] * circuit.latency]
     # Left to mix the layers, synthesis maps them to about a tenth more LUTs than were trained.
-    layers = {at: apart(m, f"{name}_layer{at}") for at in sorted(set(section.layer.values()) - {0})}
-    values: dict[tuple[int, int], Value] = {(0, section.stages): Const(0, 1)}
+    homes = sorted({(circuit.layer[signal], circuit.stage[signal]) for signal in circuit.used})
+    layers = {layer: apart(parts[stage], f"layer{layer}") for layer, stage in homes}
+    values: dict[tuple[int, int], Value] = {(0, circuit.latency): Const(0, 1)}
     held = {}
-    for signal, stage in section.stage.items():
+    for signal, stage in circuit.stage.items():
         invert = inverted.get(signal, 0)
         if signal in given:
             stored = _flip(given[signal], invert)
         else:
-            sources, table = section.luts[signal]
+            sources, table = circuit.used[signal]
             entries = 1 << len(sources)
             contents = Const(table ^ invert * (2**entries - 1), entries)
-            stored = Signal(name=f"{name}_{signal}")
+            stored = Signal(name=f"lut{signal}")
             address = Cat(values[source, stage] for source in sources)
-            layers[section.layer[signal]].d.comb += stored.eq(contents.bit_select(address, 1))
+            layers[circuit.layer[signal]].d.comb += stored.eq(contents.bit_select(address, 1))
         values[signal, stage] = given[signal] if signal in given else _flip(stored, invert)
-        for later in range(stage + 1, section.last[signal] + 1):
-            register = Signal(name=f"{name}_{signal}_stage{later}", reset_less=True)
-            with m.If(enable):
-                m.d.sync += register.eq(stored)
+        for later in range(stage + 1, circuit.last[signal] + 1):
+            register, part = Signal(name=f"bit{signal}_stage{later}", reset_less=True), parts[later - 1]
+            with part.If(enable):
+                part.d.sync += register.eq(stored)
             stored, values[signal, later] = register, _flip(register, invert)
         held[signal] = stored
-    return [_flip(values[output >> 1, section.stages], output & 1) for output in section.outputs], held
+    return [_flip(values[output >> 1, circuit.latency], output & 1) for output in circuit.outputs], held
 
 
 def _flip(value: Value, invert: int) -> Value:

@@ -1,4 +1,4 @@
-"""Networks of LUT4s that simplify themselves as they are built, so that their size is synthesis's."""
+"""Networks of LUTs that simplify themselves as they are built, so that their size is synthesis's."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -15,8 +15,9 @@ def table_of(function: Callable[..., int], inputs: int) -> int:
     return sum((function(*(at >> pin & 1 for pin in range(inputs))) & 1) << at for at in range(1 << inputs))
 
 
+@cache
 def _columns(inputs: int) -> list[int]:
-    return [column & (1 << (1 << inputs)) - 1 for column in (0xAAAA, 0xCCCC, 0xF0F0, 0xFF00)[:inputs]]
+    return [sum((at >> pin & 1) << at for at in range(1 << inputs)) for pin in range(inputs)]
 
 
 def _apply(table: int, columns: Sequence[int]) -> int:
@@ -30,8 +31,10 @@ def _apply(table: int, columns: Sequence[int]) -> int:
 class Netlist:
     """LUTs by signal, sources first. No LUT is constant, a wire, a duplicate or deaf to a source."""
 
-    def __init__(self) -> None:
+    def __init__(self, pins: int) -> None:
+        self.pins = pins
         self.luts: dict[int, Lut] = {}
+        self.rounds: list[int] = []
         self._signals = 1
         self._known: dict[Lut, int] = {}
 
@@ -39,8 +42,12 @@ class Netlist:
         self._signals += 1
         return 2 * (self._signals - 1)
 
+    def next_round(self) -> None:
+        """Note the first signal of a round, which may start later than its own sources allow."""
+        self.rounds.append(self._signals)
+
     def lut(self, table: int, sources: Sequence[Literal]) -> Literal:
-        """The literal that equals `table` addressed by up to four `sources`."""
+        """The literal that equals `table` addressed by up to `pins` `sources`."""
         signals = sorted({source >> 1 for source in sources} - {0})
         columns = dict(zip(signals, _columns(len(signals)), strict=True)) | {0: 0}
         table = _apply(table, [columns[source >> 1] ^ -(source & 1) for source in sources])
@@ -51,10 +58,10 @@ class Netlist:
         if len(signals) < 2:
             return 2 * sum(signals) + inverted
         for signal in signals:
-            # A source LUT is absorbed if four pins are enough for both.
+            # A source LUT is absorbed if the pins are enough for both.
             inner, inner_table = self.luts.get(signal, ((), 0))
             merged = sorted({*signals, *inner} - {signal})
-            if inner and len(merged) <= 4:
+            if inner and len(merged) <= self.pins:
                 columns = dict(zip(merged, _columns(len(merged)), strict=True))
                 columns[signal] = _apply(inner_table, [columns[source] for source in inner])
                 table = _apply(table, [columns[source] for source in signals])

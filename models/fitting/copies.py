@@ -25,7 +25,8 @@ def find_copies(values: Floats, strata: Ints) -> Ints:
     """
     rows = np.arange(len(values))
     # Adding zero gives 0 and -0 the same bytes.
-    cells = np.ascontiguousarray(np.where(np.isnan(values), np.inf, values + 0.0))
+    cells = np.add(values, 0.0, order="C")
+    cells[np.isnan(cells)] = np.inf
     whole = cells.view(np.dtype((np.void, cells[0].nbytes))).ravel()
     _, first, copies = np.unique(whole, return_index=True, return_inverse=True)
     if len(first) < len(rows) and _repeats_by_chance(cells, len(first)):
@@ -75,7 +76,8 @@ def _near_copies(cells: Floats) -> Ints:
     centre = np.median(known, axis=0)
     spread = np.quantile(np.abs(known - centre), 0.9, axis=0)
     spread = np.where(spread > 0, spread, np.ptp(known, axis=0))
-    points = np.clip((cells - centre) / np.where(spread > 0, spread, 1), -1e6, 1e6)
+    points = cells - centre
+    np.clip(np.divide(points, np.where(spread > 0, spread, 1), out=points), -1e6, 1e6, out=points)
     if points.shape[1] > DIMENSIONS:
         points = points @ rng.normal(size=(points.shape[1], DIMENSIONS))
     # A missing cell is as far from any reading as the clip allows, so it must not set the usual distance.

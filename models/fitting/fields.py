@@ -59,6 +59,25 @@ def fit_schema(
     return Schema(columns, tuple(features), named=table.names is not None)
 
 
+def picture_schema(
+    table: Table, formats: Mapping[str, str], resolution: int, headroom: float, task: str
+) -> Schema:
+    """One field for all pixels, since any of them may show what another has."""
+    columns = table.names or tuple(f"x{index}" for index in range(table.values.shape[1]))
+    if len(words := set(declared_words(columns, formats, table).values())) > 1:
+        raise BadInput(f"a picture's pixels have one format; got {', '.join(sorted(words))}")
+    seen = np.unique_values(table.values)
+    seen = seen[np.isfinite(seen)] if np.isfinite(seen).any() else np.zeros(1)
+    blank = Feature("", 0, 1, fill=float(seen.min()))
+    pixel = (
+        sensor_word(blank, min(words), seen)
+        if words
+        else number_field(blank, seen, resolution, headroom, True, task)
+    )
+    features = tuple(replace(pixel, name=name, column=index) for index, name in enumerate(columns))
+    return Schema(columns, features, named=table.names is not None)
+
+
 def holds_counts(table: Table) -> bool:
     """Whether a table's numbers are whole by nature, and not by chance."""
     numeric = [cells for index, cells in enumerate(table.values.T) if index not in table.categories]

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.models.fitting.copies import find_copies, linked
-from svmgate.models.fitting.fields import fit_schema
+from svmgate.models.fitting.fields import fit_schema, picture_schema
 from svmgate.models.fitting.wild import shortened, tame_rows
 from svmgate.models.model import Output
 from svmgate.models.schema import Schema
@@ -31,7 +31,8 @@ class Problem:
 
     `y` holds indices into `output.labels`, or values for regression. Rows with the same number in
     `groups` stay on one side of every split, and so do those with the same number in `copies`, which
-    are found unless given. `formats` declares sensor words by column.
+    are found unless given. `formats` declares sensor words by column. With an `image`, a row is a picture of
+    that height, width and number of channels.
     """
 
     table: Table
@@ -41,6 +42,7 @@ class Problem:
     formats: dict[str, str] = field(default_factory=dict)
     seed: int = 0
     copies: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    image: tuple[int, int, int] | None = None
 
     def __post_init__(self) -> None:
         if len(self.copies) != len(self):
@@ -55,10 +57,14 @@ class Problem:
 
     def schema(self, resolution: int = 32, headroom: float = 0.0) -> Schema:
         """Fields for these rows: see `fit_schema`."""
+        if self.image:
+            return picture_schema(self.table, self.formats, resolution, headroom, self.output.task)
         return fit_schema(self.table, self.formats, resolution, headroom, self.y, self.output.task)
 
     def tamed(self) -> Problem:
         """Without the rows that hold a wild reading, and with no column swamped by its furthest cells."""
+        if self.image:
+            return self
         tame = self.take(tame_rows(self.table, self.y))
         return replace(tame, table=shortened(tame.table, tame.y))
 

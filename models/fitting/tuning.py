@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from svmgate.base.arrays import Array, Ints
+from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.models.fitting.precision import merit
 from svmgate.models.fitting.problem import Problem
 
@@ -20,6 +20,12 @@ def class_weights(y: Ints) -> dict[int, float]:
     """Weights that keep a rare class from being given up. Other classes weigh 1."""
     counts = np.bincount(y)
     return {label: max(RARE_SHARE * counts.max() / count, 1.0) for label, count in enumerate(counts) if count}
+
+
+def row_weights(y: Ints) -> Floats:
+    """Each row's `class_weights`."""
+    weights = class_weights(y)
+    return np.array([weights.get(label, 0.0) for label in range(y.max() + 1)])[y]
 
 
 def at_most(problem: Problem, rows: int, step: str = "Training") -> Problem:

@@ -13,11 +13,11 @@ import numpy as np
 from svmgate.base.arrays import Array, Floats
 from svmgate.models.arithmetic.expansion import Expansion
 from svmgate.models.decide import Rule
+from svmgate.models.fitting.descent import Descent, Lesson, Rounded
 from svmgate.models.fitting.precision import merit
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.fitting.tuning import at_most, class_weights, climb
 from svmgate.models.folded import LADDER
-from svmgate.models.folded.descent import Descent, Lesson, Rounded
 from svmgate.models.folded.fields import even_schema, spreads
 from svmgate.models.folded.machine import MAX_WEIGHT_BITS, FoldedMachine, FoldedReference, Layer, bias_limit
 from svmgate.models.model import Model

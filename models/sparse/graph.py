@@ -1,4 +1,4 @@
-"""The network while it is trained: a fixed number of slots, each a signal."""
+"""The network while it is trained: a fixed number of slots, each a signal or a vote."""
 
 from typing import NamedTuple
 
@@ -7,23 +7,22 @@ import numpy as np
 from svmgate.base.arrays import Array
 from svmgate.base.compiled import compiled
 
-# Roles. A role of 0 or more is a support vector, and names the class that it votes against.
-INPUT, FREE, HIDDEN = -3, -2, -1
-# The table of a LUT that repeats its first source.
-COPY = 0xAAAA
-# LUTs in a row before the first registers.
-MAX_DEPTH = 3
-# A support vector takes its own cell and one in its class's counter.
-VECTOR_PRICE = 2
+# Roles. A role of 0 or more is a vote, and names the class that it is against.
+INPUT, FREE, LUT = -3, -2, -1
+# The table that repeats its first source. A vote has this table or its inverse.
+COPY = ~0x5555555555555555
+# LUTs in a row before a vote.
+MAX_DEPTH = 4
 
 
 class Graph(NamedTuple):
-    """Slot 0 is the constant 0, slots below `first` are inputs, and the rest are LUTs or free.
+    """Slot 0 is the constant 0. Slots below `first` are inputs, those from `ballot` on votes, the rest LUTs.
 
-    An input costs `price` cells once something reads it. `tidy` derives the fields from `depth` on.
+    A slot costs `price` cells once a vote depends on it. `tidy` derives the fields from `depth` on.
     """
 
     first: int
+    ballot: int
     sources: Array
     tables: Array
     role: Array
@@ -32,62 +31,73 @@ class Graph(NamedTuple):
     height: Array  # LUTs on the longest path to a vote, this one not included
     readers: Array
     reader: Array  # one of the readers
-    owned: Array  # the cells that would go if this signal went
+    owned: Array  # the cells that would go if this signal went, or come with it
     order: Array  # the LUTs, sources first, up to a 0
 
 
 @compiled
-def tidy(graph: Graph) -> int:
-    """Free the LUTs that no vote depends on, derive the rest of the graph and return its cells."""
-    sources, role, order = graph.sources, graph.role, graph.order
-    height, readers = graph.height, graph.readers
-    depth, owned, reader, price = graph.depth, graph.owned, graph.reader, graph.price
+def _list_luts(graph: Graph) -> int:
+    """Fill in the order, the heights and the readers, and return the number of LUTs."""
+    sources, role, order, first = graph.sources, graph.role, graph.order, graph.first
+    height, readers, reader = graph.height, graph.readers, graph.reader
+    waiting = np.zeros(len(role), np.int32)
+    readers.fill(0)
+    height.fill(0)
     count = 0
-    for slot in range(len(role)):
-        readers[slot], height[slot] = 0, 0
-        if role[slot] >= 0:
-            order[count] = slot
-            count += 1
-    # Breadth first from the votes: once to count the readers, once to list each LUT after all of them.
-    vectors, at = count, 0
-    while at < count:
-        for pin in range(4):
-            source = sources[order[at], pin]
-            if readers[source] == 0 and source >= graph.first:
-                order[count] = source
-                count += 1
+    for vote in range(graph.ballot, len(role)):
+        if role[vote] >= 0:
+            source = order[count] = sources[vote, 0]
+            count += readers[source] == 0 and source >= first
             readers[source] += 1
+            reader[source], height[vote] = vote, -1
+    # Breadth first from the votes: once to count the readers, once to list each LUT after all of them.
+    at = 0
+    while at < count:
+        for pin in range(sources.shape[1]):
+            source = order[count] = sources[order[at], pin]
+            count += readers[source] == 0 and source >= first
+            readers[source] += 1
+            waiting[source] += 1
             reader[source] = order[at]
-            owned[source] = readers[source]
         at += 1
-    listed = vectors
+    listed = 0
     for at in range(count):
-        for pin in range(4):
-            source = sources[order[at], pin]
+        order[listed] = order[at]
+        listed += waiting[order[at]] == 0
+    for at in range(count):
+        for pin in range(sources.shape[1]):
+            source = order[listed] = sources[order[at], pin]
             height[source] = max(height[source], height[order[at]] + 1)
-            owned[source] -= 1
-            if owned[source] == 0 and source >= graph.first:
-                order[listed] = source
-                listed += 1
+            waiting[source] -= 1
+            listed += waiting[source] == 0 and source >= first
     for at in range(count // 2):
         order[at], order[count - 1 - at] = order[count - 1 - at], order[at]
     order[count] = 0
+    return count
 
-    cells = 0
-    for slot in range(len(role)):
-        owned[slot] = VECTOR_PRICE if role[slot] >= 0 else price[slot]
-        if readers[slot] or role[slot] >= 0:
-            cells += owned[slot]
-        elif role[slot] == HIDDEN:
-            role[slot] = FREE
-    for at in range(count):
-        node = order[at]
-        depth[node] = 0
-        for pin in range(4):
+
+@compiled
+def tidy(graph: Graph) -> float:
+    """Free the LUTs that no vote depends on, derive the rest of the graph and return its cells."""
+    sources, role, readers, price = graph.sources, graph.role, graph.readers, graph.price
+    depth, owned, count, cells = graph.depth, graph.owned, _list_luts(graph), 0.0
+    for slot in range(graph.first):
+        owned[slot] = price[slot]
+        cells += price[slot] * (readers[slot] > 0)
+    for slot in range(graph.first, graph.ballot):
+        role[slot] = LUT if readers[slot] else FREE
+    for node in graph.order[:count]:
+        deepest, private = 0, 1.0
+        for pin in range(sources.shape[1]):
             source = sources[node, pin]
-            depth[node] = max(depth[node], depth[source] + 1)
-            owned[node] += owned[source] * (readers[source] == 1)
-    return cells
+            deepest = max(deepest, depth[source])
+            private += owned[source] * (readers[source] == 1)
+        depth[node], owned[node] = deepest + 1, private
+    for vote in range(graph.ballot, len(role)):
+        if role[vote] >= 0:
+            owned[vote] = price[vote] + owned[sources[vote, 0]] * (readers[sources[vote, 0]] == 1)
+            cells += price[vote]
+    return cells + count
 
 
 @compiled
@@ -95,11 +105,11 @@ def redirect(graph: Graph, old: int, new: int, invert: bool | np.bool_) -> None:
     """Make every reader of `old` but `new` itself read `new`, or its inverse."""
     sources, tables = graph.sources, graph.tables
     for node in range(graph.first, len(tables)):
-        for pin in range(4):
+        for pin in range(sources.shape[1]):
             if sources[node, pin] == old and node != new:
                 sources[node, pin] = new
                 if invert:
                     table = 0
-                    for address in range(16):
+                    for address in range(64):
                         table |= (tables[node] >> (address ^ 1 << pin) & 1) << address
                     tables[node] = table

@@ -7,21 +7,25 @@ import numpy as np
 from svmgate.base.arrays import Array, Ints, check_table, require
 from svmgate.base.compiled import compiled
 from svmgate.models.machine import Machine
+from svmgate.models.settings import Unit
 from svmgate.models.sparse import ENGINE
 from svmgate.models.sparse.planes import look_up
 from svmgate.models.sparse.simd import add_plane
+from svmgate.models.storage import later
 
-# Votes against a class are counted up to this, in two bits.
-MAX_VOTES = 3
+LUT_INPUTS = (4, 6)
+# Votes are counted up to one of these.
+MOST_VOTES = (3, 7, 15)
 
 
 @dataclass(frozen=True, eq=False)
 class SparseMachine(Machine):
-    """A network of LUT4s whose outputs vote against classes. The first class with fewest votes wins.
+    """A network of LUTs whose outputs vote against classes. The first class with fewest votes wins.
 
     Signal 0 is the constant 0. Then comes a signal for each row of `taps`, a feature and a bit of its
-    level, and then one for each LUT. A LUT's four `sources` are earlier signals, the first being the
+    level, and then one for each LUT. A LUT's four or six `sources` are earlier signals, the first being the
     lowest bit of the address into its entry of `tables`. Each row of `votes` is a signal and a class.
+    Votes are counted up to `most`.
     """
 
     kind, engine = "sparse", ENGINE
@@ -31,14 +35,21 @@ class SparseMachine(Machine):
     sources: Ints
     tables: Ints
     votes: Ints
+    most: int = later(3)
 
     def __post_init__(self) -> None:
         first, luts = 1 + len(self.taps), len(self.tables)
         require(self.classes > 0, "a network needs a class")
+        require(self.most in MOST_VOTES, f"votes are counted up to one of {MOST_VOTES}")
+        require(self.sources.ndim == 2 and self.pins in LUT_INPUTS, "a LUT has four or six sources")
         check_table("taps", self.taps, (len(self.taps), 2), 0, [1 << 31, 62])
-        check_table("sources", self.sources, (luts, 4), 0, first - 1 + np.arange(luts)[:, None])
-        check_table("tables", self.tables, (luts,), 0, 0xFFFF)
+        check_table("sources", self.sources, (luts, self.pins), 0, first - 1 + np.arange(luts)[:, None])
+        check_table("tables", self.tables, (luts,), *((0, 0xFFFF) if self.pins == 4 else (-1 << 63, 1 << 63)))
         check_table("votes", self.votes, (len(self.votes), 2), 0, [first + luts - 1, self.classes - 1])
+
+    @property
+    def pins(self) -> int:
+        return self.sources.shape[1]
 
     def check(self, widths: Ints) -> None:
         features, bits = self.taps.T
@@ -52,18 +63,18 @@ class SparseMachine(Machine):
 
     def scores(self, levels: Ints) -> Ints:
         """Minus the votes against each class."""
-        return _scores(
-            np.ascontiguousarray(levels), self.taps, self.sources, self.tables, self.votes, self.classes
-        )
+        tables = self.taps, np.ascontiguousarray(self.sources), self.tables, self.votes
+        return _scores(np.ascontiguousarray(levels), *tables, self.classes, self.most)
 
-    @property
-    def cells(self) -> int:
-        """The size of its core, which is what training pays for."""
-        return ENGINE.core_type(self.kind).cells(self)
+    def size(self, unit: Unit) -> int:
+        """That of its core, which is what training pays for."""
+        return ENGINE.core_type(self.kind).size(self, unit)
 
 
 @compiled
-def _scores(levels: Ints, taps: Ints, sources: Ints, tables: Ints, votes: Ints, classes: int) -> Array:
+def _scores(
+    levels: Ints, taps: Ints, sources: Ints, tables: Ints, votes: Ints, classes: int, most: int
+) -> Array:
     rows, first = len(levels), 1 + len(taps)
     words = (rows + 63) // 64
     planes = np.zeros((first + len(tables), words), np.int64)
@@ -78,13 +89,12 @@ def _scores(levels: Ints, taps: Ints, sources: Ints, tables: Ints, votes: Ints, 
                 plane |= (block[row, feature] >> bit & 1) << row
             planes[1 + tap, word] = plane
     for lut in range(len(tables)):
-        pins = sources[lut]
-        look_up(planes, tables[lut], pins[0], pins[1], pins[2], pins[3], first + lut)
+        look_up(planes, tables[lut], sources[lut], planes[first + lut])
     counts = np.zeros((classes, 64 * words), np.int32)
     for vote in range(len(votes)):
         add_plane(counts[votes[vote, 1]], planes[votes[vote, 0]], 1)
     scores = np.empty((rows, classes), np.int64)
     for row in range(rows):
         for label in range(classes):
-            scores[row, label] = -min(counts[label, row], MAX_VOTES)
+            scores[row, label] = -min(counts[label, row], most)
     return scores

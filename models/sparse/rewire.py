@@ -1,7 +1,7 @@
-"""The move that trains a LUT: replace one source and the table, or remove the LUT.
+"""The move that trains a LUT or a vote: replace one source and the table, or remove it.
 
-The loss is a sum over rows, so one pass gives the exact loss of every candidate on every pin, each with
-its best table. A move lowers the loss plus a `rent` for each cell.
+The loss is a sum over rows, so one pass gives the loss of every candidate on every pin, each with its best
+table. A move lowers the loss plus a `rent` for each cell.
 """
 
 from typing import NamedTuple
@@ -10,144 +10,183 @@ import numpy as np
 
 from svmgate.base.arrays import Array
 from svmgate.base.compiled import compiled
-from svmgate.models.sparse.graph import COPY, FREE, HIDDEN, INPUT, MAX_DEPTH, Graph, redirect, tidy
-from svmgate.models.sparse.simd import add_plane, sum_by_bit
-from svmgate.models.sparse.window import Scratch, Window, commit, weigh
-
-# Blocks of 64 signals that are drawn as candidates for one move.
-BLOCKS = 8
+from svmgate.models.sparse.flip import POWERS, Scratch, commit, weigh
+from svmgate.models.sparse.graph import COPY, FREE, MAX_DEPTH, Graph, redirect, tidy
+from svmgate.models.sparse.simd import BLOCK, count_bits, lowest_bit
+from svmgate.models.sparse.window import Window, copy
 
 
 class Candidates(NamedTuple):
-    """Signals that might become a LUT's source, by column."""
+    """Signals that might become a source of one LUT or vote, by block and column."""
 
     slots: Array
-    sums: Array  # by the LUT's address: the costs of the rows where the candidate is 1
-    totals: Array  # by address: the costs of all rows
-    charges: Array  # the rent of a candidate that nothing reads yet; infinite for one that is barred
-    owners: Array  # the source of the LUT that alone keeps the candidate alive, or -1
+    sums: Array  # by block, the LUT's address and column: the draws of the rows where the candidate is 1
+    totals: Array  # by address: the draws of all rows
+    charges: Array  # the cells of a candidate that nothing reads yet; infinite for one that is barred
 
 
 @compiled
-def _draw(graph: Graph, window: Window, scratch: Scratch, node: int, rent: float) -> Candidates:
-    addresses, rows, costs, flipped = scratch.addresses, scratch.rows, scratch.costs, scratch.flipped
-    role, readers, reader, depth, owned = graph.role, graph.readers, graph.reader, graph.depth, graph.owned
-    addresses.fill(0)
-    for pin in range(4):
-        add_plane(addresses, window.planes[graph.sources[node, pin]], 1 << pin)
-    counts, totals = np.zeros(16, np.uint64), np.zeros(16, np.int64)
-    for row in range(len(costs)):
-        address = addresses[row]
-        rows[address, counts[address]] = row
-        counts[address] += np.uint64(costs[row] != 0)
-        totals[address] += costs[row]
+def _draw(graph: Graph, window: Window, scratch: Scratch, drawn: Array, node: int) -> Candidates:
+    entries, planes, width = scratch.entries, window.planes, window.words.shape[1]
+    pins = graph.sources[node, : graph.sources.shape[1] * (node < graph.ballot)]
+    counts = np.zeros(POWERS << len(pins), np.uint32)
+    totals, negatives = np.zeros(1 << len(pins), np.int64), np.zeros(1 << len(pins), np.int64)
+    for at in range(len(drawn)):
+        row, amount, address = drawn[at, 0], drawn[at, 1], 0
+        for pin in range(len(pins)):
+            address |= (planes[np.uint64(pins[pin]), np.uint64(row >> 6)] >> (row & 63) & 1) << pin
+        line = np.uint64(address * POWERS + lowest_bit(amount))
+        entries[line, counts[line]] = 2 * width * row + (amount < 0)
+        counts[line] += np.uint32(1)
+        totals[np.uint64(address)] += amount
+        negatives[np.uint64(address)] += min(amount, 0)
 
-    blocks = np.arange(len(scratch.words))
-    width = 64 * min(len(blocks), BLOCKS)
-    slots, owners = np.empty(width, np.int64), np.empty(width, np.int64)
-    sums, charges = np.empty((16, width), np.int32), np.empty(width)
-    for at in range(width // 64):
-        drawn = np.random.randint(at, len(blocks))
-        block, blocks[drawn] = blocks[drawn], blocks[at]
-        for address in range(16):
-            out = sums[address, 64 * at : 64 * at + 64]
-            sum_by_bit(out, scratch.words[block], rows[address, : counts[address]], costs)
-        for column in range(64 * at, 64 * at + 64):
-            slot = slots[column] = 64 * block + column % 64
-            charges[column], owners[column] = np.inf, -1
-            # A signal that the LUT's own flip reaches would close a loop.
-            readable = (role[slot] == INPUT or role[slot] == HIDDEN) and flipped[slot] == slot
-            if readable and depth[slot] + graph.height[node] < MAX_DEPTH:
-                charges[column] = 0.0 if readers[slot] else rent * owned[slot]
-                while readers[slot] == 1 and reader[slot] != node:
-                    slot = reader[slot]
-                owners[column] = slot if readers[slot] == 1 else -1
-    return Candidates(slots, sums, totals, charges, owners)
+    # New LUTs take the lowest free slots, so the last blocks may be empty.
+    last = graph.ballot - 1
+    while graph.role[last] == FREE:
+        last -= 1
+    blocks, words = np.arange(last // BLOCK + 1), window.words.reshape(-1)
+    sums = scratch.sums[: len(blocks)]
+    slots, charges = np.empty((len(sums), BLOCK), np.int64), np.empty((len(sums), BLOCK), np.float32)
+    role, depth, readers, owned = graph.role, graph.depth, graph.readers, graph.owned
+    flipped, room = scratch.flipped, MAX_DEPTH - graph.height[node]
+    for at in range(len(sums)):
+        pick = np.random.randint(at, len(blocks))
+        block, blocks[pick] = blocks[pick], blocks[at]
+        columns = words[block * BLOCK // 64 :]
+        for address in range(len(totals)):
+            # A negative draw counts a candidate's zeros, and so gives one too many.
+            sums[at, address].fill(negatives[address])
+            for power in range(POWERS):
+                own = address * POWERS + power
+                count_bits(sums[at, address], columns, entries[own, : counts[own]], power)
+        for bit in range(BLOCK):
+            slot, column = min(BLOCK * block + bit, graph.ballot), bit % 16 * (BLOCK // 16) + bit // 16
+            # A signal that the flip reaches would close a loop.
+            readable = (slot < graph.ballot) & (role[slot] != FREE) & (flipped[slot] == slot)
+            slots[at, column] = slot
+            charges[at, column] = (
+                owned[slot] * (readers[slot] == 0) if readable & (depth[slot] < room) else np.inf
+            )
+    return Candidates(slots, sums, totals, charges)
 
 
 @compiled
-def _rewire(graph: Graph, found: Candidates, node: int, rent: float) -> int:
-    """Give `node` its best source and table. Returns the costs of the rows where it is then 1."""
-    pins, owned, (slots, sums, totals, charges, owners) = graph.sources[node], graph.owned, found
-    best, best_pin, best_column = 0.0, -1, 0
+def _hangs_on(graph: Graph, slot: int, other: int) -> bool:
+    """Whether `slot` is `other`, or would go with it."""
+    while slot != other and graph.readers[slot] == 1 and slot < graph.ballot:
+        slot = graph.reader[slot]
+    return slot == other
+
+
+@compiled
+def _rewire(graph: Graph, found: Candidates, node: int, table: int, rent: float) -> tuple[int, int]:
+    """Give a LUT its best source. Returns its best table, and the draws of the rows where that gives 1."""
+    pins, owned, (slots, sums, totals, charges) = graph.sources[node], graph.owned, found
+    best, best_pin, best_block, best_column = 0.0, -1, 0, 0
     for total in totals:
         best += min(total, 0)
-    scores = np.empty(len(slots), np.int32)
-    for pin in range(4):
-        scores.fill(0)
-        for address in range(16):
-            if address >> pin & 1:
-                high, low = sums[address], sums[address ^ 1 << pin]
-                both = np.int32(totals[address] + totals[address ^ 1 << pin])
-                for column in range(len(slots)):
-                    ones = np.int32(high[column] + low[column])
-                    scores[column] += min(ones, np.int32(0)) + min(np.int32(both - ones), np.int32(0))
-        saving = rent * owned[pins[pin]] * (graph.readers[pins[pin]] == 1)
-        for column in range(len(slots)):
-            score = scores[column] + charges[column] - saving
-            if score < best and slots[column] != pins[pin]:
-                score += rent * owned[slots[column]] * (owners[column] == pins[pin])
-                if score < best:
-                    best, best_pin, best_column = score, pin, column
+    scores, zero = np.empty(BLOCK, np.int16), np.int16(0)
+    for block in range(len(sums)):
+        for pin in range(len(pins)):
+            scores.fill(0)
+            for address in range(len(totals)):
+                if address >> pin & 1:
+                    high, low = sums[block, address], sums[block, address ^ 1 << pin]
+                    both = np.int16(totals[address] + totals[address ^ 1 << pin])
+                    for column in range(BLOCK):
+                        ones = np.int16(high[column] + low[column])
+                        scores[column] += min(ones, zero) + min(np.int16(both - ones), zero)
+            sole = graph.readers[pins[pin]] == 1
+            saving = rent * owned[pins[pin]] * sole
+            for column in range(BLOCK):
+                if scores[column] < best + saving:
+                    slot, score = (
+                        slots[block, column],
+                        scores[column] + rent * charges[block, column] - saving,
+                    )
+                    if score < best and sole and _hangs_on(graph, slot, pins[pin]):
+                        score += rent * owned[slot]
+                    if score < best and slot != pins[pin]:
+                        best, best_pin, best_block, best_column = score, pin, block, column
 
-    paid, table = 0, graph.tables[node]
-    for address in range(16):
-        cost = totals[address]
+    paid = 0
+    for address in range(64):
+        own = address % len(totals)
+        cost = totals[own]
         if best_pin >= 0:
-            other = address ^ 1 << best_pin
-            ones = sums[address, best_column] + sums[other, best_column]
-            cost = ones if address >> best_pin & 1 else cost + totals[other] - ones
+            other = own ^ 1 << best_pin
+            ones = sums[best_block, own, best_column] + sums[best_block, other, best_column]
+            cost = ones if own >> best_pin & 1 else cost + totals[other] - ones
         # An address that no row has keeps its entry.
         if cost:
             table = table & ~(1 << address) | (cost < 0) << address
-        paid += min(cost, 0)
-    graph.tables[node] = table
+        paid += min(cost, 0) * (address == own)
     if best_pin >= 0:
-        pins[best_pin] = slots[best_column]
+        pins[best_pin] = slots[best_block, best_column]
         tidy(graph)
-    return paid
+    return table, paid
 
 
 @compiled
 def _stand_in(graph: Graph, found: Candidates, node: int, rent: float, paid: int) -> tuple[int, bool]:
-    """The signal to use instead of `node`, and whether inverted; -1 if the node earns its rent."""
-    slots, sums, totals, charges, owners = found
-    readers, owned = graph.readers, graph.owned
-    best, signal, invert = paid + rent * owned[node], -1, False
-    if best > 0:
-        best, signal = 0.0, 0
-    if graph.role[node] == HIDDEN:
-        total = totals.sum()
-        if total < best:
-            best, signal, invert = total, 0, True
-        for column, slot in enumerate(slots):
-            if charges[column] < np.inf and graph.role[slot] != FREE:
-                ones = 0
-                for address in range(16):
-                    ones += sums[address, column]
-                private = owners[column] >= 0 or (readers[slot] == 1 and graph.reader[slot] == node)
-                score = min(ones, total - ones) + rent * owned[slot] * (private or not readers[slot])
+    """The signal to use instead of a LUT or of a vote's source, and whether inverted. -1 keeps it."""
+    slots, sums, totals, charges = found
+    best, signal, invert, total = paid + rent * graph.owned[node], -1, False, totals.sum()
+    wire = rent * graph.price[node] * (node >= graph.ballot)
+    # A constant silences some of the votes that read it, and those go.
+    constants = np.array([0.0, total + wire])
+    for vote in range(graph.ballot, len(graph.role)):
+        if graph.sources[vote, 0] == node and graph.role[vote] >= 0:
+            constants[graph.tables[vote] & 1] -= rent * graph.price[vote]
+    for value in range(2):
+        if constants[value] < best:
+            best, signal, invert = constants[value], 0, value == 1
+    ones = np.empty(BLOCK, np.int16)
+    for block in range(len(sums)):
+        ones.fill(0)
+        for address in range(len(totals)):
+            more = sums[block, address]
+            for column in range(BLOCK):
+                ones[column] += more[column]
+        for column in range(BLOCK):
+            slot, score = slots[block, column], min(ones[column], total - ones[column]) + wire
+            if score < best:
+                score += rent * (charges[block, column] + graph.owned[slot] * _hangs_on(graph, slot, node))
                 if score < best:
-                    best, signal, invert = score, slot, total - ones < ones
+                    best, signal, invert = score, slot, total - ones[column] < ones[column]
     return signal, invert
 
 
 @compiled
 def improve(graph: Graph, window: Window, scratch: Scratch, node: int, rent: float, tries: int) -> None:
-    """Rewire `node` up to `tries` times, then remove it unless it earns its rent."""
-    pins = graph.sources[node]
-    before = (pins[0], pins[1], pins[2], pins[3], graph.tables[node])
-    weigh(graph, window, scratch, node)
-    for _ in range(tries):
-        found = _draw(graph, window, scratch, node, rent)
-        paid = _rewire(graph, found, node, rent)
+    """Rewire a LUT up to `tries` times, or a vote once, and then remove it unless it earns its rent."""
+    drawn, unit = weigh(graph, window, scratch, node)
+    sources, table, rent = graph.sources[node], graph.tables[node], rent / unit
+    before, paid = sources.copy(), 0
+    found = _draw(graph, window, scratch, drawn, node)
+    if node < graph.ballot:
+        table, paid = _rewire(graph, found, node, table, rent)
+        for _ in range(tries - 1):
+            found = _draw(graph, window, scratch, drawn, node)
+            table, paid = _rewire(graph, found, node, table, rent)
+    else:
+        for at in range(len(drawn)):
+            paid += drawn[at, 1] * (scratch.state[drawn[at, 0] >> 6] >> (drawn[at, 0] & 63) & 1)
     signal, invert = _stand_in(graph, found, node, rent, paid)
+    pins, changed = sources.copy(), signal >= 0 or table != graph.tables[node]
     if signal >= 0:
         pins.fill(0)
-        pins[0], graph.tables[node] = signal, COPY ^ 0xFFFF * invert
-    if before != (pins[0], pins[1], pins[2], pins[3], graph.tables[node]):
-        commit(graph, window, scratch, node)
+        pins[0], table = signal, COPY ^ -np.int64(invert)
+    for pin in range(len(pins)):
+        changed |= pins[pin] != before[pin]
+    copy(sources, before)
+    if changed:
+        commit(graph, window, scratch, node, pins, table)
     if signal >= 0:
-        redirect(graph, node, signal, invert)
-        graph.role[node] = FREE
+        if node < graph.ballot:
+            redirect(graph, node, signal, invert)
+        for vote in range(graph.ballot, len(graph.role)):
+            if graph.sources[vote, 0] == 0 and graph.tables[vote] == COPY:
+                graph.role[vote] = FREE
         tidy(graph)

@@ -4,21 +4,25 @@ from itertools import count
 
 import numpy as np
 
+from svmgate.base.arrays import Array
+from svmgate.models.sparse.flip import Scratch
 from svmgate.models.sparse.graph import tidy
-from svmgate.models.sparse.lessons import Lessons
-from svmgate.models.sparse.machine import MAX_VOTES
-from svmgate.models.sparse.planes import transpose
+from svmgate.models.sparse.schedule import Schedule
 from svmgate.models.sparse.sweep import sweep
-from svmgate.models.sparse.translate import constant_machine, grown_graph, recipes, to_machine
-from svmgate.models.sparse.window import TOTAL_WEIGHT, Scratch, Window, evaluate, load
+from svmgate.models.sparse.teaching.lessons import Lessons
+from svmgate.models.sparse.translate import Shape, grown_graph, recipes, to_machine
+from svmgate.models.sparse.window import TOTAL_WEIGHT, Loss, Window, grade, load
 
-# The sampling noise of a window is the annealing's temperature: windows start at this many rows.
-FIRST_WINDOW = 3072
-# From the start of the annealing to its end: how sharp the loss is, and the share of moves that add a LUT.
-SHARPNESS = (4.0, 6.0)
-GROWTH = (0.2, 0.03)
-# Networks from this far through the annealing compete to be kept.
-RIPE = 0.8
+# From the start of the annealing to its end: how sharp the loss is, by the most votes that are counted,
+# and the share of moves that add a LUT or a vote.
+SHARPNESS = {3: (3.3, 5.0), 7: (1.6, 2.6), 15: (0.9, 1.3)}
+GROWTH = (0.3, 0.15)
+# Networks from this far through compete to be kept.
+RIPE = 0.85
+# The rent may change by a factor of e at least so many times in one annealing.
+RENT_STEPS = 12
+# Up to this loss, a row tells more about a flip the larger its loss is.
+TELLING_LOSS = 0.05
 
 
 class Student:
@@ -27,72 +31,80 @@ class Student:
     `machine` is the best network so far, at first a constant; `error` is the weight of the lessons it fails.
     """
 
-    def __init__(self, lessons: Lessons, seed: list[int]) -> None:
-        self.lessons = lessons
+    def __init__(self, lessons: Lessons, shape: Shape, seed: list[int]) -> None:
+        self.lessons, self.shape = lessons, shape
         shares = np.bincount(lessons.labels, lessons.weights)
-        self.machine = constant_machine(lessons.classes, int(shares.argmax()))
+        self.machine = shape.constant(int(shares.argmax()))
         self.error = 1 - float(shares.max())
         self._random = np.random.default_rng(seed)
-        self._graph = grown_graph(lessons.inputs, 0)
-        self._recipes = recipes(lessons.inputs)
-        self._rent = 0.0
+        self._graph = grown_graph(lessons.inputs, shape, 0)
+        self._recipes = recipes(lessons.inputs, shape.pins)
+        self._rent = self._gain = 0.0
 
-    def study(self, cells: int, moves: int, last_window: int) -> None:
-        """Make about `moves` moves, and keep the best network met whose core has at most `cells` cells."""
-        lessons = self.lessons
-        graph = self._graph = grown_graph(lessons.inputs, cells * 3 // 4 + 8, self._graph)
-        whole = Window.empty(len(lessons.labels), len(graph.role), lessons.classes)
-        whole.labels[:] = lessons.labels
-        transpose(lessons.words, whole.planes[: graph.first], to_planes=True)
+    def study(self, cells: int, schedule: Schedule) -> None:
+        """Keep the best network met whose core has at most `cells` cells."""
+        lessons, shape = self.lessons, self.shape
+        graph = self._graph = grown_graph(lessons.inputs, shape, cells, self._graph)
+        self._gain = max(0.1 / (20 + cells), RENT_STEPS / (1000 + schedule.moves))
         self._rent = self._rent or TOTAL_WEIGHT * 0.1 / cells
-
-        turns = max(moves // max(cells, 160), 12)
+        turns = int(np.clip(schedule.moves // max(cells, 200), 16, 100))
         # What the core takes beyond the graph's own count: learned from the real circuit as it goes.
-        overhead, fitted = min(6 + 2 * lessons.classes, cells / 2), False
-        # With cells to spare, a softer loss buys wider margins.
-        softness = np.clip((50 * lessons.classes / cells) ** 0.5, 0.65, 1)
+        overhead, fitted = min(6 + 1.5 * shape.most.bit_length() * shape.classes, cells / 2), False
         for turn in count():
             progress = min(turn / turns, 1.0)
-            whole = whole._replace(sharpness=float(softness * np.interp(progress, (0, 1), SHARPNESS)))
-            evaluate(graph, whole)
-            ripe, sampled = progress > RIPE, turn % (turns // 6) == 1
-            error = self._error(whole) if ripe or sampled else 1.0
-            if sampled or (ripe and (error < self.error or not fitted)):
-                machine = to_machine(graph, lessons.inputs, lessons.classes)
-                used = machine.cells
-                overhead += (used - tidy(graph) - overhead) / 2
+            loss = Loss.of(
+                float(np.interp(progress, (0, 1), SHARPNESS[shape.most])), shape.most, shape.classes
+            )
+            losses, error = self._grade(loss)
+            ripe = progress > RIPE
+            if turn % (turns // 5) == 1 or (ripe and (error < self.error or not fitted)):
+                machine = to_machine(graph, lessons.inputs, shape)
+                used = machine.size(shape.unit)
+                overhead += (used - tidy(graph) - overhead) * (0.5 if ripe else 0.8)
                 fitted |= ripe and used <= cells
                 if used <= cells and error < self.error:
                     self.machine, self.error = machine, error
             if (turn >= turns and fitted) or turn == 2 * turns:
                 return
             # A network that is still too large at the end is squeezed.
-            budget = cells - overhead - 0.5 - max(turn - turns, 0) * (0.5 + 0.003 * cells)
-            rows = int(FIRST_WINDOW * (last_window / FIRST_WINDOW) ** progress**2) // 64 * 64
+            budget = cells * 0.998 - overhead - 0.5 - max(turn - turns, 0) * (0.5 + 0.003 * cells)
+            rows = schedule.first_window * (schedule.last_window / schedule.first_window) ** progress**2
+            window = Window.empty(graph, loss, int(rows) // 64 * 64)
             growth = float(np.interp(progress, (0, 1), GROWTH))
-            self._sweep(whole, rows, max(moves // turns // 2, 32), growth, max(budget, 2.0))
+            self._sweep(window, losses, max(schedule.moves // turns, 64), growth, max(budget, 2.0))
 
-    def _sweep(self, whole: Window, rows: int, moves: int, growth: float, budget: float) -> None:
+    def _grade(self, loss: Loss) -> tuple[Array, float]:
+        """Each lesson's loss, and the weight of those that the network fails."""
+        planes = self.lessons.planes
+        labels = self.lessons.labels.reshape(len(planes), -1)
+        losses, wrong = np.empty(labels.shape, np.float32), np.empty(labels.shape, np.bool_)
+        grade(self._graph, Window.empty(self._graph, loss, labels.shape[1]), planes, labels, losses, wrong)
+        return losses.ravel(), float(self.lessons.weights[wrong.ravel()].sum(dtype=np.float64))
+
+    def _sweep(self, window: Window, losses: Array, moves: int, growth: float, budget: float) -> None:
         """Sweep two windows. Rows are drawn by their loss and weighted back, so few stand for many."""
-        lessons, graph, slots = self.lessons, self._graph, len(self._graph.role)
-        chances = np.sqrt(whole.losses)
+        lessons, graph, rows = self.lessons, self._graph, len(window.labels)
+        chances = np.sqrt(np.minimum(losses, TELLING_LOSS))
         chances += 0.2 * np.sum(chances * lessons.weights) + 1e-6
         ends = np.cumsum(chances * lessons.weights, dtype=np.float64)
-        window = Window.empty(rows, 2 * slots, lessons.classes)._replace(sharpness=whole.sharpness)
-        scratch = Scratch.empty(rows, slots, lessons.classes)
+        scratch = Scratch.empty(graph, rows, self._random)
         for _ in range(2):
             drawn = np.searchsorted(
                 ends[:-1], (np.arange(rows) + self._random.random(rows)) * ends[-1] / rows
             )
             window.labels[:] = lessons.labels[drawn]
             window.weights[:] = TOTAL_WEIGHT * ends[-1] / rows / chances[drawn]
-            load(graph, window, scratch, lessons.words, drawn)
+            load(graph, window, lessons.words, drawn)
             seed = int(self._random.integers(1 << 31))
-            self._rent = sweep(graph, window, scratch, self._recipes, seed, moves, growth, budget, self._rent)
-
-    def _error(self, whole: Window) -> float:
-        classes = np.int32(len(whole.votes))
-        ranks = np.full(len(whole.labels), np.iinfo(np.int32).max, np.int32)
-        for label, votes in enumerate(whole.votes):
-            np.minimum(ranks, np.minimum(votes, MAX_VOTES) * classes + label, out=ranks)
-        return float(np.sum(self.lessons.weights * (ranks % classes != whole.labels), dtype=np.float64))
+            self._rent = sweep(
+                graph,
+                window,
+                scratch,
+                self._recipes,
+                seed,
+                moves // 2,
+                growth,
+                budget,
+                self._rent,
+                self._gain,
+            )

@@ -3,42 +3,49 @@
 import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Annotated, Literal
 
 import msgspec
 
-from svmgate.base.arrays import Ints, thread_count
+from svmgate.base.arrays import thread_count
 from svmgate.base.errors import DoesNotFit
 from svmgate.models.fitting.problem import Problem
-from svmgate.models.fitting.teachers import TeacherKind, fit_teacher
-from svmgate.models.machine import Reference
 from svmgate.models.model import Model
-from svmgate.models.reference import KernelReference
-from svmgate.models.sparse.lessons import Teacher, make_lessons
+from svmgate.models.settings import UNIT_WORDS, Unit
+from svmgate.models.sparse import schedule
 from svmgate.models.sparse.student import Student
-from svmgate.models.sparse.translate import constant_machine
-from svmgate.models.table import Table
+from svmgate.models.sparse.teaching.lessons import Course, Teacher
+from svmgate.models.sparse.teaching.teacher import Faculty, TeacherKind, fit_teacher
+from svmgate.models.sparse.translate import Shape
 
 log = logging.getLogger(__name__)
 
 LADDER = (8, 12, 16, 22, 30, 40, 55, 72, 95, 125, 165, 220, 290, 380, 500, 660, 900, 1200, 1600, 2200, 3000)
 # No network is trained for more cells than this, whatever the budget: the iCE40 HX8K has as many.
 MAX_CELLS = 7680
-# Networks annealed side by side, of which the best is kept. Fixed, so that threads change no result.
-CHAINS = 2
-# With no budget given, a network stops growing when two more rungs mend less than this share of rows.
-WORTHWHILE = 0.005
-DEFAULT_LIMIT = 1200
+MOST_LESSONS = 1_500_000
+# Up to this first window, two networks are annealed side by side. Threads change no result.
+TWO_CHAINS = 8000
+# With no budget given, a network stops growing when two more rungs mend less than this share of rows,
+# or at this many cells, or so many for each class if that is more.
+WORTHWHILE, DEFAULT_LIMIT, CLASS_LIMIT = 0.005, 1200, 30
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`cells` is the most iCE40 cells for the whole core. `effort` multiplies the annealing's length."""
+    """`cells` is the most that the whole core may take: iCE40 cells, or as a `unit` LUTs alone.
+
+    Votes are counted up to `most_votes`. `effort` multiplies the annealing's length.
+    """
 
     cells: Annotated[int, msgspec.Meta(ge=1)] | None = None
     teacher: TeacherKind | None = None
     effort: Annotated[float, msgspec.Meta(ge=0.01, le=100)] = 1.0
+    unit: Unit = "cells"
+    lut_inputs: Literal[4, 6] = 4
+    most_votes: Literal[3, 7, 15] | None = None
 
 
 def fit(problem: Problem, settings: Settings, teacher: Teacher | None = None) -> Model:
@@ -53,16 +60,12 @@ class Trainer:
     """One teacher and its lessons, from which models of any size are made."""
 
     def __init__(self, problem: Problem, settings: Settings, teacher: Teacher | None = None) -> None:
-        smallest = constant_machine(problem.classes, 0).cells
-        if settings.cells and settings.cells < smallest:
-            raise DoesNotFit(f"no sparse core fits {settings.cells} cells; the smallest takes {smallest}")
         self.problem, self.settings, self.schema = problem, settings, problem.schema()
-        self.reference: Reference | None = None
-        self.merit = 1.0
-        if teacher is None:
-            log.info("Training the teacher")
-            self.reference, self.merit = fit_teacher(problem, self.schema, settings.teacher)
-        self.lessons = make_lessons(problem, self.schema, teacher or self._ask_reference)
+        self.shape = Shape(problem.classes, settings.lut_inputs, settings.unit)
+        self._check(settings.cells)
+        log.info("Training the teacher" if teacher is None else "Asking the teacher")
+        self.teacher = teacher or fit_teacher(problem, self.schema, settings.teacher)
+        self.course = Course(problem, self.schema, self.teacher)
 
     def ladder(self) -> Iterator[Model]:
         """A model for each budget of `LADDER`, or for the one set, annealed for less long than by `fit`."""
@@ -70,52 +73,75 @@ class Trainer:
             yield self.model(student, cells)
 
     def fit(self, cells: int | None) -> Model:
+        self._check(cells)
         cells = cells or self.sensible_size()
-        log.info("Annealing a network of up to %s cells", f"{cells:,}")
-        size = min(cells, MAX_CELLS)
-        moves = round(self.settings.effort * min(6000 + 160 * size, 55_000 + 12 * size))
+        log.info("Annealing a network of up to %s %s", f"{cells:,}", UNIT_WORDS[self.shape.unit])
+        size, effort = min(cells, MAX_CELLS), self.settings.effort
+        plan = schedule.full(self.shape, size, effort)
+        rows, seconds = (
+            min(4 * plan.last_window, MOST_LESSONS),
+            4 + schedule.WORTH[self.shape.pins] * size / 40,
+        )
+        lessons = self.course.lessons(rows, seconds)
+        plan = plan.within(len(lessons.labels))
+        students = [Student(lessons, shape, [self.problem.seed, 0]) for shape in self._shapes(size)]
+        if len(students) > 1:
+            students = _race(students, size, schedule.trial(plan, size, effort))
+        # A second chain has the second shape, or else starts afresh.
+        students.append(Student(lessons, students[0].shape, [self.problem.seed, 1]))
+        return self.model(_race(students[: 1 + (plan.first_window <= TWO_CHAINS)], size, plan)[0], cells)
 
-        def anneal(chain: int) -> Student:
-            student = Student(self.lessons, [self.problem.seed, chain])
-            student.study(size, moves, last_window=min(24_000 + 120 * size, 120_000))
-            return student
-
-        with ThreadPoolExecutor(thread_count()) as pool:
-            return self.model(min(pool.map(anneal, range(CHAINS)), key=lambda student: student.error), cells)
+    def _shapes(self, cells: int) -> list[Shape]:
+        most = self.settings.most_votes
+        return [replace(self.shape, most=most)] if most else schedule.shapes(self.shape, cells)
 
     def climb(self, budgets: tuple[int, ...]) -> Iterator[tuple[int, Student]]:
         """One student, after a short annealing for each budget in turn."""
-        student, before = Student(self.lessons, [self.problem.seed, CHAINS]), 0
+        student, before = (
+            Student(self.course.lessons(1 << 17, seconds=4), self.shape, [self.problem.seed, 2]),
+            0,
+        )
         for cells in budgets:
             size = min(cells, MAX_CELLS)
-            moves = min(500 + 25 * size + 60 * (size - before), 10_000 + 3 * size + 10 * (size - before))
-            student.study(size, round(self.settings.effort * moves), min(12_000 + 60 * size, 64_000))
+            student.shape = self._shapes(size)[0]
+            student.study(size, schedule.rung(self.shape, size, before, self.settings.effort))
             yield cells, student
             before = size
 
     def sensible_size(self) -> int:
         # There is no use in copying a teacher much more closely than it is right.
-        worthwhile = max(WORTHWHILE, (1 - self.merit) / 10)
+        merit = self.teacher.merit if isinstance(self.teacher, Faculty) else 1.0
+        worthwhile, classes = max(WORTHWHILE, (1 - merit) / 10), self.problem.classes
         errors: dict[int, float] = {}
-        for cells, student in self.climb(LADDER):
+        # Below a few cells a class, a network can stall without being near its best.
+        for cells, student in self.climb(
+            tuple(cells for cells in LADDER if cells >= min(classes, LADDER[-1]))
+        ):
             errors[cells] = student.error
-            # Below a few cells a class, a network can stall without being near its best.
             stalled = len(errors) > 2 and list(errors.values())[-3] - student.error < worthwhile
-            if cells >= DEFAULT_LIMIT or (stalled and cells > 16 * self.problem.classes):
+            if cells >= max(DEFAULT_LIMIT, CLASS_LIMIT * classes) or (stalled and cells > 16 * classes):
                 break
         return next(cells for cells, error in errors.items() if error < min(errors.values()) + worthwhile / 2)
 
     def model(self, student: Student, cells: int) -> Model:
-        kind = self.reference and ("svm" if isinstance(self.reference, KernelReference) else "forest")
+        machine = student.machine
         return Model(
             self.schema,
-            student.machine,
+            machine,
             self.problem.output,
-            self.reference,
-            settings=vars(self.settings) | {"cells": cells, "teacher": kind},
-            notes={"vectors": len(student.machine.votes)},
+            self.teacher.committee if isinstance(self.teacher, Faculty) else None,
+            settings=vars(self.settings) | {"cells": cells},
+            notes={"vectors": len(machine.votes)},
         )
 
-    def _ask_reference(self, table: Table) -> Ints:
-        assert self.reference
-        return self.reference.predict(self.schema.real(table))
+    def _check(self, cells: int | None) -> None:
+        unit, smallest = self.shape.unit, self.shape.constant(0).size(self.shape.unit)
+        if cells and cells < smallest:
+            raise DoesNotFit(f"no sparse core fits {cells} {UNIT_WORDS[unit]}; the smallest takes {smallest}")
+
+
+def _race(students: list[Student], cells: int, plan: schedule.Schedule) -> list[Student]:
+    """Anneal them side by side, and rank them by the lessons that they fail."""
+    with ThreadPoolExecutor(thread_count()) as pool:
+        list(pool.map(lambda student: student.study(cells, plan), students))
+    return sorted(students, key=attrgetter("error"))

@@ -1,72 +1,100 @@
 """From a set of inputs to a graph that can be trained, and from that graph to a machine."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from svmgate.base.arrays import Ints
-from svmgate.models.sparse.graph import FREE, INPUT, Graph, tidy
-from svmgate.models.sparse.inputs import Inputs
+from svmgate.models.settings import Unit
+from svmgate.models.sparse.graph import COPY, FREE, INPUT, Graph, tidy
 from svmgate.models.sparse.machine import SparseMachine
+from svmgate.models.sparse.teaching.inputs import Inputs
 
 Pairs = list[tuple[int, int]]
 
+# The most of a budget that is ever worth spending on the network, by its LUTs' pins.
+LUT_SHARES = {4: 0.66, 6: 0.8}
+# The cells that a vote adds to its counter, by a LUT's pins and the most that is counted.
+VOTE_PRICES = {4: {3: 1.0, 7: 1.75, 15: 2.0}, 6: {3: 0.5, 7: 0.85, 15: 1.0}}
 
-def grown_graph(inputs: Inputs, luts: int, old: Graph | None = None) -> Graph:
-    """A graph with room for `luts` LUTs, which holds those of `old`."""
-    slots = max(inputs.slots + (luts // 64 + 1) * 64, len(old.role) if old else 0)
-    sources = np.zeros((slots, 4), np.int64)
-    tables, role, price, depth, height, readers, reader, owned, order = np.zeros((9, slots), np.int64)
+
+@dataclass(frozen=True)
+class Shape:
+    """What annealing does not change: see `SparseMachine`."""
+
+    classes: int
+    pins: int = 4
+    unit: Unit = "cells"
+    most: int = 3
+
+    def machine(self, taps: Pairs, luts: list[tuple[list[int], int]], votes: Pairs) -> SparseMachine:
+        sources = np.array([[*own, *[0] * (self.pins - len(own))] for own, _ in luts], np.int64)
+        tables = np.array([table % (1 << (1 << self.pins)) for _, table in luts], np.uint64).view(np.int64)
+        tap_rows, vote_rows = (np.array(pairs, np.int64).reshape(-1, 2) for pairs in (taps, votes))
+        return SparseMachine(
+            self.classes, tap_rows, sources.reshape(-1, self.pins), tables, vote_rows, self.most
+        )
+
+    def constant(self, label: int) -> SparseMachine:
+        """The smallest machine, which always answers `label`."""
+        return self.machine([], [([], -1)], [(1, other) for other in range(label)])
+
+
+def grown_graph(inputs: Inputs, shape: Shape, cells: int, old: Graph | None = None) -> Graph:
+    """A graph with room for a network of `cells` cells, which holds that of `old`."""
+    vote_price, first = VOTE_PRICES[shape.pins][shape.most], inputs.slots
+    ballot = max(first + (int(cells * LUT_SHARES[shape.pins]) // 64 + 1) * 64, old.ballot if old else 0)
+    slots = ballot + max(int(cells * 0.6 / vote_price) + 16, len(old.role) - old.ballot if old else 0)
+    sources, (price, owned) = np.zeros((slots, shape.pins), np.int64), np.zeros((2, slots))
+    tables, role, depth, height, readers, reader, order = np.zeros((7, slots), np.int64)
     role[: len(inputs)], role[len(inputs) :] = INPUT, FREE
-    price[: len(inputs)], price[len(inputs) :] = [len(inputs.chain(at)) for at in range(len(inputs))], 1
+    price[: len(inputs)] = [len(inputs.chain(at, shape.pins)) for at in range(len(inputs))]
+    price[first:ballot], price[ballot:] = 1, vote_price
     # A wide threshold counts as one level: it may slow the clock, but it is never out of reach.
     depth[: len(inputs)] = price[: len(inputs)] > 0
     if old:
-        for array, before in ((sources, old.sources), (tables, old.tables), (role, old.role)):
-            array[: len(before)] = before
-    graph = Graph(inputs.slots, sources, tables, role, price, depth, height, readers, reader, owned, order)
+        places = np.r_[: old.ballot, ballot : ballot + len(old.role) - old.ballot]
+        sources[places], tables[places], role[places] = old.sources, old.tables, old.role
+    graph = Graph(first, ballot, sources, tables, role, price, depth, height, readers, reader, owned, order)
     tidy(graph)
     return graph
 
 
-def recipes(inputs: Inputs) -> Ints:
-    """For each threshold of one LUT, four inputs and a table: a start for a LUT that may then change."""
+def recipes(inputs: Inputs, pins: int) -> Ints:
+    """For each threshold of one LUT, its inputs and its table: a start for a LUT that may then change."""
     known = {(*inputs.taps(index),): index for index in range(len(inputs))}
-    found = np.zeros((inputs.slots, 5), np.int64)
+    found = np.zeros((inputs.slots, pins + 1), np.int64)
     for index in range(len(inputs)):
-        chain = inputs.chain(index)
+        chain = inputs.chain(index, pins)
         if len(chain) == 1 and all((tap,) in known for tap in chain[0][0]):
-            taps, found[index, 4] = chain[0]
+            taps, found[index, -1] = chain[0]
             found[index, : len(taps)] = [known[(tap,)] for tap in taps]
     return found
 
 
-def to_machine(graph: Graph, inputs: Inputs, classes: int) -> SparseMachine:
+def to_machine(graph: Graph, inputs: Inputs, shape: Shape) -> SparseMachine:
     used = (np.flatnonzero(graph.readers[1 : graph.first]) + 1).tolist()
     taps = sorted({tap for index in used for tap in inputs.taps(index)})
     tap_signals = {tap: 1 + at for at, tap in enumerate(taps)}
-    luts: list[list[int]] = []
+    luts: list[tuple[list[int], int]] = []
 
     def add(sources: list[int], table: int) -> int:
-        luts.append([*sources, *[0] * (4 - len(sources)), table])
+        luts.append((sources, table))
         return len(taps) + len(luts)
 
     signals = {0: 0}
     for index in used:
         carry: list[int] = []
-        for group, table in inputs.chain(index):
+        for group, table in inputs.chain(index, shape.pins):
             carry = [add(carry + [tap_signals[tap] for tap in group], table)]
         signals[index] = carry[0] if carry else tap_signals[inputs.taps(index)[0]]
-    nodes = graph.order[: graph.order.argmin()].tolist()
-    for node in nodes:
-        signals[node] = add([signals[source] for source in graph.sources[node].tolist()], graph.tables[node])
-    return _machine(classes, taps, luts, [(signals[n], graph.role[n]) for n in nodes if graph.role[n] >= 0])
-
-
-def constant_machine(classes: int, label: int) -> SparseMachine:
-    """The smallest machine, which always answers `label`."""
-    return _machine(classes, [], [[0, 0, 0, 0, 0xFFFF]], [(1, other) for other in range(label)])
-
-
-def _machine(classes: int, taps: Pairs, luts: list[list[int]], votes: Pairs) -> SparseMachine:
-    rows = np.array(luts, np.int64).reshape(-1, 5)
-    tap_rows, vote_rows = (np.array(pairs, np.int64).reshape(-1, 2) for pairs in (taps, votes))
-    return SparseMachine(classes, tap_rows, rows[:, :4].copy(), rows[:, 4].copy(), vote_rows)
+    for node in graph.order[: graph.order.argmin()].tolist():
+        signals[node] = add(
+            [signals[source] for source in graph.sources[node].tolist()], int(graph.tables[node])
+        )
+    votes: Pairs = []
+    for vote in np.flatnonzero(graph.role >= 0):
+        signal = signals[graph.sources[vote, 0]]
+        signal = signal if graph.tables[vote] == COPY else add([signal], ~COPY)
+        votes.append((signal, graph.role[vote]))
+    return shape.machine(taps, luts, votes)

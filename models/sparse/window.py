@@ -1,4 +1,4 @@
-"""The network's signals and loss on a set of rows, and what flipping one signal would do to them."""
+"""The network's signals, counts and loss on a set of rows."""
 
 from typing import Any, NamedTuple
 
@@ -7,196 +7,136 @@ import numpy as np
 from svmgate.base.arrays import Array
 from svmgate.base.compiled import compiled
 from svmgate.models.sparse.graph import Graph
-from svmgate.models.sparse.machine import MAX_VOTES
 from svmgate.models.sparse.planes import look_up, transpose
-from svmgate.models.sparse.simd import add_plane
+from svmgate.models.sparse.simd import BLOCK, add_plane
 
 # The rows' weights add up to about this, so that every sum of costs is exact in 32 bits.
 TOTAL_WEIGHT = 2.0**28
-ZERO, ONE = np.float32(0), np.float32(1)
-# A row whose loss a flip changes by less is left out of the sums.
-NEGLIGIBLE = np.float32(1e-3)
+
+
+class Loss(NamedTuple):
+    """A softmax over counts, in whole odds, so that they can be taken out of a sum again."""
+
+    top: np.int32  # the bits of the float that is the largest odds
+    half_vote: np.int32  # what half a vote takes from those bits
+    most: np.int16  # the count at which a counter stays
+    classes: int
+
+    @staticmethod
+    def of(sharpness: float, most: int, classes: int) -> Loss:
+        """A vote halves a class's odds `sharpness` times."""
+        top = 127 + 30 - (classes - 1).bit_length() << 23
+        return Loss(np.int32(top), np.int32(sharpness * 2**22), np.int16(most), classes)
 
 
 class Window(NamedTuple):
     """Rows with their labels and weights, and the state of the network on them."""
 
-    sharpness: float  # a vote halves a class's odds this many times
+    loss: Loss
     labels: Array
     weights: Array
-    planes: Array  # by slot; for a search, then by slot again: the planes after a flip
-    votes: Array  # by class and row
-    rivals: Array  # the odds of the wrong classes together
-    own: Array  # the odds of the right class
+    planes: Array  # by slot; for a search, then as many again for the planes after a flip
+    words: Array  # by row: the planes, transposed
+    counts: Array  # by class and row
+    odds: Array  # of all classes together
+    own: Array  # of the right class
     losses: Array
 
     @staticmethod
-    def empty(rows: int, planes: int, classes: int) -> Window:
-        weights, rivals, own, losses = np.zeros((4, rows), np.float32)
-        signals, votes = np.zeros((planes, rows // 64), np.int64), np.zeros((classes, rows), np.int16)
-        return Window(0.0, np.zeros(rows, np.int32), weights, signals, votes, rivals, own, losses)
+    def empty(graph: Graph, loss: Loss, rows: int) -> Window:
+        (labels, odds, own), (weights, losses) = np.zeros((3, rows), np.int32), np.zeros((2, rows), "f4")
+        planes = np.zeros((2 * graph.ballot - graph.first + 2, rows // 64), np.int64)
+        # Each block of a row lies in one line of the cache.
+        width = -(-graph.ballot // BLOCK) * BLOCK // 64
+        spare = np.zeros(rows * width + 8, np.int64)
+        words = spare[-spare.ctypes.data % 64 // 8 :][: rows * width].reshape(rows, width)
+        counts = np.zeros((loss.classes, rows), np.int16)
+        return Window(loss, labels, weights, planes, words, counts, odds, own, losses)
 
 
-class Scratch(NamedTuple):
-    """Working arrays for a search on a window."""
-
-    words: Array  # by block of 64 slots and by row: the planes, transposed
-    flipped: Array  # by slot: where its plane is after a flip; its own slot if the flip does not reach it
-    touched: Array  # by class
-    votes: Array
-    rivals: Array
-    own: Array
-    costs: Array  # by row: the loss if the signal is 1, less the loss if it is 0
-    addresses: Array
-    rows: Array  # by address
-
-    @staticmethod
-    def empty(rows: int, slots: int, classes: int) -> Scratch:
-        return Scratch(
-            words=np.zeros((slots // 64, rows), np.int64),
-            flipped=np.zeros(slots, np.int64),
-            touched=np.zeros(classes, np.bool_),
-            votes=np.zeros(rows, np.int16),
-            rivals=np.zeros(rows, np.float32),
-            own=np.zeros(rows, np.float32),
-            costs=np.zeros(rows, np.int32),
-            addresses=np.zeros(rows, np.uint8),
-            rows=np.zeros((16, rows + 16), np.int32),
-        )
+@compiled(forceinline=True)
+def odds_of(loss: Loss, count: Any, label: Any, right: Any) -> Any:
+    """The odds of class `label`, in a row of class `right`."""
+    # The lower class wins a tie, which is worth half a vote.
+    halves = np.int32(2 * np.int32(min(count, loss.most)) + (label >= right) + (label > right))
+    # A power of two, interpolated by writing its exponent straight into a float's bits.
+    return np.int32(np.int32(np.int32(loss.top - loss.half_vote * halves).view(np.float32)) + 1)
 
 
 @compiled
-def _row_loss(rivals: Any, own: Any) -> Any:
+def row_loss(odds: Any, own: Any) -> Any:
     """One less the root of the right class's softmax share: bounded, so hopeless rows are let go."""
-    return ONE - np.sqrt(own / (own + max(rivals, ZERO)))
-
-
-@compiled
-def _add_class(window: Window, label: int, votes: Array, sign: Any, rivals: Array, own: Array) -> None:
-    labels, half_vote = window.labels, np.int32(window.sharpness * 2**22)
-    for row in range(len(votes)):
-        # The lower class wins a tie, which is worth half a vote.
-        side = np.int32(label > labels[row]) - np.int32(label < labels[row])
-        # A power of two, interpolated by writing its exponent straight into a float's bits.
-        odds = np.int32((127 << 23) - half_vote * (2 * min(votes[row], MAX_VOTES) + side)).view(np.float32)
-        rivals[row] += sign * odds if side else ZERO
-        own[row] = own[row] if side else odds
-
-
-@compiled
-def _settle(window: Window) -> None:
-    losses, rivals, own = window.losses, window.rivals, window.own
-    for row in range(len(losses)):
-        losses[row] = _row_loss(rivals[row], own[row])
+    return np.float32(1) - np.sqrt(np.float32(own) / np.float32(odds))
 
 
 @compiled
 def evaluate(graph: Graph, window: Window) -> None:
-    """Compute everything in `window` from its input planes."""
-    planes, votes = window.planes, window.votes
-    votes.fill(0)
-    window.rivals.fill(0)
+    """Compute the planes, counts and losses from the input planes."""
+    loss, labels, _, planes, _, counts, odds, own, losses = window
     for node in graph.order:
         if not node:
             break
-        pins = graph.sources[node]
-        look_up(planes, graph.tables[node], pins[0], pins[1], pins[2], pins[3], node)
-        if graph.role[node] >= 0:
-            add_plane(votes[graph.role[node]], planes[node], 1)
-    for label in range(len(votes)):
-        _add_class(window, label, votes[label], ONE, window.rivals, window.own)
-    _settle(window)
+        look_up(planes, graph.tables[node], graph.sources[node], planes[node])
+    biases = np.zeros(len(counts), np.int16)
+    for vote in range(graph.ballot, len(graph.role)):
+        if graph.role[vote] >= 0:
+            biases[graph.role[vote]] += graph.tables[vote] & 1
+    for number in range(len(counts)):
+        counts[number].fill(biases[number])
+    for vote in range(graph.ballot, len(graph.role)):
+        if graph.role[vote] >= 0:
+            add_plane(counts[graph.role[vote]], planes[graph.sources[vote, 0]], slope(graph, vote))
+    odds.fill(0)
+    own.fill(0)
+    for number in range(len(counts)):
+        label, count = np.int32(number), counts[number]
+        for row in range(len(count)):
+            more = odds_of(loss, count[row], label, labels[row])
+            odds[row] += more
+            own[row] += more * (label == labels[row])
+    for row in range(len(losses)):
+        losses[row] = row_loss(odds[row], own[row])
 
 
-def load(graph: Graph, window: Window, scratch: Scratch, inputs: Array, rows: Array) -> None:
-    """Fill the window with some rows of `inputs`, which holds words by block and by row."""
-    first, words, planes = graph.first, scratch.words, window.planes
-    np.take(inputs, rows, axis=1, out=words[: len(inputs)], mode="clip")
-    transpose(words[: len(inputs)], planes[:first], to_planes=True)
+@compiled(forceinline=True)
+def slope(graph: Graph, vote: int) -> int:
+    """What a vote's counter gains when its source rises."""
+    return 1 - 2 * (graph.tables[vote] & 1)
+
+
+@compiled
+def grade(graph: Graph, window: Window, inputs: Array, labels: Array, losses: Array, wrong: Array) -> None:
+    """Fill in each row's loss, and whether it is answered wrongly. All arrays go by window."""
+    loss, counts, planes = window.loss, window.counts, window.planes
+    ranks = np.empty(labels.shape[1], np.int32)
+    for part in range(len(labels)):
+        for slot in range(inputs.shape[1]):
+            if graph.readers[slot]:
+                copy(planes[slot], inputs[part, slot])
+        copy(window.labels, labels[part])
+        evaluate(graph, window)
+        copy(losses[part], window.losses)
+        ranks.fill(1 << 30)
+        for label in range(len(counts)):
+            count = counts[label]
+            for row in range(len(ranks)):
+                ranks[row] = min(ranks[row], np.int32(np.int32(min(count[row], loss.most)) << 20 | label))
+        for row in range(len(ranks)):
+            wrong[part, row] = ranks[row] & (1 << 20) - 1 != labels[part, row]
+
+
+@compiled
+def load(graph: Graph, window: Window, inputs: Array, rows: Array) -> None:
+    """Fill the window with some rows of `inputs`, which holds words by row."""
+    for at in range(len(rows)):
+        copy(window.words[at, : inputs.shape[1]], inputs[rows[at]])
+    transpose(window.words, window.planes, 0, graph.first // 64, np.bool_(True))
     evaluate(graph, window)
-    transpose(words[len(inputs) :], planes[first : len(graph.role)], to_planes=False)
+    transpose(window.words, window.planes, graph.first // 64, graph.ballot // 64, np.bool_(False))
 
 
 @compiled
-def _spread(graph: Graph, window: Window, scratch: Scratch, node: int, keep: np.bool_) -> None:
-    """Carry a change of `node`, whose new plane is among the flipped ones, through to the odds."""
-    planes, flipped, touched, votes = window.planes, scratch.flipped, scratch.touched, scratch.votes
-    sources, role, slots = graph.sources, graph.role, len(flipped)
-    rivals, own = window.rivals, window.own
-    if not keep:
-        _copy(scratch.rivals, rivals)
-        _copy(scratch.own, own)
-        rivals, own = scratch.rivals, scratch.own
-    for slot in range(slots):
-        flipped[slot] = slot
-    flipped[node] += slots
-    touched.fill(False)
-    for other in graph.order:
-        if not other:
-            break
-        i, j = flipped[sources[other, 0]], flipped[sources[other, 1]]
-        k, m = flipped[sources[other, 2]], flipped[sources[other, 3]]
-        if max(i, j, k, m) >= slots:
-            flipped[other] += slots
-            look_up(planes, graph.tables[other], i, j, k, m, flipped[other])
-        if flipped[other] >= slots and role[other] >= 0:
-            touched[role[other]] = True
-    for label in range(len(touched)):
-        if touched[label]:
-            before = window.votes[label]
-            _add_class(window, label, before, -ONE, rivals, own)
-            _copy(votes, before)
-            after = before if keep else votes
-            for other in range(graph.first, slots):
-                if role[other] == label and flipped[other] >= slots:
-                    add_plane(after, planes[other], -1)
-                    add_plane(after, planes[other + slots], 1)
-            _add_class(window, label, after, ONE, rivals, own)
-
-
-@compiled
-def _copy(target: Array, source: Array) -> None:
+def copy(target: Array, source: Array) -> None:
     """Several times faster than a slice assignment, to compile and to run."""
     for at in range(len(target)):
         target[at] = source[at]
-
-
-@compiled
-def weigh(graph: Graph, window: Window, scratch: Scratch, node: int) -> None:
-    """Fill `scratch.costs` for `node`."""
-    planes, costs, state = window.planes, scratch.costs, scratch.addresses
-    rivals, own, weights, losses = scratch.rivals, scratch.own, window.weights, window.losses
-    for word in range(planes.shape[1]):
-        planes[node + len(scratch.flipped), word] = ~planes[node, word]
-    _spread(graph, window, scratch, node, np.bool_(False))
-    state.fill(0)
-    add_plane(state, planes[node], 1)
-    for row in range(len(costs)):
-        change = _row_loss(rivals[row], own[row]) - losses[row]
-        cost = np.int32(weights[row] * change) if abs(change) > NEGLIGIBLE else np.int32(0)
-        costs[row] = -cost if state[row] else cost
-
-
-@compiled
-def publish(window: Window, scratch: Scratch, slot: int, plane: int) -> None:
-    """Give `slot` the values of another plane, both as a plane and in the rows' words."""
-    _copy(window.planes[slot], window.planes[plane])
-    words, bit = scratch.words[slot >> 6], 1 << (slot & 63)
-    for row in range(len(words)):
-        words[row] &= ~bit
-    add_plane(words, window.planes[slot], bit)
-
-
-@compiled
-def commit(graph: Graph, window: Window, scratch: Scratch, node: int) -> None:
-    """Bring the window up to date after `node` got new sources or a new table."""
-    planes, flipped, pins, slots = window.planes, scratch.flipped, graph.sources[node], len(graph.role)
-    look_up(planes, graph.tables[node], pins[0], pins[1], pins[2], pins[3], node + slots)
-    _spread(graph, window, scratch, node, np.bool_(True))
-    _settle(window)
-    for slot in range(graph.first, slots):
-        if flipped[slot] >= slots and graph.role[slot] >= 0:
-            # No LUT reads a support vector, so the rows' words can do without it.
-            _copy(planes[slot], planes[slot + slots])
-        elif flipped[slot] >= slots:
-            publish(window, scratch, slot, slot + slots)

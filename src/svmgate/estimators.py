@@ -143,6 +143,9 @@ class SparseClassifier(_Classifier):
     teacher: str | None = None
     effort: float | None = None
     random_state: RandomStateLike = 0
+    unit: str | None = None
+    lut_inputs: int | None = None
+    most_votes: int | None = None
 
 
 @dataclass(eq=False, repr=False)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from svmgate.base.errors import BadInput, CheckFailed
 from svmgate.base.files import PathLike
 from svmgate.data import Dataset, read_frame
@@ -20,8 +22,8 @@ from svmgate.selection.candidates import jobs_for
 from svmgate.selection.choice import choose
 from svmgate.selection.goal import Goal
 from svmgate.selection.signals.training import split_folder, split_recordings
-from svmgate.selection.split import FileOptions, check_task, make_problem, split_file
-from svmgate.synth.boards import DEFAULT_BOARD, Target, find_board
+from svmgate.selection.split import FileOptions, Image, check_task, make_problem, split_file
+from svmgate.synth.boards import DEFAULT_BOARD, Target
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +46,16 @@ def train(
     window: int | str | None = None,
     hop: int | str | None = None,
     rate: float | None = None,
+    device: str | None = None,
+    max_luts: int | None = None,
+    image: Image | None = None,
 ) -> Model:
     """Train on all rows of `X`. Whatever `settings` leaves open is chosen on validation rows among them.
 
-    `engine="auto"` takes the smallest design within one point of the best that fits `board`.
-    `max_cells` takes the most accurate one within that many iCE40 cells, and `min_rate` rules out
-    cores that give fewer results a second. `prune` shrinks a named engine's model until it fits `board`.
+    `engine="auto"` takes the smallest design that ties with the best and fits `board`, or else `device`.
+    `max_cells` takes the most accurate one within that many iCE40 cells, or cells of `device`; `max_luts`
+    within that many LUTs of the part. `min_rate` rules out cores that give fewer results a second. `prune`
+    shrinks a named engine's model until it fits. With `image`, such as `"28x28"`, a row is a picture.
     Rows with equal `groups` are never split between training and validation. Rows without a label are
     left out, and so are those that `y` marks as anomalies where the task is to find them. A data frame is
     read as a file is: columns of ids, names and times are no features, unless they are in `keep`.
@@ -57,14 +63,14 @@ def train(
     With a `window`, `X` is a list of recordings, each of samples by channels, with a label and a group each.
     Or it is one long log, with a label and a group for each sample.
     """
-    goal, source = (
-        Goal(find_board(board), max_cells, min_rate, prune),
-        FileOptions(window=window, hop=hop, rate=rate),
-    )
+    goal = Goal.of(board, device, max_cells=max_cells, max_luts=max_luts, min_rate=min_rate, prune=prune)
+    source = FileOptions(window=window, hop=hop, rate=rate, image=image)
     if window is not None:
         _check_job(engine, settings, task)
         found = with_channels(given_recordings(X, y, groups, task), Wanted(task, None, (), keep, None, rate))
         return split_recordings(found, source, task, input_formats, seed, goal).train(engine, settings or {})
+    if image is not None and np.ndim(X) > 2:
+        X = np.reshape(X, (len(X), -1))
     data = read_frame(X, y, groups, keep=keep, task=task)
     for line in data.describe() if data.summary else ():
         log.info("%s", line)
@@ -75,7 +81,7 @@ def train(
     # A threshold that is set on the neighbours of training rows is too tight for any later row.
     if task == "anomaly" and groups is None and (blocks := contiguous_blocks(table, None, None)):
         groups = blocks[0]
-    problem = make_problem(table, targets, task, groups, input_formats, seed)
+    problem = make_problem(table, targets, task, groups, input_formats, seed, image)
     model = choose(problem, engine, settings or {}, goal)
     return replace(model, conventions=targets.conventions)
 
@@ -102,7 +108,7 @@ def train_and_hold_back(
     **options: Any,
 ) -> tuple[Model, Dataset | list[Recording]]:
     """`train_file`, and the rows that the model was scored on. A table of raw samples may be refused."""
-    goal = Goal(find_board(board), **{key: options.pop(key) for key in keys(Goal) if key in options})
+    goal = Goal.of(board, **{key: options.pop(key) for key in keys(Goal) if key in options})
     source = FileOptions(**options)
     if source.window is not None:
         _check_job(engine, settings, task)

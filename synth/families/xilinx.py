@@ -20,4 +20,8 @@ class Xilinx(Family):
         return super().script(f"-flatten -noiopad -noclkbuf {options}")
 
 
-XILINX = Xilinx()
+class Spartan3(Xilinx):
+    lut_inputs = 4
+
+
+XILINX, SPARTAN3 = Xilinx(), Spartan3()

@@ -10,6 +10,7 @@ def info(path: common.ModelFile, json: common.Json = False) -> None:
     from svmgate.models.model import fingerprint
 
     model = load(path)
+    part = {key: name for key, name in model.notes.get("estimate", {}).items() if key == "device"}
     result = {
         "engine": model.engine,
         "task": model.output.task,
@@ -19,7 +20,7 @@ def info(path: common.ModelFile, json: common.Json = False) -> None:
         "settings": model.settings,
         "scores": model.notes.get("scores"),
         "data": model.notes.get("data"),
-        "estimate": estimate(model),
+        "estimate": estimate(model, **part) | part,
         "model_sha256": fingerprint(model),
     }
     if front := model.front:

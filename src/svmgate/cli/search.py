@@ -22,8 +22,11 @@ def search(
     rate: train.Rate = None,
     labels: train.Labels = None,
     test_labels: train.TestLabels = None,
+    image: train.Image = None,
     input_format: common.InputFormats = None,
     max_cells: Annotated[int | None, typer.Option(min=1, help="Leave out larger designs.")] = None,
+    max_luts: Annotated[int | None, typer.Option(min=1, help="The same, in LUTs of the part.")] = None,
+    device: train.Device = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes to use. [default: one a core]")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on a Dask cluster.")] = None,
     seed: train.Seed = 0,
@@ -35,9 +38,10 @@ def search(
     from svmgate.selection import front
 
     result = front.search(data, output, jobs=jobs, scheduler=scheduler, **options)
-    lines = [f"{'':2}{'model':<28}{'cells':>8}{'RAMs':>6}{'clocks':>11}{'accuracy':>10}"]
+    unit, words = ("luts", "LUTs") if max_luts else ("cells", "cells")
+    lines = [f"{'':2}{'model':<28}{words:>8}{'RAMs':>6}{'clocks':>11}{'accuracy':>10}"]
     for point in result["points"]:
-        cells = "~" * (not point["measured"]) + f"{point['cells']:,}"
+        cells = "~" * (not point["measured"]) + f"{point[unit]:,}"
         lines.append(
             f"{'*' * point['on_front']:<2}{point['model']:<28}{cells:>8}{point['brams']:>6}"
             f"{summary.clocks(point['interval']):>11}{point['accuracy']:>10.1%}"

@@ -39,6 +39,9 @@ def model_lines(model: Any) -> list[str]:
         if point:
             text = f"{point['engine']}: {point['accuracy']:.1%} on validation {unit}, about {size(point)}"
             lines.append(line(name, text))
+    if measured := notes.get("measured"):
+        count = f"{measured['luts']:,} LUTs" if "luts" in measured else f"{measured['cells']:,} cells"
+        lines.append(line("synthesised", f"{count} on {measured['device']}"))
     if not scores:
         return lines
     lines += _score_lines(scores, model.labels)
@@ -103,9 +106,8 @@ def clocks(count: float) -> str:
 
 
 def estimate_line(estimate: dict[str, Any]) -> str:
-    return line(
-        "estimate", f"{size(estimate)} on iCE40, a result every {clocks(estimate['interval'])} clock(s)"
-    )
+    where, every = estimate.get("device", "iCE40"), clocks(estimate["interval"])
+    return line("estimate", f"{size(estimate)} on {where}, a result every {every} clock(s)")
 
 
 def simulation_lines(result: dict[str, Any]) -> list[str]:

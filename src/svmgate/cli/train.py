@@ -21,6 +21,16 @@ Group = Annotated[
     ),
 ]
 MaxCells = Annotated[int | None, typer.Option(help="The most accurate design within this many iCE40 cells.")]
+MaxLuts = Annotated[
+    int | None, typer.Option(help="The most accurate design within this many LUTs of the part.")
+]
+Device = Annotated[
+    str | None,
+    typer.Option(help="The part to train for, in place of a board's: any of `synth`, such as xc7."),
+]
+Image = Annotated[
+    str | None, typer.Option(metavar="HxW[xC]", help="A row is a picture, which training may shift and warp.")
+]
 MinRate = Annotated[
     float | None, typer.Option(help="Results a second that the design must give on the board.")
 ]
@@ -57,9 +67,12 @@ def train(
     rate: Rate = None,
     labels: Labels = None,
     test_labels: TestLabels = None,
+    image: Image = None,
     input_format: common.InputFormats = None,
     board: common.BoardName = "icebreaker",
+    device: Device = None,
     max_cells: MaxCells = None,
+    max_luts: MaxLuts = None,
     min_rate: MinRate = None,
     prune: Prune = False,
     seed: Seed = 0,
@@ -75,15 +88,18 @@ def train(
     model.save(output)
     notes = model.notes
     result = {"engine": model.engine, **notes["scores"], "settings": model.settings, "model": output}
-    result |= {key: notes.get(key) for key in ("estimate", "vectors", "data", "front", "runner_up")}
+    result |= {
+        key: notes.get(key) for key in ("estimate", "measured", "vectors", "data", "front", "runner_up")
+    }
     common.finish(result, json, [*summary.model_lines(model), summary.estimate_line(notes["estimate"])])
 
 
 def training_options(given: dict[str, Any]) -> dict[str, Any]:
     """The library's keyword arguments, from those of a command's arguments that are about training."""
-    same = ("engine", "task", "label", "test", "group", "board", "max_cells", "min_rate", "prune", "seed")
-    files = ("window", "hop", "rate", "labels", "test_labels", "array")
-    return {name: given[name] for name in (*same, *files) if name in given} | {
+    same = ("engine", "task", "label", "test", "group", "seed")
+    goal = ("board", "device", "max_cells", "max_luts", "min_rate", "prune")
+    files = ("image", "window", "hop", "rate", "labels", "test_labels", "array")
+    return {name: given[name] for name in (*same, *goal, *files) if name in given} | {
         "drop": given["drop"] or [],
         "keep": given["keep"] or [],
         "input_formats": common.pairs(given["input_format"], "--input-format"),

@@ -1,5 +1,6 @@
 """Designs that might be chosen: each engine's sizes, scored on validation rows."""
 
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -10,10 +11,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from svmgate.base.arrays import thread_count
+from svmgate.base.arrays import Ints, thread_count
 from svmgate.base.errors import BadInput
 from svmgate.models.engine import Engine, engines, find_engine
-from svmgate.models.fitting.precision import recalls
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.model import Model
 from svmgate.models.settings import CoreOptions, Values, check_keys, keys, parse
@@ -37,6 +37,12 @@ class Job:
 
     def with_settings(self, **settings: Any) -> Job:
         return replace(self, settings=self.settings | settings)
+
+    def aimed_at(self, goal: Goal) -> Job:
+        """With what the engine asks to know of the part and the budget, unless the user has said."""
+        facts = {"lut_inputs": goal.part.family.lut_inputs, "unit": goal.unit}
+        asked = {key: value for key, value in facts.items() if key in keys(self.engine.settings_type)}
+        return replace(self, settings=asked | self.settings)
 
     def repeating(self, model: Model) -> Job:
         """The job that trains the like of `model` on other rows, with its precision measured anew."""
@@ -88,24 +94,47 @@ def jobs_for(engine: str, values: Values, task: str) -> list[Job]:
     ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
-    """A model trained without some rows, and how it does on those."""
+    """A model trained without some rows, and of each class of those how many `rows` it has `right`."""
 
     job: Job
     design: Design
-    accuracy: float
-    balanced: float
+    right: Ints
+    rows: Ints
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.right.sum() / self.rows.sum())
+
+    @property
+    def balanced(self) -> float:
+        return float(np.mean(self.right / self.rows))
 
     @property
     def merit(self) -> float:
         return (self.accuracy + self.balanced) / 2
+
+    @property
+    def errors(self) -> tuple[float, float]:
+        """The standard errors of the accuracy and the balanced accuracy. No recall is taken as certain."""
+        overall, own = (self.right.sum() + 1) / (self.rows.sum() + 2), (self.right + 1) / (self.rows + 2)
+        variances = overall * (1 - overall) / self.rows.sum(), np.mean(own * (1 - own) / self.rows) / len(own)
+        return math.sqrt(variances[0]), math.sqrt(variances[1])
+
+    def ties(self, best: Candidate, least: float = 0.0) -> bool:
+        """Whether both accuracies are short of `best`'s by no more than their errors, or than `least`."""
+        shorts = best.accuracy - self.accuracy, best.balanced - self.balanced
+        # Of many designs, the best in a rare class is mostly the luckiest, so it must lead by two errors.
+        limits = best.errors[0], 2 * math.hypot(self.errors[1], best.errors[1])
+        return all(short <= max(limit, least) + 1e-9 for short, limit in zip(shorts, limits, strict=True))
 
 
 def candidates(problem: Problem, job: Job, goal: Goal) -> Iterator[Candidate]:
     """The engine's ladder of sizes, each trained only when it is asked for."""
     folds = problem.folds()
     expected = np.concatenate([problem.y[valid] for _, valid in folds])
+    _, classes, counts = np.unique(expected, return_inverse=True, return_counts=True)
     ladders = [job.ladder(problem.take(fit)) for fit, _ in folds]
     models: list[Model] = []
     while True:
@@ -117,8 +146,8 @@ def candidates(problem: Problem, job: Job, goal: Goal) -> Iterator[Candidate]:
         models = [new or old for new, old in zip(rung, models or grown, strict=True)]
         rows = [problem.table.take(valid) for _, valid in folds]
         got = np.concatenate([model.answers(valid) for model, valid in zip(models, rows, strict=True)])
-        accuracy, balanced = float(np.mean(got == expected)), float(recalls(expected, got).mean())
-        yield Candidate(job, goal.design(grown[0]), accuracy, balanced)
+        right = np.bincount(classes[got == expected], minlength=len(counts))
+        yield Candidate(job, goal.design(grown[0]), right, counts)
 
 
 def _next_rung(ladder: Iterator[Model]) -> Model | None:

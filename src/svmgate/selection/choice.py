@@ -1,10 +1,11 @@
-"""Choose an engine and a size: `--engine auto`, `--max-cells`, `--min-rate` and `--prune`."""
+"""Choose an engine and a size: `--engine auto`, `--max-cells`, `--max-luts`, `--min-rate` and `--prune`."""
 
 import logging
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -15,34 +16,42 @@ from svmgate.models.model import Model
 from svmgate.models.settings import Values
 from svmgate.selection.candidates import Candidate, Job, candidates, jobs_for, one_thread
 from svmgate.selection.goal import Design, Goal
-from svmgate.synth import flow
-from svmgate.synth.devices import YARDSTICK
 from svmgate.synth.sizing import size_on
-from svmgate.synth.verilog import core_rtl
 
 log = logging.getLogger(__name__)
 
-ONE_POINT = 0.01
+ONE_POINT, FAR_SMALLER = 0.01, 3
 # A ladder is left once this many sizes in a row have gained less than `GAIN`.
 PATIENCE, GAIN = 3, 0.002
 
 
 def choose(problem: Problem, engine: str, values: Values, goal: Goal, tame: bool = True) -> Model:
     """A model trained on all of `problem`. `notes["front"]` has the designs that it was chosen from."""
-    options, problem = jobs_for(engine, values, problem.output.task), problem.tamed() if tame else problem
-    if len(options) == 1 and not (goal.max_cells and problem.output.task == "classification"):
+    options, problem = (
+        aimed_jobs(engine, values, problem.output.task, goal),
+        problem.tamed() if tame else problem,
+    )
+    if len(options) == 1 and goal.budget and options[0].open_size == "cells":
+        return _filling(problem, options[0], goal)
+    if len(options) == 1 and not (goal.budget and problem.output.task == "classification"):
         return _named(problem, options[0], goal)
     tried = survey(problem, options, goal)
     fitting = [c for c in tried if goal.admits(c.design)]
-    if goal.max_cells:
+    if goal.budget:
         model, ranking = _most_accurate(problem, tried, fitting, goal)
     elif fitting:
-        ranking = _smallest_first(fitting)
+        ranking = _smallest_first(fitting, ONE_POINT)
         model = _refit(problem, ranking[0], goal)
     else:
         raise _nothing_fits([c.design for c in tried], goal)
     front = [_point(c) | {"chosen": c is ranking[0]} for c in tried]
     return model.with_notes(front=front, runner_up=_point(ranking[1]) if len(ranking) > 1 else None)
+
+
+def aimed_jobs(engine: str, values: Values, task: str, goal: Goal) -> list[Job]:
+    """A count of LUTs says nothing of block RAM, so `auto` then tries only engines that train their logic."""
+    jobs = [job.aimed_at(goal) for job in jobs_for(engine, values, task)]
+    return [job for job in jobs if goal.max_luts and job.engine.size == "cells"] or jobs
 
 
 def survey(problem: Problem, options: list[Job], goal: Goal) -> list[Candidate]:
@@ -65,8 +74,8 @@ def _climb(problem: Problem, job: Job, goal: Goal) -> Iterator[Candidate]:
     """An engine's ladder, until it stops gaining or outgrows the goal."""
     log.info("Trying the %s engine", job.engine.name)
     budgeted = job
-    if goal.max_cells and job.open_size == "cells":
-        budgeted = job.with_settings(cells=goal.max_cells)
+    if goal.budget and job.open_size == "cells":
+        budgeted = job.with_settings(cells=min(goal.budget.most, goal.part.fillable))
     record, stalls = 0.0, 0
     try:
         for candidate in candidates(problem, budgeted, goal):
@@ -82,44 +91,64 @@ def _climb(problem: Problem, job: Job, goal: Goal) -> Iterator[Candidate]:
         yield next(candidates(problem, job, goal))
 
 
-def _smallest_first(fitting: list[Candidate]) -> list[Candidate]:
-    """Those within a point of the best, in accuracy and in balanced accuracy, by size. Then the rest."""
+def _smallest_first(fitting: list[Candidate], least: float) -> list[Candidate]:
+    """The smallest design that ties with the best, and then the others: ties by size, the rest by merit."""
     best = max(fitting, key=lambda c: c.merit)
-    near = [
-        c for c in fitting if min(c.accuracy - best.accuracy, c.balanced - best.balanced) >= -ONE_POINT - 1e-9
-    ]
-    rest = [c for c in fitting if not any(c is other for other in near)]
-    return sorted(near, key=lambda c: (c.design.share, -c.merit)) + sorted(rest, key=lambda c: -c.merit)
+    near = sorted((c for c in fitting if c.ties(best, least)), key=lambda c: (c.design.share, -c.merit))
+    # Nor is a design worth several times the size of one that ties with it.
+    while far := [
+        c for c in fitting if FAR_SMALLER * c.design.share < near[0].design.share and c.ties(near[0])
+    ]:
+        near.insert(0, max(far, key=lambda c: c.merit))
+    return near + sorted((c for c in fitting if c not in near), key=lambda c: -c.merit)
 
 
-def _refit(problem: Problem, candidate: Candidate, goal: Goal, **settings: Any) -> Model:
+def _refit(problem: Problem, candidate: Candidate, goal: Goal) -> Model:
     """The candidate's design trained on all rows, or the candidate itself if that outgrows the goal."""
     log.info("Training the chosen %s design on all rows", candidate.job.engine.name)
-    job, earlier = candidate.job, candidate.design.model
-    design = goal.design(job.repeating(earlier).with_settings(**settings).prepare(problem)(None))
+    job, earlier = candidate.job.repeating(candidate.design.model), candidate.design.model
+    design = goal.design(_within(job.prepare(problem), job.settings.get("cells"), goal))
     return design.model if goal.admits(design) else earlier
 
 
-def measured_cells(model: Model) -> int:
-    return flow.area(core_rtl(model), YARDSTICK)["cells"]
+def _within(fit: Callable[[int | None], Model], cells: int | None, goal: Goal) -> Model:
+    """The model of so many `cells`, or of fewer if synthesis finds that over the goal's budget."""
+    model = fit(cells)
+    with suppress(DoesNotFit):
+        while cells and goal.budget and (excess := goal.budget.measure(model) - goal.budget.most) > 0:
+            cells = max(cells - excess - 1, 1)
+            model = fit(cells)
+    return model
+
+
+def _filling(problem: Problem, job: Job, goal: Goal) -> Model:
+    """The one design of an engine that is trained for the budget."""
+    assert goal.budget
+    design = goal.design(_within(job.prepare(problem), goal.budget.most, goal))
+    if design.rate < (goal.min_rate or 0) or not (model := _measured(design.model, goal)):
+        raise _nothing_fits([design], goal)
+    return model
+
+
+def _measured(model: Model, goal: Goal) -> Model | None:
+    """The model with its size in its notes, if synthesis finds that within the budget."""
+    if not (budget := goal.budget):
+        return model
+    size = budget.measure(model)
+    return (
+        model.with_notes(measured={budget.unit: size, "device": budget.device.name})
+        if size <= budget.most
+        else None
+    )
 
 
 def _most_accurate(
     problem: Problem, tried: list[Candidate], fitting: list[Candidate], goal: Goal
 ) -> tuple[Model, list[Candidate]]:
     """The best design that synthesis, not the estimate, finds within the budget."""
-    assert goal.max_cells
-    ranking = sorted(fitting, key=lambda c: (-c.merit, c.design.share))
+    ranking = _smallest_first(fitting, 0.0) if fitting else []
     for place, candidate in enumerate(ranking):
-        model = _refit(problem, candidate, goal)
-        budget = model.settings.get("cells")
-        while budget and (cells := measured_cells(model)) > goal.max_cells:
-            budget = min(budget, size_on(model).cells) * goal.max_cells // cells - 1
-            try:
-                model = _refit(problem, candidate, goal, cells=max(budget, 1))
-            except DoesNotFit:
-                break
-        if measured_cells(model) <= goal.max_cells:
+        if model := _measured(_refit(problem, candidate, goal), goal):
             return model, ranking[place:]
     raise _nothing_fits([c.design for c in tried], goal)
 
@@ -129,18 +158,18 @@ def _nothing_fits(tried: list[Design], goal: Goal) -> DoesNotFit:
     if not quick:
         best = max(design.rate for design in tried)
         return DoesNotFit(
-            f"no design gives {goal.min_rate:g} results a second on the {goal.board.name};"
+            f"no design gives {goal.min_rate:g} results a second on the {goal.name};"
             f" the fastest gives about {best:.3g}"
         )
-    if goal.max_cells and goal.max_cells < goal.board.device.cells:
+    if goal.budget and goal.budget.most < goal.part.cells:
         smallest = min((d.model for d in quick), key=lambda model: size_on(model).cells)
         return DoesNotFit(
-            f"no design fits {goal.max_cells:,} cells;"
-            f" the smallest found, with the {smallest.engine} engine, takes {measured_cells(smallest):,}"
+            f"no design fits {goal.budget};"
+            f" the smallest found, with the {smallest.engine} engine, takes {goal.budget.measure(smallest):,}"
         )
     size = min(quick, key=lambda design: design.load).size
     return DoesNotFit(
-        f"no design fits the {goal.board.name};"
+        f"no design fits the {goal.name};"
         f" the smallest takes about {size.cells:,} cells and {size.brams} block RAMs"
     )
 
@@ -153,17 +182,18 @@ def _named(problem: Problem, job: Job, goal: Goal) -> Model:
     while goal.prune and (load := goal.design(model).load) > 1:
         vectors = int(model.machine.vector_count / max(load, 1.1))
         if vectors < problem.classes or job.engine.size != "vectors":
-            raise DoesNotFit(f"no pruning makes this {job.engine.name} model fit the {goal.board.name}")
+            raise DoesNotFit(f"no pruning makes this {job.engine.name} model fit the {goal.name}")
         log.info("Pruning to %s support vectors", f"{vectors:,}")
         model = fit(vectors)
-    if not (goal.min_rate or goal.max_cells):
+    if not (goal.min_rate or goal.budget):
         return model
     design = goal.design(model)
-    if not goal.admits(design) or (goal.max_cells and measured_cells(design.model) > goal.max_cells):
+    if not goal.admits(design) or not (measured := _measured(design.model, goal)):
         raise _nothing_fits([design], goal)
-    return design.model
+    return measured
 
 
 def _point(candidate: Candidate) -> dict[str, Any]:
     scores = {"accuracy": candidate.accuracy, "balanced_accuracy": candidate.balanced}
+    scores |= dict(zip(("accuracy_error", "balanced_error"), candidate.errors, strict=True))
     return {"engine": candidate.job.engine.name, **vars(candidate.design.size), **scores}

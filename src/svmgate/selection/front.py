@@ -16,15 +16,15 @@ from svmgate.base.errors import BadInput, DoesNotFit
 from svmgate.base.files import PathLike, outputs, refuse_foreign
 from svmgate.hardware import synthesize
 from svmgate.models.model import Model, load
-from svmgate.models.settings import Values
+from svmgate.models.settings import UNIT_WORDS, Values
 from svmgate.recordings import Recording
 from svmgate.scoring.files import score_file
 from svmgate.scoring.scores import score_recordings
-from svmgate.selection.candidates import Job, jobs_for
+from svmgate.selection.candidates import Job
+from svmgate.selection.choice import aimed_jobs
 from svmgate.selection.goal import Goal
 from svmgate.selection.signals.training import SignalHoldout, split_folder
 from svmgate.selection.split import FileOptions, Holdout, split_file
-from svmgate.synth.devices import YARDSTICK
 from svmgate.synth.sizing import HOPELESS
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,8 @@ def search(
     engine: str = "auto",
     settings: Values | None = None,
     max_cells: int | None = None,
+    max_luts: int | None = None,
+    device: str | None = None,
     input_formats: Mapping[str, str] | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -53,16 +55,18 @@ def search(
     They run in `jobs` processes, or on the Dask cluster at `scheduler`. Finished points in `folder` stay.
     """
     folder, given = Path(folder), FileOptions(**source)
-    options, task = jobs_for(engine, settings or {}, "classification"), "classification"
+    goal, task = Goal.of(device=device, max_cells=max_cells, max_luts=max_luts), "classification"
+    options, unit = aimed_jobs(engine, settings or {}, task, goal), goal.unit
+    unlimited, budget = replace(goal, max_cells=None), goal.budget
     split: Holdout | SignalHoldout
     test: PathLike | list[Recording] | None = given.test
     if given.window is None:
-        split = split_file(path, given, task, input_formats, seed, Goal(), also_held=True)
+        split = split_file(path, given, task, input_formats, seed, unlimited, also_held=True)
         split, test = replace(split, source=replace(given, test=None)), split.source.test
     else:
-        split = split_folder(path, given, task, input_formats, seed, Goal(), also_held=True)
+        split = split_folder(path, given, task, input_formats, seed, unlimited, also_held=True)
         split, test = replace(split, test=None), split.test
-    plans = dict(_plans(options, split, max_cells))
+    plans = dict(_plans(options, split, max_luts or max_cells))
     stamps = {name: course.stamp for name, (course, _) in plans.items()}
     found = {name: _finished(folder / f"{name}.safetensors", stamps[name]) for name in plans}
     models = {name: model for name, model in found.items() if model}
@@ -76,7 +80,7 @@ def search(
             stack.enter_context(_connect(scheduler))
             stack.enter_context(joblib.parallel_config("dask"))
         workers = -1 if scheduler else jobs or thread_count()
-        calls = (joblib.delayed(_point)(n, *plans[n], max_cells) for n in plans if n not in models)
+        calls = (joblib.delayed(_point)(n, *plans[n], goal) for n in plans if n not in models)
         for name, model in joblib.Parallel(workers, return_as="generator_unordered")(calls):
             if model is not None:
                 models[name] = replace(model, stamp=stamps[name])
@@ -85,17 +89,17 @@ def search(
                 log.info("Finished %s", name)
 
     points = [_row(name, model, test, given.test_labels) for name, model in models.items()]
-    points = [point for point in points if not max_cells or point["cells"] <= max_cells]
-    points.sort(key=lambda point: (point["cells"], -point["accuracy"], point["model"]))
+    points = [point for point in points if not budget or point[unit] <= budget.most]
+    points.sort(key=lambda point: (point[unit], -point["accuracy"], point["model"]))
     if not points:
-        raise DoesNotFit(f"no design that was tried fits {max_cells} cells")
+        raise DoesNotFit(f"no design that was tried fits {budget}")
     record = -1.0
     for point in points:
         point["on_front"], record = point["accuracy"] > record, max(record, point["accuracy"])
     rows = next(iter(models.values())).notes["scores"]["rows"]
     result = {"points": points, "resumed": resumed, "rows": rows}
     with outputs(folder) as scratch:
-        _write(scratch, result, "rows" if given.window is None else "windows")
+        _write(scratch, result, "rows" if given.window is None else "windows", goal)
     return result
 
 
@@ -109,13 +113,16 @@ class _Course:
 
 
 def _plans(
-    options: list[Job], split: Holdout | SignalHoldout, max_cells: int | None
+    options: list[Job], split: Holdout | SignalHoldout, budget: int | None
 ) -> Iterator[tuple[str, Plan]]:
-    rows, problem = joblib.hash(split), split.problem
+    """An engine that is trained for a budget also gets the whole of it."""
+    # A point is the same whatever the budget that it was found under.
+    goal = replace(split.goal, max_luts=split.goal.max_luts and 1)
+    rows, problem = joblib.hash(replace(split, goal=goal)), split.problem
     for job in options:
         course, key = _Course(joblib.hash((rows, job)), job, split), job.open_size
-        most = {"cells": max_cells, "vectors": len(problem)}.get(key or "")
-        for size in job.engine.sizes if key else (None,):
+        most = {"cells": budget, "vectors": len(problem)}.get(key or "")
+        for size in (*job.engine.sizes, *[budget] * bool(budget and key == "cells")) if key else (None,):
             if size is None:
                 yield job.engine.name, (course, None)
             elif size == 0 or problem.classes <= size <= (most or size):
@@ -135,15 +142,16 @@ def _finished(path: Path, stamp: str) -> Model | None:
     return None
 
 
-def _point(name: str, course: _Course, size: int | None, max_cells: int | None) -> tuple[str, Model | None]:
+def _point(name: str, course: _Course, size: int | None, goal: Goal) -> tuple[str, Model | None]:
     try:
         model = course.split.scored(_prepared(course)(size))
     except DoesNotFit:
         return name, None
-    use = model.notes["estimate"] | {"measured": False}
-    if not YARDSTICK.overflows(use) and use["cells"] <= HOPELESS * (max_cells or use["cells"]):
-        area = synthesize(model, YARDSTICK, place=False)
-        use |= {key: area[key] for key in ("cells", "brams", "dsps")} | {"measured": True}
+    use, device = model.notes["estimate"] | {"measured": False}, goal.yardstick
+    use[goal.unit] = use["cells"]
+    if not device.overflows(use) and use["cells"] <= HOPELESS * (goal.max_cells or use["cells"]):
+        area = synthesize(model, device, place=False)
+        use |= {key: area[key] for key in ("cells", "brams", "dsps", goal.unit)} | {"measured": True}
     return name, model.with_notes(size=use)
 
 
@@ -171,18 +179,18 @@ def _row(
     return {"model": f"{name}.safetensors", "engine": model.engine, **model.notes["size"], **scores}
 
 
-def _write(folder: Path, result: dict[str, Any], unit: str) -> None:
+def _write(folder: Path, result: dict[str, Any], rows_are: str, goal: Goal) -> None:
     import pandas
     from matplotlib.figure import Figure
 
     table = pandas.DataFrame(result["points"])
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes, front = figure.subplots(), table[table.on_front]
-    axes.step(front.cells, 100 * front.accuracy, where="post", color="0.6", label="front")
+    axes.step(front[goal.unit], 100 * front.accuracy, where="post", color="0.6", label="front")
     for engine, own in table.groupby("engine"):
-        axes.plot(own.cells, 100 * own.accuracy, "o", label=engine)
-    axes.set(xscale="log", xlabel="iCE40 logic cells")
-    axes.set(ylabel=f"accuracy on {result['rows']:,} held-back {unit}, %")
+        axes.plot(own[goal.unit], 100 * own.accuracy, "o", label=engine)
+    axes.set(xscale="log", xlabel=f"{UNIT_WORDS[goal.unit]} on the {goal.yardstick.name}")
+    axes.set(ylabel=f"accuracy on {result['rows']:,} held-back {rows_are}, %")
     axes.grid(alpha=0.3, which="both")
     axes.legend()
     picture, rows, facts = (folder / name for name in FRONT_FILES)

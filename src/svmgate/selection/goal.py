@@ -2,16 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from svmgate.base.errors import BadInput
+from svmgate.hardware import estimate
 from svmgate.hdl.bridge.top import bridge_size
 from svmgate.hdl.build import build_core
 from svmgate.hdl.parts.costs import Estimate
 from svmgate.models.model import Model
-from svmgate.models.settings import MAX_LANES
-from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target
-from svmgate.synth.devices import YARDSTICK
-from svmgate.synth.sizing import fitted
+from svmgate.models.settings import MAX_LANES, UNIT_WORDS, Unit
+from svmgate.synth import flow
+from svmgate.synth.boards import BOARDS, DEFAULT_BOARD, Target, find_board
+from svmgate.synth.devices import YARDSTICK, Device, find_device
+from svmgate.synth.sizing import fill, fitted
+from svmgate.synth.verilog import core_rtl
 
 # How far an estimate may be over what synthesis finds.
 ESTIMATE_SLACK = 1.15
@@ -32,6 +36,21 @@ class Design:
 
 
 @dataclass(frozen=True)
+class Budget:
+    """The `most` cells or LUTs that synthesis may find in the whole core on `device`."""
+
+    unit: Unit
+    most: int
+    device: Device
+
+    def __str__(self) -> str:
+        return f"{self.most:,} {UNIT_WORDS[self.unit]}"
+
+    def measure(self, model: Model) -> int:
+        return flow.area(core_rtl(model), self.device)[self.unit]
+
+
+@dataclass(frozen=True)
 class Goal:
     """See `svmgate.train`."""
 
@@ -39,11 +58,50 @@ class Goal:
     max_cells: int | None = None
     min_rate: float | None = None
     prune: bool = False
+    device: Device | None = None
+    max_luts: int | None = None
 
     def __post_init__(self) -> None:
-        for name, value in {"max-cells": self.max_cells, "min-rate": self.min_rate}.items():
+        limits = {"max-cells": self.max_cells, "max-luts": self.max_luts, "min-rate": self.min_rate}
+        for name, value in limits.items():
             if value is not None and not 0 < value < math.inf:
                 raise BadInput(f"{name} must be above 0; got {value}")
+        if self.max_cells and self.max_luts:
+            raise BadInput("give --max-cells or --max-luts, not both")
+        if self.device and self.board.name != DEFAULT_BOARD and self.device != self.board.device:
+            raise BadInput(f"the {self.board.name} has no {self.device.name}; give a board or a device")
+
+    @staticmethod
+    def of(board: str | Target = DEFAULT_BOARD, device: str | None = None, **limits: Any) -> Goal:
+        return Goal(find_board(board), device=find_device(device) if device else None, **limits)
+
+    @property
+    def part(self) -> Device:
+        """What is trained for."""
+        return self.device or self.board.device
+
+    @property
+    def name(self) -> str:
+        return (self.device or self.board).name
+
+    @property
+    def yardstick(self) -> Device:
+        """The part whose cells or LUTs are counted."""
+        return self.part if self.device or self.max_luts else YARDSTICK
+
+    @property
+    def unit(self) -> Unit:
+        return "luts" if self.max_luts else "cells"
+
+    @property
+    def budget(self) -> Budget | None:
+        most = self.max_luts or self.max_cells
+        return Budget(self.unit, most, self.yardstick) if most else None
+
+    def estimate(self, model: Model) -> dict[str, Any]:
+        """`svmgate.estimate` on the yardstick, which it names unless that is the usual one."""
+        named = {} if self.yardstick == YARDSTICK else {"device": self.yardstick.name}
+        return estimate(model, self.yardstick.name) | named
 
     def admits(self, design: Design) -> bool:
         return design.load <= 1 and design.rate >= (self.min_rate or 0)
@@ -53,7 +111,7 @@ class Goal:
 
         A front end that is too slow is unrolled.
         """
-        model, device = fitted(model, self.board), self.board.device
+        model, device = fill(model, self.device) if self.device else fitted(model, self.board), self.part
         core, clock, least = build_core(model), device.typical_mhz * 1e6, self.min_rate or 0
         if model.front and not model.options.unroll and core.interval * least > clock:
             return self.design(model.with_options({"unroll": True}))
@@ -65,7 +123,10 @@ class Goal:
         size = core.estimate(device.fabric)
         # The bridge buffers the samples of signals in a block RAM.
         brams = size.brams + bool(model.front)
-        loads = [(size.cells + bridge_size(core)) / device.placeable, brams / device.brams]
+        loads = [
+            (size.cells + (0 if self.device else bridge_size(core))) / device.placeable,
+            brams / device.brams,
+        ]
         if self.max_cells:
-            loads.append(core.estimate(YARDSTICK.fabric).cells / (self.max_cells * ESTIMATE_SLACK))
+            loads.append(core.estimate(self.yardstick.fabric).cells / (self.max_cells * ESTIMATE_SLACK))
         return Design(model, size, clock / size.interval, max(loads), device.share(vars(size)))

@@ -15,7 +15,6 @@ from svmgate.base.files import PathLike
 from svmgate.data import Dataset, describe, open_grid, read_all, read_dataset, reading
 from svmgate.data.damage import tell_damage
 from svmgate.data.grid import Request
-from svmgate.hardware import estimate
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.model import Conventions, Model, Output
 from svmgate.models.settings import Values, check_seed
@@ -29,6 +28,9 @@ from svmgate.selection.raw_samples import window_advice
 
 log = logging.getLogger(__name__)
 
+# As `28x28x3`, or as numbers.
+Image = str | Sequence[int]
+
 HELD_BACK = 0.3
 TASKS = ("classification", "regression", "anomaly")
 
@@ -39,7 +41,13 @@ def check_task(task: str) -> None:
 
 
 def make_problem(
-    table: Table, y: Any, task: str, groups: Any, formats: Mapping[str, str] | None, seed: int
+    table: Table,
+    y: Any,
+    task: str,
+    groups: Any,
+    formats: Mapping[str, str] | None,
+    seed: int,
+    image: Image | None = None,
 ) -> Problem:
     """The rows that the labels or `Targets` in `y` leave to train on."""
     check_task(task)
@@ -61,7 +69,23 @@ def make_problem(
         labels, target = classes(targets.y[rows], table)
         output = Output("classification", labels)
     numbers = None if groups is None else np.unique(np.asarray(groups)[rows], return_inverse=True)[1]
-    return Problem(table, target, output, numbers, dict(formats or {}), seed)
+    shape = None if image is None else picture_shape(image, table)
+    return Problem(table, target, output, numbers, dict(formats or {}), seed, image=shape)
+
+
+def picture_shape(image: Image, table: Table) -> tuple[int, int, int]:
+    """The height, width and channels that `image` gives the rows of `table`."""
+    text = image if isinstance(image, str) else "x".join(map(str, np.ravel(image)))
+    if not (match := re.fullmatch(r"([1-9]\d*)x([1-9]\d*)(?:x([1-9]\d*))?", text.lower(), re.ASCII)):
+        raise BadInput(f"an image is HEIGHTxWIDTH or HEIGHTxWIDTHxCHANNELS, as in 28x28; got {text!r}")
+    height, width, channels = map(int, match.groups("1"))
+    if (values := height * width * channels) != (columns := table.values.shape[1]):
+        raise BadInput(f"an image of {text} has {values:,} values, and a row has {columns:,} features")
+    for column in table.categories:
+        raise BadInput(
+            f"an image holds numbers, and column {table.names[column] if table.names else column} words"
+        )
+    return height, width, channels
 
 
 @dataclass(frozen=True)
@@ -82,12 +106,15 @@ class FileOptions:
     labels: PathLike | None = None
     test_labels: PathLike | None = None
     array: str | None = None
+    image: Image | None = None
 
     def __post_init__(self) -> None:
         if self.test is not None and not Path(self.test).exists():
             raise BadInput(f"the test file {self.test} does not exist")
         if self.test_labels is not None and self.test is None:
             raise BadInput("--test-labels needs --test")
+        if self.window is not None and self.image is not None:
+            raise BadInput("--image is for a table of pictures, and --window for recordings; give one")
         for name in ("hop", "rate"):
             if self.window is None and vars(self)[name] is not None:
                 raise BadInput(f"--{name} is for recordings, and needs --window")
@@ -128,7 +155,7 @@ class Holdout:
         scores = score(model, rows.table, rows.y)
         scores["scored_on"] = "held-back rows" if rows is self.held_back else "rows of the test file"
         scores["saturated_in_training"] = saturated(model, self.problem.table)
-        return model.with_notes(scores=scores, estimate=estimate(model))
+        return model.with_notes(scores=scores, estimate=self.goal.estimate(model))
 
 
 def split_file(
@@ -143,7 +170,7 @@ def split_file(
         source = replace(source, test_labels=_labels_for(source.test, source.labels, data))
     targets = read_targets(data.y, len(data), task, data.label)
     summary = data.summary | {"remarks": [*data.summary["remarks"], *targets.remarks]}
-    if advice := window_advice(data, task, lambda: source.recordings(path, task).rate):
+    if not source.image and (advice := window_advice(data, task, lambda: source.recordings(path, task).rate)):
         summary["window_advice"] = advice
         summary["remarks"].append(f"{advice[0].upper()}{advice[1:]}.")
     for line in describe(summary):
@@ -153,7 +180,7 @@ def split_file(
     conventions = replace(conventions, reading={"array": source.array} if source.array else {})
     if y is not None and task == "classification":
         y = plain_labels(y, usable)
-    problem = make_problem(data.table, replace(targets, y=y), task, data.groups, formats, seed)
+    problem = make_problem(data.table, replace(targets, y=y), task, data.groups, formats, seed, source.image)
     problem = replace(problem, output=replace(problem.output, column=data.label))
     if source.test is not None and not also_held:
         return Holdout(problem, summary, conventions, None, source, goal)

@@ -10,7 +10,6 @@ import numpy as np
 
 from svmgate.base.errors import BadInput, DoesNotFit
 from svmgate.base.files import PathLike
-from svmgate.hardware import estimate
 from svmgate.hdl.frontend.processor import Processor
 from svmgate.models.fitting.channels import channel_schema
 from svmgate.models.fitting.problem import Problem
@@ -24,7 +23,7 @@ from svmgate.recordings.stored import PCM_SCALE
 from svmgate.scoring.files import with_scores
 from svmgate.scoring.targets import read_targets
 from svmgate.selection.candidates import jobs_for
-from svmgate.selection.choice import choose, measured_cells
+from svmgate.selection.choice import choose
 from svmgate.selection.goal import Goal
 from svmgate.selection.signals import excerpts
 from svmgate.selection.signals.copies import Copies
@@ -105,7 +104,7 @@ class SignalHoldout:
         return round(AROUND * Processor(self.plan.front).cost(fabric).estimate(fabric, 1).cells)
 
     def _train(self, engine: str, values: Values) -> Model:
-        goal, inner = self.goal, Goal(self.goal.board, prune=self.goal.prune)
+        goal, inner = self.goal, replace(self.goal, max_cells=None, min_rate=None)
         if engine == FOLDED.name:
             values = {**self.plan.settings, **values}
         elif goal.max_cells:
@@ -121,11 +120,11 @@ class SignalHoldout:
             hop = self.plan.front.windows.hop
             raise DoesNotFit(
                 f"the core would keep up with about {design.rate * hop:,.0f} samples a second on the"
-                f" {goal.board.name}, and must with {(goal.min_rate or 0) * hop:,.0f}"
+                f" {goal.name}, and must with {(goal.min_rate or 0) * hop:,.0f}"
             )
-        if goal.max_cells and (cells := measured_cells(model)) > goal.max_cells:
-            raise DoesNotFit(f"no design fits {goal.max_cells:,} cells; the smallest found takes {cells:,}")
-        return model
+        if goal.budget and (cells := goal.budget.measure(model)) > goal.budget.most:
+            raise DoesNotFit(f"no design fits {goal.budget}; the smallest found takes {cells:,}")
+        return replace(model, notes={key: note for key, note in model.notes.items() if key != "measured"})
 
     def _choose(self, engine: str, values: Values, inner: Goal) -> Model:
         """A detector keeps a share of its windows, so `auto` gives it fewer until the whole core fits."""
@@ -144,7 +143,9 @@ class SignalHoldout:
 
     def scored(self, model: Model) -> Model:
         model, source = self.whole(model), "the test recordings" if self.test else "held-back recordings"
-        return with_scores(model, self.rows_to_score(model), source).with_notes(estimate=estimate(model))
+        return with_scores(model, self.rows_to_score(model), source).with_notes(
+            estimate=self.goal.estimate(model)
+        )
 
 
 def _is_for_folded(values: Values, task: str) -> bool:
@@ -238,6 +239,10 @@ def split_recordings(
     schema = channel_schema(samples, formats or {}, found.full_scale == PCM_SCALE)
     levels = [schema.levels(table.values).astype(np.uint16) for table in tables]
     del tables, samples
+    if goal.max_luts:
+        raise BadInput(
+            "--max-luts is for cores of logic alone, and a front end has block RAM; give --max-cells"
+        )
     goal = replace(goal, min_rate=max(goal.min_rate or 0, (found.rate or 0) / windows.hop) or None)
     plan = Designer(Copies(chosen, levels, listed, schema, windows), found.rate, goal).plan()
     conventions = replace(targets.conventions, full_scale=found.full_scale, reading=_reading(source))

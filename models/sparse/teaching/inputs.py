@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
-from svmgate.base.arrays import Array, Ints, thread_count
+from svmgate.base.arrays import Array, Floats, Ints, thread_count
+from svmgate.base.compiled import compiled
 from svmgate.models.arithmetic.bits import pack
 
 # A feature and a bit of its level.
 Tap = tuple[int, int]
 
 TOP_BITS = 4
-MAX_FEATURES = 256
+# The most bits on offer. Where features are many, the less useful ones give fewer.
+BITS = 832
 THRESHOLDS = 192
 # Where rows fill less of a field, its lower bits would take a level beyond them for one among them.
 LEAST_FILL = 0.4
@@ -36,7 +38,7 @@ class Inputs:
 
     def words(self, levels: Ints) -> Array:
         """Every input's value, by row and by block of 64 inputs."""
-        return pack(levels[:, self.features] & self.masks >= self.thresholds).view(np.int64)
+        return pack(_values(levels, self.features, self.masks, self.thresholds)).view(np.int64)
 
     @property
     def slots(self) -> int:
@@ -47,21 +49,31 @@ class Inputs:
         mask = int(self.masks[index])
         return [(int(self.features[index]), bit) for bit in range(mask.bit_length()) if mask >> bit & 1]
 
-    def chain(self, index: int) -> list[tuple[list[Tap], int]]:
+    def chain(self, index: int, pins: int) -> list[tuple[list[Tap], int]]:
         """The LUTs of a threshold, each as the bits it reads and its table. A single bit needs none.
 
-        The first compares the lowest four bits. Each other reads the LUT before it, then three more.
+        The first compares the lowest bits. Each other reads the LUT before it, and more on its other pins.
         """
         taps, luts = self.taps(index), []
-        for start in range(0, len(taps) - 1, 3):
-            group = taps[start + (start > 0) : start + 4]
+        for start in range(0, len(taps) - 1, pins - 1):
+            group = taps[start + (start > 0) : start + pins]
             part = int(self.thresholds[index]) >> group[0][1] & (1 << len(group)) - 1
-            least, pins = (2 * part + 1, len(group) + 1) if start else (part, len(group))
-            luts.append((group, sum((address % (1 << pins) >= least) << address for address in range(16))))
+            least, used = (2 * part + 1, len(group) + 1) if start else (part, len(group))
+            table = pack(np.arange(64)[None] % (1 << used) >= least).view(np.int64)
+            luts.append((group, table.item()))
         return luts
 
 
-def choose_inputs(levels: Ints, labels: Ints, widths: Ints, seed: int) -> Inputs:
+@compiled
+def _values(levels: Ints, features: Ints, masks: Ints, thresholds: Ints) -> Array:
+    values = np.empty((len(levels), len(features)), np.bool_)
+    for row in range(len(levels)):
+        for at in range(len(features)):
+            values[row, at] = levels[row, np.uint64(features[at])] & masks[at] >= thresholds[at]
+    return values
+
+
+def choose_inputs(levels: Ints, labels: Ints, weights: Floats, widths: Ints, seed: int) -> Inputs:
     """The features that a small forest finds useful, and its best splits rounded to each price."""
     forest = RandomForestClassifier(
         12,
@@ -70,7 +82,7 @@ def choose_inputs(levels: Ints, labels: Ints, widths: Ints, seed: int) -> Inputs
         max_samples=len(levels) // 2,
         random_state=seed,
         n_jobs=thread_count(),
-    ).fit(levels, labels)
+    ).fit(levels, labels, weights)
     gains: Counter[tuple[int, int]] = Counter()
     for tree in (estimator.tree_ for estimator in forest.estimators_):
         impurity = tree.impurity * tree.weighted_n_node_samples
@@ -83,12 +95,15 @@ def choose_inputs(levels: Ints, labels: Ints, widths: Ints, seed: int) -> Inputs
                 if 0 < threshold < 1 << width and threshold != 1 << width - 1:
                     gains[feature, threshold] += gain
 
-    rows = [(0, 0, 1)]
-    spans = np.ptp(levels, axis=0)
-    ranked = np.argsort(-forest.feature_importances_, kind="stable")
-    for feature in sorted(ranked[spans[ranked] > 0][:MAX_FEATURES].tolist()):
+    spans, worth = np.ptp(levels, axis=0), Counter[Tap]()
+    for feature in np.flatnonzero(spans).tolist():
+        use = 1 / len(spans) + forest.feature_importances_[feature]
         bits = TOP_BITS if spans[feature] >= LEAST_FILL * 2.0 ** widths[feature] else 1
-        rows += [(feature, 1 << bit, 1) for bit in range(widths[feature])[-bits:]]
+        for place in range(min(bits, widths[feature])):
+            bit = int(widths[feature]) - 1 - place
+            worth[feature, bit] = use * np.std(levels[:, feature] >> bit & 1) / 4**place
+    rows = [(0, 0, 1)]
+    rows += [(feature, 1 << bit, 1) for (feature, bit), _ in sorted(worth.most_common(BITS - len(rows)))]
     for feature, threshold in sorted(split for split, _ in gains.most_common(THRESHOLDS + -len(rows) % 64)):
         rows.append((feature, (1 << widths[feature]) - (threshold & -threshold), threshold))
     return Inputs(*np.array(rows, np.int64).T.copy())

@@ -54,12 +54,16 @@ class Descent:
             weights[:] = rng.normal(0, bool(vectors) * 0.5 / np.sqrt(len(weights)), weights.shape)
             decay[:] = DECAY
         live = np.isfinite(lesson.spreads)
-        self._layers(self.parameters)[0][0][~live] = 0
+        self.layers[0][0][~live] = 0
         self.live = live.astype(np.float32)[:, None]
         self.spreads = [np.where(live, lesson.spreads, 1).astype(np.float32)[:, None], np.ones((1, 1), "f4")]
         # Drawing noise would take longer than all the rest, so each step takes a stretch of this.
         self.noise = noise * rng.standard_normal(NOISE_VALUES + BATCH * features, np.float32)
         self.units = [1.0] * len(self.shapes)
+
+    @property
+    def layers(self) -> list[tuple[Array, Array]]:
+        return self._layers(self.parameters)
 
     def _layers(self, flat: Array) -> list[tuple[Array, Array]]:
         """Each layer's weights and biases, as views."""
@@ -84,7 +88,7 @@ class Descent:
         """Go on to step `until`, with weights of this many `bits`, or unrounded."""
         lesson, rng, start = self.lesson, self.rng, self.step
         gradient, size = np.zeros_like(self.parameters), BATCH * lesson.rows.shape[1]
-        layers, slopes = self._layers(self.parameters), self._layers(gradient)
+        layers, slopes = self.layers, self._layers(gradient)
         for step in range(start + 1, until + 1):
             held = [weights for weights, _ in layers]
             if bits:
@@ -126,7 +130,7 @@ class Descent:
 
     def rounded(self, bits: int) -> list[Rounded]:
         """The layers, after a run with weights of this many `bits`."""
-        layers = enumerate(zip(self._layers(self.parameters), self.units, strict=True))
+        layers = enumerate(zip(self.layers, self.units, strict=True))
         return [
             Rounded(self._whole(at, weights, unit, bits).astype(np.int16), unit, bias.astype(float))
             for at, ((weights, bias), unit) in layers

@@ -1,0 +1,1 @@
+"""What a network learns from: a teacher, made-up rows, and the bits of them that it may read."""
