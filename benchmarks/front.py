@@ -2,7 +2,7 @@
 
     python -m benchmarks.front [DATA ...]
 
-Cores are picked on the training rows alone, and then scored on the peers' test rows. The picture is drawn
+A core's budget follows from the peer's cells alone. It is scored on the peers' test rows. The picture is drawn
 when all sets are run.
 """
 
@@ -22,36 +22,27 @@ from benchmarks import peers
 from benchmarks.common import IMAGES, print_table, split
 from benchmarks.peers import Point
 from svmgate.models.sparse import ENGINE
-from svmgate.models.sparse.training import LADDER
 from svmgate.models.table import Table
-from svmgate.selection.candidates import Job, candidates
-from svmgate.selection.goal import Goal
+from svmgate.selection.candidates import Job
 from svmgate.selection.split import make_problem
 
 TIMES = 10
+BUDGETS = (12, 20, 30, 48, 70, 98, 140, 200, 300, 430, 600, 1000)
 # The sets that the engine's constants were tuned on.
 TUNED = ("pendigits", "digits", "satimage", "segment", "letter")
 STYLES = {"conifer": ("#009e73", "s"), "HGQ2": ("#e69f00", "^"), "HGQ-LUT": ("#cc79a7", "D")}
 
 
-def picker(X: Any, y: Any, largest: int) -> Callable[[int], svmgate.Model | None]:
-    """A function from a limit, of up to `largest` cells, to the core for it, or None if none is so small.
+def picker(X: Any, y: Any) -> Callable[[int], svmgate.Model | None]:
+    """A function from a limit of cells to the core for it, or None if none is so small.
 
-    The budget that does best on validation rows, the smallest on a tie, is trained on all rows. That is the
-    model of `svmgate.train(X, y, engine="sparse", settings={"cells": budget})`.
+    That is the model of `svmgate.train(X, y, engine="sparse", max_cells=budget)` for the largest budget.
     """
     problem = make_problem(Table.of(X), y, "classification", None, None, 0)
-    job = Job(ENGINE, {}, {})
-    budgets = [budget for budget in LADDER if budget <= largest]
-    validated = {
-        budget: candidate.accuracy
-        for budget, candidate in zip(budgets, candidates(problem, job, Goal()), strict=False)
-        if svmgate.estimate(candidate.design.model)["cells"] <= budget
-    }
-    fit = cache(job.prepare(problem))
+    fit = cache(Job(ENGINE, {}, {}).prepare(problem.tamed()))
 
     def pick(limit: int) -> svmgate.Model | None:
-        budget = max((budget for budget in validated if budget <= limit), key=validated.get, default=None)
+        budget = max((budget for budget in BUDGETS if budget <= limit), default=None)
         return budget and fit(budget)
 
     return pick
@@ -87,7 +78,7 @@ class Match:
 
 def compare(rivals: list[Point], X: Any, X_test: Any, y: Any, y_test: Any) -> list[tuple[Match, Any]]:
     """Each rival's match, with our model."""
-    pick = picker(X, y, max(rival.cells for rival in rivals) // TIMES)
+    pick = picker(X, y)
 
     def match(rival: Point) -> tuple[Match, svmgate.Model | None]:
         if not (model := pick(rival.cells // TIMES)):

@@ -33,6 +33,7 @@ Point, Match = peers.Point, front.Match
         "front_core",
         "imports",
         "lns_paper",
+        "mnist",
         "proofs --data sonar",
         "search_core",
     ],
@@ -66,26 +67,18 @@ def test_the_front_needs_only_a_data_folder_and_keeps_nothing(monkeypatch, tmp_p
         assert f"72.8 @ 210: {expected}" in capsys.readouterr().out
 
 
-def test_a_core_is_picked_on_validation_rows_within_a_tenth(monkeypatch):
-    validated = {8: 0.6, 12: 0.8, 16: 0.8, 22: 0.7, 30: 0.9, 40: 1.0}
+def test_a_core_has_the_largest_budget_within_a_tenth_whatever_the_test_rows_say(monkeypatch):
     X, y = np.arange(20.0)[:, None], np.arange(20) % 2
 
     def core(budget):
-        # On the test rows, which are all of class 1, only a core that validation passes over is right.
-        return SimpleNamespace(cells=max(budget, 10), predict=lambda X: np.full(len(X), budget == 22))
+        # On the test rows, which are all of class 1, only one core is right.
+        return SimpleNamespace(cells=budget, predict=lambda X: np.full(len(X), budget == 20))
 
-    def ladder(problem, *_):
-        assert len(problem) == len(y)
-        for budget, accuracy in validated.items():
-            yield SimpleNamespace(accuracy=accuracy, design=SimpleNamespace(model=core(budget)))
-
-    monkeypatch.setattr(front, "candidates", ladder)
     monkeypatch.setattr(front.Job, "prepare", lambda *_: core)
-    monkeypatch.setattr(svmgate, "estimate", vars)
     monkeypatch.setattr(svmgate, "synthesize", lambda model, *_, **__: vars(model))
     rivals = [Point("conifer", 50.0, cells) for cells in (99, 299, 300)]
     matches = [match for match, _ in front.compare(rivals, X, X[:5], y, np.ones(5))]
-    assert [(match.cells, match.accuracy) for match in matches] == [(0, 0), (12, 0), (30, 0)]
+    assert [(match.cells, match.accuracy) for match in matches] == [(0, 0), (20, 100), (30, 0)]
 
 
 def test_every_design_counts_and_tuned_sets_count_apart():
