@@ -2,8 +2,8 @@
 
     python -m benchmarks.front [DATA ...]
 
-A core's budget follows from the peer's cells alone. It is scored on the peers' test rows. The picture is drawn
-when all sets are run.
+A core's budget follows from the peer's cells alone. It is scored on the peers' test rows. The picture is
+drawn when all sets are run.
 """
 
 import argparse

@@ -64,10 +64,8 @@ def _draw(graph: Graph, window: Window, scratch: Scratch, drawn: Array, node: in
             slot, column = min(BLOCK * block + bit, graph.ballot), bit % 16 * (BLOCK // 16) + bit // 16
             # A signal that the flip reaches would close a loop.
             readable = (slot < graph.ballot) & (role[slot] != FREE) & (flipped[slot] == slot)
-            slots[at, column] = slot
-            charges[at, column] = (
-                owned[slot] * (readers[slot] == 0) if readable & (depth[slot] < room) else np.inf
-            )
+            charge = owned[slot] * (readers[slot] == 0) if readable & (depth[slot] < room) else np.inf
+            slots[at, column], charges[at, column] = slot, charge
     return Candidates(slots, sums, totals, charges)
 
 
@@ -101,10 +99,8 @@ def _rewire(graph: Graph, found: Candidates, node: int, table: int, rent: float)
             saving = rent * owned[pins[pin]] * sole
             for column in range(BLOCK):
                 if scores[column] < best + saving:
-                    slot, score = (
-                        slots[block, column],
-                        scores[column] + rent * charges[block, column] - saving,
-                    )
+                    slot = slots[block, column]
+                    score = scores[column] + rent * charges[block, column] - saving
                     if score < best and sole and _hangs_on(graph, slot, pins[pin]):
                         score += rent * owned[slot]
                     if score < best and slot != pins[pin]:

@@ -52,9 +52,8 @@ class Student:
         overhead, fitted = min(6 + 1.5 * shape.most.bit_length() * shape.classes, cells / 2), False
         for turn in count():
             progress = min(turn / turns, 1.0)
-            loss = Loss.of(
-                float(np.interp(progress, (0, 1), SHARPNESS[shape.most])), shape.most, shape.classes
-            )
+            sharpness = float(np.interp(progress, (0, 1), SHARPNESS[shape.most]))
+            loss = Loss.of(sharpness, shape.most, shape.classes)
             losses, error = self._grade(loss)
             ripe = progress > RIPE
             if turn % (turns // 5) == 1 or (ripe and (error < self.error or not fitted)):
@@ -89,22 +88,10 @@ class Student:
         ends = np.cumsum(chances * lessons.weights, dtype=np.float64)
         scratch = Scratch.empty(graph, rows, self._random)
         for _ in range(2):
-            drawn = np.searchsorted(
-                ends[:-1], (np.arange(rows) + self._random.random(rows)) * ends[-1] / rows
-            )
+            places = (np.arange(rows) + self._random.random(rows)) * ends[-1] / rows
+            drawn = np.searchsorted(ends[:-1], places)
             window.labels[:] = lessons.labels[drawn]
             window.weights[:] = TOTAL_WEIGHT * ends[-1] / rows / chances[drawn]
             load(graph, window, lessons.words, drawn)
-            seed = int(self._random.integers(1 << 31))
-            self._rent = sweep(
-                graph,
-                window,
-                scratch,
-                self._recipes,
-                seed,
-                moves // 2,
-                growth,
-                budget,
-                self._rent,
-                self._gain,
-            )
+            seed, steering = int(self._random.integers(1 << 31)), (budget, self._rent, self._gain)
+            self._rent = sweep(graph, window, scratch, self._recipes, seed, moves // 2, growth, *steering)

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 LADDER = (8, 12, 16, 22, 30, 40, 55, 72, 95, 125, 165, 220, 290, 380, 500, 660, 900, 1200, 1600, 2200, 3000)
 # No network is trained for more cells than this, whatever the budget: the iCE40 HX8K has as many.
 MAX_CELLS = 7680
-MOST_LESSONS = 1_500_000
+LADDER_LESSONS, MOST_LESSONS = 1 << 17, 1_500_000
 # Up to this first window, two networks are annealed side by side. Threads change no result.
 TWO_CHAINS = 8000
 # With no budget given, a network stops growing when two more rungs mend less than this share of rows,
@@ -78,11 +78,8 @@ class Trainer:
         log.info("Annealing a network of up to %s %s", f"{cells:,}", UNIT_WORDS[self.shape.unit])
         size, effort = min(cells, MAX_CELLS), self.settings.effort
         plan = schedule.full(self.shape, size, effort)
-        rows, seconds = (
-            min(4 * plan.last_window, MOST_LESSONS),
-            4 + schedule.WORTH[self.shape.pins] * size / 40,
-        )
-        lessons = self.course.lessons(rows, seconds)
+        seconds = 4 + schedule.WORTH[self.shape.pins] * size / 40
+        lessons = self.course.lessons(min(4 * plan.last_window, MOST_LESSONS), seconds)
         plan = plan.within(len(lessons.labels))
         students = [Student(lessons, shape, [self.problem.seed, 0]) for shape in self._shapes(size)]
         if len(students) > 1:
@@ -97,10 +94,8 @@ class Trainer:
 
     def climb(self, budgets: tuple[int, ...]) -> Iterator[tuple[int, Student]]:
         """One student, after a short annealing for each budget in turn."""
-        student, before = (
-            Student(self.course.lessons(1 << 17, seconds=4), self.shape, [self.problem.seed, 2]),
-            0,
-        )
+        lessons = self.course.lessons(LADDER_LESSONS, seconds=4)
+        student, before = Student(lessons, self.shape, [self.problem.seed, 2]), 0
         for cells in budgets:
             size = min(cells, MAX_CELLS)
             student.shape = self._shapes(size)[0]
@@ -113,11 +108,10 @@ class Trainer:
         merit = self.teacher.merit if isinstance(self.teacher, Faculty) else 1.0
         worthwhile, classes = max(WORTHWHILE, (1 - merit) / 10), self.problem.classes
         errors: dict[int, float] = {}
-        # Below a few cells a class, a network can stall without being near its best.
-        for cells, student in self.climb(
-            tuple(cells for cells in LADDER if cells >= min(classes, LADDER[-1]))
-        ):
+        least = min(classes, LADDER[-1])
+        for cells, student in self.climb(tuple(cells for cells in LADDER if cells >= least)):
             errors[cells] = student.error
+            # Below a few cells a class, a network can stall without being near its best.
             stalled = len(errors) > 2 and list(errors.values())[-3] - student.error < worthwhile
             if cells >= max(DEFAULT_LIMIT, CLASS_LIMIT * classes) or (stalled and cells > 16 * classes):
                 break
@@ -142,6 +136,10 @@ class Trainer:
 
 def _race(students: list[Student], cells: int, plan: schedule.Schedule) -> list[Student]:
     """Anneal them side by side, and rank them by the lessons that they fail."""
-    with ThreadPoolExecutor(thread_count()) as pool:
-        list(pool.map(lambda student: student.study(cells, plan), students))
+    if len(students) == 1:
+        # The long runs are lone ones, and Ctrl-C reaches only this thread.
+        students[0].study(cells, plan)
+    else:
+        with ThreadPoolExecutor(thread_count()) as pool:
+            list(pool.map(lambda student: student.study(cells, plan), students))
     return sorted(students, key=attrgetter("error"))

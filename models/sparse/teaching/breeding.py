@@ -113,24 +113,19 @@ def _cross(
     rows = np.empty(evens.shape)
     for at in range(len(rows)):
         own, mate, other = values[first[at]], values[family[at, 0]], values[family[at, 1]]
-        a, b, c, d = (
-            values[family[at, 2]],
-            values[family[at, 3]],
-            values[family[at, 4]],
-            values[family[at, 5]],
-        )
+        a, b = values[family[at, 2]], values[family[at, 3]]
+        c, d = values[family[at, 4]], values[family[at, 5]]
+        noise, drift, more = sizes[at, 0], sizes[at, 1], sizes[at, 2]
         for column in range(len(own)):
             value = mate[column] if evens[at, column] < CROSSOVER else own[column]
-            step = abs(_finite(own[column] - other[column])) * sizes[at, 0] * normals[at, column]
+            step = abs(_finite(own[column] - other[column])) * noise * normals[at, column]
             # Neighbours differ in the ways that real rows vary, with many columns moving together.
-            step += (
-                _finite(a[column] - b[column]) * sizes[at, 1] + _finite(c[column] - d[column]) * sizes[at, 2]
-            )
+            step += _finite(a[column] - b[column]) * drift + _finite(c[column] - d[column]) * more
             value += step if numeric[column] else 0.0
             value = np.rint(value) if whole[column] else value
-            rows[at, column] = (
-                low[column] if value < low[column] else high[column] if value > high[column] else value
-            )
+            # A missing cell fails both comparisons, and so stays missing.
+            value = low[column] if value < low[column] else value
+            rows[at, column] = high[column] if value > high[column] else value
     return rows
 
 

@@ -90,9 +90,8 @@ class Course:
             return packed(self.schema.levels(real.table.take(rows)), real.y[rows], masses[rows])
 
         real = self.real
-        masses = min(REAL_WEIGHT * len(real), max(chunks * CHUNK * REAL_SHARE, len(real))) * _masses(
-            self.problem, real
-        )
+        weight = min(REAL_WEIGHT * len(real), max(chunks * CHUNK * REAL_SHARE, len(real)))
+        masses = weight * _masses(self.problem, real)
         made_up = map_rows(lambda chunk: packed(*self._made_up(3 + int(chunk[0]))), np.arange(chunks), 1)
         rows = np.vstack([made_up, map_rows(given, np.arange(len(real)), CHUNK)])
         del made_up

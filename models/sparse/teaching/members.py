@@ -57,10 +57,8 @@ def network(seed: int, standard: bool, noise: float, points: Floats, y: Ints) ->
     lesson = Lesson(
         np.multiply(points, scale, dtype=np.float32), targets, weights, np.ones(len(scale)), False
     )
-    steps, units = (
-        int(np.clip(len(y) // 2, 300, 5000)),
-        64 if len(y) < 2000 else 128 if len(y) < 20_000 else 256,
-    )
+    steps = int(np.clip(len(y) // 2, 300, 5000))
+    units = 64 if len(y) < 2000 else 128 if len(y) < 20_000 else 256
     descent = Descent(lesson, units, noise, steps, seed)
     descent.run(steps, None)
     return Network(scale, *(np.vstack(layer) for layer in descent.layers))

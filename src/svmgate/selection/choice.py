@@ -27,10 +27,8 @@ PATIENCE, GAIN = 3, 0.002
 
 def choose(problem: Problem, engine: str, values: Values, goal: Goal, tame: bool = True) -> Model:
     """A model trained on all of `problem`. `notes["front"]` has the designs that it was chosen from."""
-    options, problem = (
-        aimed_jobs(engine, values, problem.output.task, goal),
-        problem.tamed() if tame else problem,
-    )
+    options = aimed_jobs(engine, values, problem.output.task, goal)
+    problem = problem.tamed() if tame else problem
     if len(options) == 1 and goal.budget and options[0].open_size == "cells":
         return _filling(problem, options[0], goal)
     if len(options) == 1 and not (goal.budget and problem.output.task == "classification"):
@@ -124,7 +122,8 @@ def _within(fit: Callable[[int | None], Model], cells: int | None, goal: Goal) -
 def _filling(problem: Problem, job: Job, goal: Goal) -> Model:
     """The one design of an engine that is trained for the budget."""
     assert goal.budget
-    design = goal.design(_within(job.prepare(problem), goal.budget.most, goal))
+    fit = job.with_settings(cells=goal.budget.most).prepare(problem)
+    design = goal.design(_within(fit, goal.budget.most, goal))
     if design.rate < (goal.min_rate or 0) or not (model := _measured(design.model, goal)):
         raise _nothing_fits([design], goal)
     return model
@@ -134,12 +133,9 @@ def _measured(model: Model, goal: Goal) -> Model | None:
     """The model with its size in its notes, if synthesis finds that within the budget."""
     if not (budget := goal.budget):
         return model
-    size = budget.measure(model)
-    return (
-        model.with_notes(measured={budget.unit: size, "device": budget.device.name})
-        if size <= budget.most
-        else None
-    )
+    if (size := budget.measure(model)) > budget.most:
+        return None
+    return model.with_notes(measured={budget.unit: size, "device": budget.device.name})
 
 
 def _most_accurate(
