@@ -24,7 +24,7 @@ from benchmarks.processes import command
 XC7, PICTURE = ("--device", "xc7", "--max-luts"), ("--image", "28x28")
 POINTS = {
     **{f"image-{luts}": (*XC7, luts, *PICTURE) for luts in (230, 346, 470, 1360)},
-    "plain-346": (*XC7, 346),
+    **{f"plain-{luts}": (*XC7, luts) for luts in (346, 690)},
     "hx8k-900": ("--engine", "sparse", "--max-cells", 900),
 }
 # LUTs and accuracy, with Vivado's counts. DWN's leave out its input thresholds.
