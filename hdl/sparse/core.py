@@ -22,7 +22,7 @@ from svmgate.models.settings import Unit
 from svmgate.models.sparse.machine import SparseMachine
 
 # The cells that a wider LUT adds where they have four pins.
-NARROWED = {5: 2, 6: 5}
+NARROWED = {5: 2, 6: 4}
 
 
 class SparseCore(Core):

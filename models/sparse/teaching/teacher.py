@@ -30,8 +30,8 @@ FIT: dict[TeacherKind, tuple[int, int]] = {
     "mixture": (100_000, 1 << 23),
     "network": (500_000, 1 << 26),
 }
-# A Gaussian's work grows with the square of the features.
-MIXTURE_FEATURES = 128
+# A table of more features is wide. It gets no Gaussians, whose work grows with the square of those.
+WIDE = 128
 SEARCH_TREES, TREES = 32, 128
 # A member stays if the loss would rise by this share without it.
 WORTHWHILE = 0.01
@@ -94,7 +94,7 @@ def most_rows(problem: Problem, schema: Schema, rows: int, cells: int) -> int:
 def _kinds(rows: int, features: int) -> list[TeacherKind]:
     """On a table that is both wide and long, only the network learns from enough of the rows."""
     kinds = [name for name, (most, cells) in FIT.items() if 4 * cells >= features * min(most, rows)]
-    return [name for name in kinds if name != "mixture" or features <= MIXTURE_FEATURES] or ["network"]
+    return [name for name in kinds if name != "mixture" or features <= WIDE] or ["network"]
 
 
 def _real(problem: Problem, schema: Schema) -> Floats:
@@ -181,8 +181,10 @@ class _Trial:
             recipe = min(((members.forest, self.seed, SEARCH_TREES, *own) for own in shapes), key=self.loss)
             return recipe, (members.forest, self.seed, TREES, *recipe[3:])
         elif kind == "network":
+            # Many columns average noise out, and need it however the few rows of a search fall.
+            noises = (0.25, 0.6) if self.points.shape[1] > WIDE else (0.25, 0.6, 0.05)
             start = best(members.network, self.seed, [True, False], 0.25)[:-1]
-            recipe = min(((*start, noise) for noise in (0.25, 0.6, 0.05)), key=self.loss)
+            recipe = min(((*start, noise) for noise in noises), key=self.loss)
             # More rows need less holding back.
             return recipe, (*recipe[:-1], recipe[-1] * self.share**0.25)
         else:
