@@ -18,7 +18,7 @@ from svmgate.models.sparse.graph import tidy
 from svmgate.models.sparse.simd import AHEAD, BLOCK, count_bits
 from svmgate.models.sparse.sweep import sweep
 from svmgate.models.sparse.teaching.pictures import Warper
-from svmgate.models.sparse.teaching.teacher import fit_teacher
+from svmgate.models.sparse.teaching.teacher import _kinds, fit_teacher
 from svmgate.models.sparse.training import LADDER, Settings, Trainer, fit
 from svmgate.models.sparse.translate import Shape, grown_graph, recipes
 from svmgate.models.sparse.window import TOTAL_WEIGHT, Loss, Window, load
@@ -232,3 +232,9 @@ def test_many_classes_share_their_luts_and_count_further():
     assert model.machine.most > 3
     assert len(np.unique(model.machine.votes[:, 0])) < len(model.machine.votes)
     assert np.mean(model.predict(X[1200:]) == y[1200:]) > 0.75
+
+
+def test_no_member_that_would_see_few_rows_of_a_wide_table_outvotes_the_network():
+    assert _kinds(60_000, 784) == ["network"]
+    assert _kinds(3000, 784) == ["svm", "forest", "network"]
+    assert _kinds(500_000, 12) == ["svm", "forest", "mixture", "network"]

@@ -93,8 +93,10 @@ def most_rows(problem: Problem, schema: Schema, rows: int, cells: int) -> int:
 
 def _kinds(rows: int, features: int) -> list[TeacherKind]:
     """On a table that is both wide and long, only the network learns from enough of the rows."""
-    kinds = [name for name, (most, cells) in FIT.items() if 4 * cells >= features * min(most, rows)]
-    return [name for name in kinds if name != "mixture" or features <= WIDE] or ["network"]
+    if features <= WIDE:
+        return list(FIT)
+    enough = [name for name, (_, cells) in FIT.items() if 4 * cells >= features * rows or name == "network"]
+    return [name for name in enough if name != "mixture"]
 
 
 def _real(problem: Problem, schema: Schema) -> Floats:
