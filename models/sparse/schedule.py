@@ -1,5 +1,6 @@
 """How long and how cold a network of each size is annealed, and how far it may count."""
 
+import math
 from dataclasses import dataclass, replace
 
 from svmgate.models.sparse.translate import Shape
@@ -12,6 +13,8 @@ ROWS, MOST_ROWS, FEWEST_ROWS = {4: 14, 6: 100}, {4: 24_000, 6: 48_000}, 3072
 CROWD = 30
 # The cells for each class, as LUTs of four pins, between which it may pay to count up to each number.
 COUNTS = {3: (0, 55), 7: (25, 250), 15: (55, 1 << 31)}
+# The halvings of a class's odds for each vote, at the start and at the end, by the most that are counted.
+SHARPNESS = {3: (3.3, 5.0), 7: (1.6, 2.6), 15: (0.9, 1.3)}
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,10 @@ def shapes(shape: Shape, cells: int) -> list[Shape]:
     """The shape with each count that may suit a budget, the narrowest first."""
     room = WORTH[shape.pins] * cells / shape.classes
     return [replace(shape, most=most) for most, (low, high) in COUNTS.items() if low <= room < high]
+
+
+def sharpness(shape: Shape, progress: float) -> float:
+    """Where counts are short and rivals many, those that have lost would together still outweigh a winner."""
+    start, end = SHARPNESS[shape.most]
+    rivalry = min(max(1 + 0.15 * math.log2(shape.classes / 10), 1), 1.25) if shape.most == 3 else 1
+    return (start + (end - start) * progress) * rivalry

@@ -7,15 +7,13 @@ import numpy as np
 from svmgate.base.arrays import Array
 from svmgate.models.sparse.flip import Scratch
 from svmgate.models.sparse.graph import tidy
-from svmgate.models.sparse.schedule import Schedule
+from svmgate.models.sparse.schedule import Schedule, sharpness
 from svmgate.models.sparse.sweep import sweep
 from svmgate.models.sparse.teaching.lessons import Lessons
 from svmgate.models.sparse.translate import Shape, grown_graph, recipes, to_machine
 from svmgate.models.sparse.window import TOTAL_WEIGHT, Loss, Window, grade, load
 
-# From the start of the annealing to its end: how sharp the loss is, by the most votes that are counted,
-# and the share of moves that add a LUT or a vote.
-SHARPNESS = {3: (3.3, 5.0), 7: (1.6, 2.6), 15: (0.9, 1.3)}
+# The share of moves that add a LUT or a vote, from the start of the annealing to its end.
 GROWTH = (0.3, 0.15)
 # Networks from this far through compete to be kept.
 RIPE = 0.85
@@ -52,8 +50,7 @@ class Student:
         overhead, fitted = min(6 + 1.5 * shape.most.bit_length() * shape.classes, cells / 2), False
         for turn in count():
             progress = min(turn / turns, 1.0)
-            sharpness = float(np.interp(progress, (0, 1), SHARPNESS[shape.most]))
-            loss = Loss.of(sharpness, shape.most, shape.classes)
+            loss = Loss.of(sharpness(shape, progress), shape.most, shape.classes)
             losses, error = self._grade(loss)
             ripe = progress > RIPE
             if turn % (turns // 5) == 1 or (ripe and (error < self.error or not fitted)):
