@@ -97,6 +97,7 @@ def plot(results: dict[str, list[Run]]) -> None:
     axis.set(xscale="log", xlabel="six-input LUTs: ours by Yosys, theirs by Vivado", xlim=(170, 7000))
     axis.set(ylabel="MNIST test accuracy, %")
     axis.set_xticks([200, 500, 1000, 2000, 5000], ["200", "500", "1,000", "2,000", "5,000"])
+    axis.minorticks_off()
     axis.grid(alpha=0.3)
     axis.figure.legend(loc="outside right upper", frameon=False)
     plt.savefig(IMAGES / "mnist.png", dpi=110)
