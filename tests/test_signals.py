@@ -304,7 +304,7 @@ def test_no_recording_is_overwritten(tmp_path):
 
 def test_recordings_without_a_window(trained):
     for path in (trained[0] / "pump", trained[0] / "pump" / "idle" / "0.wav"):
-        with pytest.raises(svmgate.BadInput, match="give --window"):
+        with pytest.raises(svmgate.BadInput, match="needs --window"):
             svmgate.train_file(path)
 
 

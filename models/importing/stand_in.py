@@ -36,6 +36,8 @@ EXACT = 1 - 1e-6
 FEWEST_LESSONS, MOST_LESSONS = 4000, 40_000
 # The support vectors of a stand-in for linear members, and its gamma times the number of features.
 CURVE_VECTORS, CURVE_GAMMA = 128, 0.5
+# Teaching takes long, and is not tried on a stand-in that agrees on less than this share of its lessons.
+HOPELESS = 0.9
 
 
 def checked(original: Original, table: Table, min_agreement: float, seed: int) -> Original:
@@ -110,6 +112,8 @@ def _stand_ins(original: Original, table: Table, seed: int) -> Iterator[Original
     refit = Refit(expansion, items)
     sums = blend.bias + sum(_sums(member, original, lessons) for member in blend.members)
     yield weighing(near := with_threshold(refit.projected(expansion, sums), items, answers))
+    if np.mean(near.predict(items) == answers) < HOPELESS:
+        return
     for rows in len(given), len(lessons):
         yield weighing(refit.taught(near, answers, len(given), rows))
 
