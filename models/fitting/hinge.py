@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from svmgate.base.arrays import Array, Floats, Ints
 from svmgate.models.arithmetic.expansion import Expansion
-from svmgate.models.fitting.tuning import class_weights
+from svmgate.models.fitting.tuning import row_weights
 
 # About the share of rows inside the margin, which sets the curvature that the preconditioner expects.
 ACTIVE_SHARE = 0.05
@@ -29,8 +29,7 @@ def fit_hinge(features: Array, y: Ints, C: float, iterations: int) -> Expansion:
         span, triangle = np.linalg.qr(centred.T)
         centred = triangle.T
     rows, classes, count = np.arange(len(y)), int(y.max()) + 1, centred.shape[1]
-    by_class = class_weights(y)
-    costs = np.array([by_class.get(label, 1.0) for label in range(classes)], np.float32)[y, None]
+    costs = row_weights(y).astype(np.float32)[:, None]
     design = np.column_stack([centred, np.ones(len(y))]).astype(np.float32)
     penalty = np.append(np.full(count, 1 / C), 1e-3)[:, None]
     curvature = ACTIVE_SHARE * (design.T @ design).astype(np.float64)

@@ -16,7 +16,7 @@ from svmgate.models.decide import Rule
 from svmgate.models.fitting.descent import Descent, Lesson, Rounded
 from svmgate.models.fitting.precision import merit
 from svmgate.models.fitting.problem import Problem
-from svmgate.models.fitting.tuning import at_most, class_weights, climb
+from svmgate.models.fitting.tuning import at_most, climb, row_weights
 from svmgate.models.folded import LADDER
 from svmgate.models.folded.fields import even_schema, spreads
 from svmgate.models.folded.machine import MAX_WEIGHT_BITS, FoldedMachine, FoldedReference, Layer, bias_limit
@@ -60,8 +60,7 @@ class Trainer:
             targets, weights = (y - self.offset) / self.scale, np.ones(len(y))
         else:
             targets = y if self.rule == "sign" else y[:, None] == np.arange(problem.classes)
-            by_class = class_weights(y)
-            weights = np.array([by_class.get(label, 1.0) for label in range(problem.classes)])[y]
+            weights = row_weights(y)
         rows: Array = self.levels - self.centre
         rows, targets, weights = (
             part.astype(np.float32).reshape(len(y), -1) for part in (rows / self.spreads, targets, weights)

@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from scipy.stats import kurtosis
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-from svmgate.base.arrays import Array, Floats, Ints, map_rows
+from svmgate.base.arrays import Array, Floats, map_rows
 from svmgate.models.fitting.precision import merit
 from svmgate.models.fitting.problem import Problem
 from svmgate.models.fitting.tuning import at_most, climb, row_weights
@@ -20,7 +20,6 @@ from svmgate.models.sparse.committee import Committee, Member, Mixture, Space
 from svmgate.models.sparse.teaching import members
 
 TeacherKind = Literal["svm", "forest", "network", "mixture"]
-Learner = Callable[[Floats, Ints], Member]
 
 # The most rows, and the most cells of the table, for each job: these bound the time.
 SEARCH = (3000, 1 << 19)
@@ -124,7 +123,7 @@ class _Trial:
         self.y = np.unique(problem.y, return_inverse=True)[1]
         valid = np.concatenate([valid for _, valid in self.folds])
         self.expected, self.weights = self.y[valid], row_weights(self.y)[valid]
-        self.evidence = cache(self._evidence)
+        self.evidence, self.loss = cache(self._evidence), cache(self._loss)
 
     def _evidence(self, learn: Callable[..., Member], *settings: object) -> Array:
         fitted = ((learn(*settings, self.points[train], self.y[train]), valid) for train, valid in self.folds)
@@ -145,7 +144,7 @@ class _Trial:
         found = minimize(loss, np.full(len(parts), 0.5), jac=True, bounds=[(0.01, None)] * len(parts))
         return found.x, float(found.fun)
 
-    def loss(self, recipe: tuple[Any, ...]) -> float:
+    def _loss(self, recipe: tuple[Any, ...]) -> float:
         return self.weigh([self.evidence(*recipe)])[1]
 
     def committee(self, evidence: dict[TeacherKind, Array]) -> dict[Any, float]:
